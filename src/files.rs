@@ -1,0 +1,61 @@
+//! A repository's files as the rest of the program reads them, before and after planned edits.
+
+use std::collections::BTreeMap;
+
+use crate::error::{Context, Result};
+
+/// Read access to a tree. Paths are relative to its root, with forward slashes; the root is `""`.
+pub trait Files: Send + Sync {
+    /// A regular file's bytes. Folders, links and submodules read as absent.
+    fn read(&self, path: &str) -> Result<Option<Vec<u8>>>;
+
+    /// The sorted paths of all regular files below a folder, at any depth.
+    fn walk(&self, folder: &str) -> Result<Vec<String>>;
+
+    fn read_text(&self, path: &str) -> Result<Option<String>> {
+        let text = self.read(path)?.map(String::from_utf8).transpose();
+        text.context(format_args!("cannot read `{path}`")).hint("save the file as UTF-8")
+    }
+}
+
+/// New content by path; `None` deletes the file.
+pub type Edits = BTreeMap<String, Option<String>>;
+
+pub fn is_below(path: &str, folder: &str) -> bool {
+    folder.is_empty() || path.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'))
+}
+
+/// Files held in memory.
+impl Files for BTreeMap<String, String> {
+    fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        Ok(self.get(path).map(|text| text.clone().into_bytes()))
+    }
+
+    fn walk(&self, folder: &str) -> Result<Vec<String>> {
+        Ok(self.keys().filter(|path| is_below(path, folder)).cloned().collect())
+    }
+}
+
+/// A tree as it will be once the edits are committed.
+pub struct Edited<'a> {
+    pub base: &'a dyn Files,
+    pub edits: &'a Edits,
+}
+
+impl Files for Edited<'_> {
+    fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        match self.edits.get(path) {
+            Some(edit) => Ok(edit.clone().map(String::into_bytes)),
+            None => self.base.read(path),
+        }
+    }
+
+    fn walk(&self, folder: &str) -> Result<Vec<String>> {
+        let mut paths = self.base.walk(folder)?;
+        paths.retain(|path| !self.edits.contains_key(path));
+        let written = self.edits.iter().filter(|(path, edit)| edit.is_some() && is_below(path, folder));
+        paths.extend(written.map(|(path, _)| path.clone()));
+        paths.sort();
+        Ok(paths)
+    }
+}

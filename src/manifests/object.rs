@@ -1,0 +1,102 @@
+//! A Kubernetes object of any kind, and how objects are named.
+
+use std::fmt;
+
+use serde_json::Value;
+
+use crate::error::{Error, Result};
+
+/// What tells one object from another. The API version is no part of it.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ObjectId {
+    pub group: String,
+    pub kind: String,
+    /// Empty for an object outside any namespace.
+    pub namespace: String,
+    pub name: String,
+}
+
+impl fmt::Display for ObjectId {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.namespace.as_str() {
+            "" => write!(formatter, "{}/{}", self.kind, self.name),
+            namespace => write!(formatter, "{}/{namespace}/{}", self.kind, self.name),
+        }
+    }
+}
+
+/// A manifest or a live object. Absent text fields read as empty.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Object(pub Value);
+
+impl Object {
+    /// Accepts a document that has an `apiVersion`, a `kind` and a name; `origin` names its file in the error.
+    pub fn checked(document: Value, origin: &str) -> Result<Self> {
+        let object = Self(document);
+        let required = [("apiVersion", object.api_version()), ("kind", object.kind()), ("metadata.name", object.name())];
+        match required.iter().find(|(_, value)| value.is_empty()) {
+            Some((field, _)) => Err(Error::new(format!("{origin} holds a document without `{field}`"))
+                .hint("each document there must be a Kubernetes object")),
+            None => Ok(object),
+        }
+    }
+
+    /// The value at a JSON pointer, or null.
+    pub fn at(&self, pointer: &str) -> &Value {
+        self.0.pointer(pointer).unwrap_or(&Value::Null)
+    }
+
+    pub fn text(&self, pointer: &str) -> &str {
+        self.at(pointer).as_str().unwrap_or_default()
+    }
+
+    pub fn list(&self, pointer: &str) -> &[Value] {
+        self.at(pointer).as_array().map_or(&[], Vec::as_slice)
+    }
+
+    pub fn api_version(&self) -> &str {
+        self.text("/apiVersion")
+    }
+
+    pub fn group(&self) -> &str {
+        self.api_version().split_once('/').map_or("", |(group, _)| group)
+    }
+
+    pub fn kind(&self) -> &str {
+        self.text("/kind")
+    }
+
+    pub fn name(&self) -> &str {
+        self.text("/metadata/name")
+    }
+
+    pub fn namespace(&self) -> &str {
+        self.text("/metadata/namespace")
+    }
+
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.at("/metadata/labels")[key].as_str()
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.at("/metadata/annotations")[key].as_str()
+    }
+
+    pub fn is_crd(&self) -> bool {
+        self.kind() == "CustomResourceDefinition"
+    }
+
+    /// Whether SOPS encrypted it, so that only the controller can apply it.
+    pub fn is_encrypted(&self) -> bool {
+        self.at("/sops").is_object()
+    }
+
+    pub fn id(&self) -> ObjectId {
+        ObjectId {
+            group: self.group().to_owned(),
+            kind: self.kind().to_owned(),
+            namespace: self.namespace().to_owned(),
+            name: self.name().to_owned(),
+        }
+    }
+}
