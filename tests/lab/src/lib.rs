@@ -1,0 +1,129 @@
+//! The servers that Bowline's tests, demo and benchmark run against.
+//!
+//! kube-apiserver, etcd, Gitea, Git, `flux` and `kustomize` are the real programs. GitHub, GitLab, the kubelet and
+//! Flux's controllers cannot run on one machine, so they have stand-ins that enforce credentials and do real Git work.
+//! Everything listens on loopback and stops when its value is dropped. A fault in the lab itself is a panic.
+
+mod cluster;
+mod controllers;
+mod forge;
+mod gitea;
+mod host;
+mod keys;
+mod kill;
+mod net;
+mod pki;
+mod process;
+mod program;
+mod releases;
+mod repository;
+mod terminal;
+mod tools;
+mod workspace;
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use cluster::{Cluster, Gate, Identity};
+pub use controllers::Conditions;
+pub use forge::{APP_ID, APP_INSTALLATION_ID, Forge, Project, PullRequest, PullState, Role};
+pub use gitea::Gitea;
+pub use host::{DeployKey, Host};
+pub use keys::{Keyring, SshAgent, SshKey};
+pub use kill::kill_after_write;
+pub use net::http::{Call, Reply, Request, Server};
+pub use net::tunnel::{Proxy, Relay, Silence};
+pub use process::{unused_port, wait_until};
+pub use program::{Outcome, Program, Running};
+pub use releases::{FLUX_VERSION, Releases, without_schemas};
+pub use repository::Repository;
+pub use rustix::process::Signal;
+pub use terminal::Terminal;
+pub use tools::tool;
+use workspace::Workspace;
+
+/// One test's world: a temporary folder, a certificate authority, a release server, and whatever it starts.
+pub struct Lab {
+    workspace: Arc<Workspace>,
+    /// Stands in for Flux's release page.
+    pub releases: Releases,
+}
+
+impl Lab {
+    /// Starts a lab whose servers answer at loopback speed.
+    pub fn start() -> Self {
+        Self::with_round_trip(Duration::ZERO)
+    }
+
+    /// Starts a lab whose stand-in hosts and clusters are `round_trip` away from the program under test.
+    pub fn with_round_trip(round_trip: Duration) -> Self {
+        Self { workspace: Workspace::create(round_trip), releases: Releases::start(None) }
+    }
+
+    /// Starts a second release server, which speaks HTTPS with the lab's certificate.
+    pub fn secure_releases(&self) -> Releases {
+        Releases::start(Some(self.workspace.pki.acceptor.clone()))
+    }
+
+    /// Starts an API server with stand-ins for the kubelet and Flux's controllers; `name` is its kube context.
+    pub fn cluster(&self, name: &str) -> Cluster {
+        Cluster::start(&self.workspace, name)
+    }
+
+    /// Starts a stand-in for GitHub Enterprise Server.
+    pub fn github(&self) -> Forge {
+        Forge::start(&self.workspace, forge::Brand::GitHub, "")
+    }
+
+    /// Starts a stand-in for a self-managed GitLab.
+    pub fn gitlab(&self) -> Forge {
+        self.gitlab_under("")
+    }
+
+    /// Starts a stand-in for a GitLab that is served under a URL prefix such as `/gitlab`.
+    pub fn gitlab_under(&self, prefix: &str) -> Forge {
+        Forge::start(&self.workspace, forge::Brand::GitLab, prefix)
+    }
+
+    /// Starts a real Gitea.
+    pub fn gitea(&self) -> Gitea {
+        Gitea::start(&self.workspace)
+    }
+
+    /// Prepares to run `path` in the lab's folder, with an empty home and nothing on `PATH`.
+    pub fn program(&self, path: impl AsRef<Path>) -> Program {
+        Program::sealed(&self.workspace, path.as_ref()).env("BOWLINE_RELEASES_URL", self.releases.url())
+    }
+
+    /// The folder in which programs run.
+    pub fn folder(&self) -> &Path {
+        self.workspace.path()
+    }
+
+    /// The certificate of the authority that signed every server's certificate.
+    pub fn ca_file(&self) -> PathBuf {
+        self.workspace.pki.ca_file.clone()
+    }
+
+    /// Writes a file below the lab's folder.
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.folder().join(name);
+        process::write_private(&path, content);
+        path
+    }
+
+    /// Writes a shell script that can use the system's programs; one named `bin/NAME` is on the programs' `PATH`.
+    pub fn script(&self, name: &str, body: &str) -> PathBuf {
+        let path = self.write(name, format!("#!/bin/sh\nPATH=/usr/bin:/bin\n{body}\n"));
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o700)).expect("the lab owns its folder");
+        path
+    }
+
+    /// Puts one of the lab's tools on the programs' `PATH`.
+    pub fn put_on_path(&self, name: &str) {
+        symlink(tool(name), self.folder().join("bin").join(name)).expect("the lab owns its folder");
+    }
+}

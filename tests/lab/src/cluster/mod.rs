@@ -1,0 +1,210 @@
+//! A real kube-apiserver on a real etcd. It has no nodes, so stand-ins do the work of its pods.
+
+pub(crate) mod api;
+mod audit;
+mod gate;
+mod servers;
+mod wipe;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+
+use self::api::{Api, Reference, elements, text};
+pub use self::gate::Gate;
+use crate::controllers::{Conditions, Controllers};
+use crate::host::without_comment;
+use crate::process::{Daemon, locked, unused_port, write_private};
+use crate::workspace::Workspace;
+use crate::{Call, Relay, Repository};
+
+/// A user that the API server knows.
+#[derive(Clone, Copy)]
+pub enum Identity {
+    /// `admin`, who may do everything.
+    Admin,
+    /// `visitor`, who has only the rights that a test grants.
+    Visitor,
+}
+
+impl Identity {
+    /// The user's bearer token.
+    pub fn token(self) -> &'static str {
+        match self {
+            Self::Admin => "token-of-the-admin",
+            Self::Visitor => "token-of-the-visitor",
+        }
+    }
+}
+
+/// A running cluster.
+pub struct Cluster {
+    // Fields are dropped in this order: the controllers stop while their server still answers.
+    controllers: Controllers,
+    daemons: Mutex<Vec<Daemon>>,
+    _relay: Option<Relay>,
+    api: Arc<Api>,
+    name: String,
+    url: String,
+    folder: PathBuf,
+    workspace: Arc<Workspace>,
+}
+
+impl Cluster {
+    pub(crate) fn start(workspace: &Arc<Workspace>, name: &str) -> Self {
+        let (folder, port) = (workspace.server_folder(name), unused_port());
+        let api = Arc::new(Api::new(&workspace.pki.ca_pem, port));
+        let daemons = servers::start(&folder, &workspace.pki, port, &api);
+        let relay = Relay::if_distant(port, workspace.round_trip);
+        let cluster = Self {
+            controllers: Controllers::start(Arc::clone(&api), folder.clone()),
+            daemons: Mutex::new(daemons),
+            url: format!("https://127.0.0.1:{}", relay.as_ref().map_or(port, Relay::port)),
+            _relay: relay,
+            api,
+            name: name.to_owned(),
+            folder,
+            workspace: Arc::clone(workspace),
+        };
+        cluster.write_kubeconfig("kubeconfig", &cluster.url, Identity::Admin.token());
+        cluster
+    }
+
+    /// The API server's address.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// The administrator's kubeconfig.
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.folder.join("kubeconfig")
+    }
+
+    /// Writes another kubeconfig with this cluster's CA and context name.
+    pub fn write_kubeconfig(&self, file: &str, url: &str, token: &str) -> PathBuf {
+        let name = &self.name;
+        let config = json!({
+            "apiVersion": "v1", "kind": "Config", "current-context": name,
+            "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+            "clusters": [{"name": name, "cluster": {"server": url, "certificate-authority": self.workspace.pki.ca_file}}],
+            "users": [{"name": name, "user": {"token": token}}],
+        });
+        write_private(&self.folder.join(file), format!("{config:#}"));
+        self.folder.join(file)
+    }
+
+    /// Starts the real controllers that remove deleted namespaces and orphaned objects.
+    pub fn collect_garbage(&self) {
+        let kubeconfig = self.write_kubeconfig("lab-kubeconfig", &self.api.url, api::TOKEN);
+        locked(&self.daemons).push(servers::start_garbage_collector(&self.folder, &kubeconfig));
+    }
+
+    /// Changes what the stand-in controllers meet, and has them look at every object again.
+    pub fn set_conditions(&self, conditions: Conditions) {
+        self.controllers.set_conditions(conditions);
+    }
+
+    /// Every request of the lab's users so far, from the audit log.
+    pub fn calls(&self) -> Vec<Call> {
+        audit::calls(&self.folder)
+    }
+
+    /// Every request of the lab's users so far that asked for a change.
+    pub fn writes(&self) -> Vec<Call> {
+        self.calls().into_iter().filter(Call::is_write).collect()
+    }
+
+    /// The object at an API path, if it exists.
+    pub fn get(&self, path: &str) -> Option<Value> {
+        self.api.get(path).ok()
+    }
+
+    /// The names of the objects in the collection at an API path.
+    #[track_caller]
+    pub fn names(&self, path: &str) -> Vec<String> {
+        let list = self.api.get(path).expect("the collection exists");
+        elements(&list["items"]).iter().map(|item| text(&item["metadata"]["name"]).to_owned()).collect()
+    }
+
+    /// Applies an object server-side, and returns its API path.
+    #[track_caller]
+    pub fn apply(&self, object: Value) -> String {
+        let reference = Reference::of(&object);
+        crate::wait_until(&format!("the kind of {reference:?}"), || self.api.path(&reference).is_ok());
+        let path = self.api.path(&reference).expect("the kind is known by now");
+        self.api.apply(&path, "lab", object.to_string()).expect("the API server accepts the object");
+        path
+    }
+
+    /// Sends a JSON merge patch.
+    #[track_caller]
+    pub fn merge(&self, path: &str, patch: Value) {
+        self.api.merge(path, &patch).expect("the API server accepts the patch");
+    }
+
+    /// Deletes the object at an API path.
+    #[track_caller]
+    pub fn delete(&self, path: &str) {
+        self.api.delete(path).expect("the object exists");
+    }
+
+    /// The values of a Secret in `flux-system`, which must exist.
+    #[track_caller]
+    pub fn secret(&self, name: &str) -> BTreeMap<String, String> {
+        self.api.secret("flux-system", name).expect("the Secret exists")
+    }
+
+    /// The public key in Flux's Secret, as `TYPE BASE64`.
+    #[track_caller]
+    pub fn public_key(&self) -> String {
+        without_comment(&self.secret("flux-system")["identity.pub"])
+    }
+
+    /// A Deployment in `flux-system`, which must exist.
+    #[track_caller]
+    pub fn deployment(&self, name: &str) -> Value {
+        self.api.get(&format!("{}/{name}", Self::DEPLOYMENTS)).expect("the Deployment exists")
+    }
+
+    /// Flux's own GitRepository, which must exist.
+    #[track_caller]
+    pub fn source(&self) -> Value {
+        self.api.get(Self::SOURCE).expect("the GitRepository exists")
+    }
+
+    /// Flux's own Kustomization, which must exist.
+    #[track_caller]
+    pub fn kustomization(&self) -> Value {
+        self.api.get(Self::KUSTOMIZATION).expect("the Kustomization exists")
+    }
+
+    /// Asserts that the cluster has applied the branch's tip, and can fetch it with the credentials it holds now.
+    #[track_caller]
+    pub fn assert_synced(&self, repository: &Repository) {
+        let kustomization = self.kustomization();
+        let status = &kustomization["status"];
+        assert_eq!(status["lastAppliedRevision"], repository.revision(), "{:#}", status["conditions"]);
+        assert_ne!(kustomization["spec"]["suspend"], true, "the Kustomization is left suspended");
+        assert_eq!(self.try_fetch(), Ok(repository.revision()));
+    }
+
+    /// Fetches as source-controller would right now, and returns the revision or the failure.
+    #[track_caller]
+    pub fn try_fetch(&self) -> Result<String, String> {
+        self.controllers.try_fetch(&self.source())
+    }
+
+    /// The API path of the Deployments in `flux-system`.
+    pub const DEPLOYMENTS: &str = "/apis/apps/v1/namespaces/flux-system/deployments";
+    /// The API path of all CRDs.
+    pub const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+    /// The API path of Flux's own Secret.
+    pub const SECRET: &str = "/api/v1/namespaces/flux-system/secrets/flux-system";
+    /// The API path of Flux's own GitRepository.
+    pub const SOURCE: &str = "/apis/source.toolkit.fluxcd.io/v1/namespaces/flux-system/gitrepositories/flux-system";
+    /// The API path of Flux's own Kustomization.
+    pub const KUSTOMIZATION: &str =
+        "/apis/kustomize.toolkit.fluxcd.io/v1/namespaces/flux-system/kustomizations/flux-system";
+}

@@ -1,0 +1,124 @@
+//! Stand-ins for the kubelet, source-controller and kustomize-controller.
+//!
+//! Like the real controllers, they act only while their Deployment is available, and then on a changed spec, on the
+//! `requestedAt` annotation, and at the object's interval.
+
+mod cache;
+mod kubelet;
+mod kustomize;
+mod schedule;
+mod source;
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockWriteGuard};
+use std::thread::{self, JoinHandle};
+
+use serde_json::Value;
+
+use self::cache::{Cache, Kind};
+use crate::cluster::api::Api;
+use crate::net::Task;
+use crate::process::locked;
+
+/// What the stand-ins meet; the default is a healthy cluster.
+#[derive(Clone, Debug, Default)]
+pub struct Conditions {
+    /// Pods that do not tolerate this key stay unscheduled.
+    pub taint: Option<&'static str>,
+    /// Only images under this prefix can be pulled.
+    pub registry: Option<&'static str>,
+    /// The cluster's DNS domain, when it is not `cluster.local`.
+    pub domain: Option<&'static str>,
+    /// Makes kustomize-controller apply only the Deployments, unbuilt, so that a benchmark times the client.
+    pub applies_only_deployments: bool,
+}
+
+struct Context {
+    api: Arc<Api>,
+    cache: Arc<Cache>,
+    folder: PathBuf,
+    conditions: Mutex<Conditions>,
+    working: RwLock<()>,
+    is_stopping: AtomicBool,
+}
+
+impl Context {
+    fn conditions(&self) -> Conditions {
+        locked(&self.conditions).clone()
+    }
+
+    /// The controller's Deployment, if one of its pods is up.
+    fn running(&self, controller: &str) -> Option<Value> {
+        self.cache.all(Kind::Deployment).into_iter().find(|deployment| {
+            deployment["metadata"]["name"] == controller && deployment["status"]["availableReplicas"].as_u64() > Some(0)
+        })
+    }
+}
+
+/// One controller, which looks at all of its objects whenever anything changes.
+trait Controller: Default + 'static {
+    fn pass(&mut self, context: &Context);
+}
+
+pub struct Controllers {
+    context: Arc<Context>,
+    workers: Vec<JoinHandle<()>>,
+    _watches: [Task; 3],
+}
+
+impl Controllers {
+    pub fn start(api: Arc<Api>, folder: PathBuf) -> Self {
+        let cache = Arc::<Cache>::default();
+        let watches = Kind::ALL.map(|kind| Task::spawn(Arc::clone(&cache).follow(Arc::clone(&api), kind)));
+        let (conditions, working, is_stopping) = Default::default();
+        let context = Arc::new(Context { api, cache, folder, conditions, working, is_stopping });
+        let workers = vec![
+            work::<kubelet::Kubelet>(&context),
+            work::<source::SourceController>(&context),
+            work::<kustomize::KustomizeController>(&context),
+        ];
+        Self { context, workers, _watches: watches }
+    }
+
+    pub fn set_conditions(&self, conditions: Conditions) {
+        *locked(&self.context.conditions) = conditions;
+        self.context.cache.announce();
+    }
+
+    /// Waits for the work in hand, and allows no more until the result is dropped.
+    pub fn pause(&self) -> RwLockWriteGuard<'_, ()> {
+        self.context.working.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn see_nothing(&self) -> bool {
+        Kind::ALL.into_iter().all(|kind| self.context.cache.all(kind).is_empty())
+    }
+
+    pub fn try_fetch(&self, source: &Value) -> Result<String, String> {
+        let store = tempfile::tempdir_in(&self.context.folder).expect("the lab owns its folder");
+        source::fetch(&self.context.api, source, store.path()).map_err(|failure| failure.message)
+    }
+}
+
+impl Drop for Controllers {
+    fn drop(&mut self) {
+        self.context.is_stopping.store(true, SeqCst);
+        self.context.cache.announce();
+        for worker in self.workers.drain(..) {
+            let _ = worker.join();
+        }
+    }
+}
+
+fn work<C: Controller>(context: &Arc<Context>) -> JoinHandle<()> {
+    let context = Arc::clone(context);
+    thread::spawn(move || {
+        let (mut controller, mut seen) = (C::default(), 0);
+        while !context.is_stopping.load(SeqCst) {
+            seen = context.cache.wait_for_change(seen);
+            let _working = context.working.read();
+            controller.pass(&context);
+        }
+    })
+}
