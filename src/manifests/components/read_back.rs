@@ -1,0 +1,108 @@
+//! Recovers the options from what they rendered.
+
+use clap::ValueEnum;
+use serde_json::Value;
+
+use super::{
+    COMPONENTS_HEADER, CONTROLLERS, ComponentOptions, LogLevel, VERSION_HEADER, VERSION_LABEL, flag_value, is_crd,
+};
+use crate::error::{Error, Result};
+use crate::manifests::object::Object;
+use crate::values::{DnsLabel, FluxVersion, LabelKey};
+use crate::yaml;
+
+const ORIGIN: &str = "`gotk-components.yaml`";
+const POLICY_NAMES: [&str; 3] = ["allow-egress", "allow-scraping", "allow-webhooks"];
+
+/// The options of a `gotk-components.yaml`, or `None` if it holds none of Flux's controllers.
+///
+/// The header counts for more than the objects, which a post-renderer may have changed.
+pub fn read_back(text: &str) -> Result<Option<ComponentOptions>> {
+    // Blank lines stand in for each CRD, so that an error still names the right line.
+    let blanked = |document: &str| "\n".repeat(document.matches('\n').count());
+    let pieces = yaml::split(text).into_iter();
+    let rest: String = pieces.map(|piece| if is_crd(piece) { blanked(piece) } else { piece.to_owned() }).collect();
+    let objects: Vec<Object> = yaml::documents(&rest, ORIGIN)?.into_iter().map(Object).collect();
+
+    let header = |prefix: &str| {
+        let lines = text.trim_start_matches('\u{feff}').lines();
+        lines.take_while(|line| !line.starts_with(char::is_alphabetic)).find_map(|line| line.strip_prefix(prefix))
+    };
+    let listed: Option<Vec<DnsLabel>> =
+        header(COMPONENTS_HEADER).and_then(|names| names.split(',').map(|name| name.trim().parse().ok()).collect());
+    let is_listed = |name: &str| listed.iter().flatten().any(|listed| **listed == *name);
+    let controllers: Vec<&Object> = deployments(&objects)
+        .filter(|object| CONTROLLERS.contains(&object.name()) || is_listed(object.name()))
+        .collect();
+    if controllers.is_empty() {
+        return Ok(None);
+    }
+    let version = header(VERSION_HEADER).and_then(|version| version.parse().ok());
+    let version = version.or_else(|| labelled_version(&controllers)).ok_or_else(|| {
+        Error::new(format!("{ORIGIN} does not say which Flux version it holds"))
+            .hint(format!("put that version in a first line such as `{VERSION_HEADER}{}`", FluxVersion::DEFAULT))
+    })?;
+    let options = options(&controllers, &objects, version);
+    Ok(options.map(|options| ComponentOptions { components: listed.unwrap_or(options.components), ..options }))
+}
+
+/// The options that live Deployments and NetworkPolicies show, or `None` without a controller that names its version.
+pub fn from_objects(objects: &[Object]) -> Option<ComponentOptions> {
+    let find = |name: &&str| deployments(objects).find(|object| object.name() == *name);
+    let controllers: Vec<&Object> = CONTROLLERS.iter().filter_map(find).collect();
+    options(&controllers, objects, labelled_version(&controllers)?)
+}
+
+fn deployments(objects: &[Object]) -> impl Iterator<Item = &Object> {
+    objects.iter().filter(|object| object.kind() == "Deployment")
+}
+
+/// The newest, since an upgrade may be halfway.
+fn labelled_version(controllers: &[&Object]) -> Option<FluxVersion> {
+    controllers.iter().filter_map(|controller| controller.label(VERSION_LABEL)?.parse().ok()).max()
+}
+
+fn options(controllers: &[&Object], objects: &[Object], version: FluxVersion) -> Option<ComponentOptions> {
+    let defaults = ComponentOptions::default();
+    let first = controllers.first()?;
+    let flag = |flag: &str| controllers.iter().find_map(|controller| argument(controller, flag));
+    let address = flag("--storage-adv-addr").or_else(|| flag("--events-addr"));
+    let domain = address.and_then(|address| address.split_once(".svc.")?.1.trim_end_matches(['.', '/']).parse().ok());
+    let registry = manager(first)["image"].as_str().and_then(|image| image.rsplit_once('/')?.0.parse().ok());
+    let is_policy = |object: &Object| {
+        object.kind() == "NetworkPolicy"
+            && object.namespace() == first.namespace()
+            && POLICY_NAMES.contains(&object.name())
+    };
+    Some(ComponentOptions {
+        version,
+        namespace: first.namespace().parse().unwrap_or(defaults.namespace),
+        components: controllers.iter().filter_map(|controller| controller.name().parse().ok()).collect(),
+        registry: registry.unwrap_or(defaults.registry),
+        image_pull_secret: first.text("/spec/template/spec/imagePullSecrets/0/name").parse().ok(),
+        watch_all_namespaces: flag("--watch-all-namespaces") != Some("false"),
+        network_policy: objects.iter().any(is_policy),
+        cluster_domain: domain.unwrap_or(defaults.cluster_domain),
+        log_level: flag("--log-level")
+            .and_then(|level| LogLevel::from_str(level, true).ok())
+            .unwrap_or(defaults.log_level),
+        toleration_keys: first.list("/spec/template/spec/tolerations").iter().filter_map(toleration_key).collect(),
+    })
+}
+
+/// The controller's own container, wherever a sidecar was put.
+fn manager(controller: &Object) -> &Value {
+    let containers = controller.list("/spec/template/spec/containers");
+    containers.iter().find(|container| container["name"] == "manager").or(containers.first()).unwrap_or(&Value::Null)
+}
+
+/// The first use of a flag: later ones were appended by patches, and are not among these options.
+fn argument<'a>(controller: &'a Object, flag: &str) -> Option<&'a str> {
+    manager(controller)["args"].as_array()?.iter().find_map(|argument| flag_value(argument.as_str()?, flag))
+}
+
+/// Only a toleration of the form that `--toleration-keys` writes.
+fn toleration_key(toleration: &Value) -> Option<LabelKey> {
+    let is_ours = toleration["operator"] == "Exists" && toleration.as_object()?.len() == 2;
+    toleration["key"].as_str().filter(|_| is_ours)?.parse().ok()
+}

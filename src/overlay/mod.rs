@@ -1,0 +1,133 @@
+//! Builds a kustomization: in process for what overlays of Flux use, and through kustomize for the rest.
+//!
+//! Where kustomize's result hangs on a quirk that is not reproduced here, the build goes to kustomize as well.
+
+mod builder;
+#[cfg(all(test, unix))]
+mod differential;
+mod external;
+mod fields;
+#[cfg(all(test, unix))]
+mod generator;
+mod kinds;
+mod kustomization;
+mod merge;
+mod namespace;
+mod patch;
+mod paths;
+mod resource;
+mod selector;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use crate::error::{Error, Result};
+use crate::files::Files;
+use crate::manifests::object::Object;
+
+/// The names that kustomize accepts for a folder's kustomization.
+pub const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+
+/// What a kustomization builds.
+#[derive(Debug)]
+pub struct Built {
+    pub objects: Vec<Object>,
+    pub unmatched: Vec<Unmatched>,
+}
+
+/// A patch whose target selected nothing, about which kustomize is silent.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Unmatched {
+    /// The path of the file that lists the patch.
+    pub kustomization: String,
+    /// The patch's path as written there, or its place in the list.
+    pub patch: String,
+    pub target: String,
+}
+
+/// The programs that can build what Bowline cannot.
+#[derive(Clone, Default)]
+pub struct Tools {
+    pub kustomize: Option<PathBuf>,
+    pub kubectl: Option<PathBuf>,
+    /// Their whole environment.
+    pub environment: Vec<(OsString, OsString)>,
+}
+
+/// Leaves out the environment, where a proxy's password may be.
+impl std::fmt::Debug for Tools {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut fields = formatter.debug_struct("Tools");
+        fields.field("kustomize", &self.kustomize).field("kubectl", &self.kubectl).finish_non_exhaustive()
+    }
+}
+
+/// Why a build in process ended early.
+#[derive(Debug)]
+enum Stop {
+    Failed(Error),
+    /// Names what only kustomize can do.
+    NeedsTool(String),
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl Stop {
+    fn within(self, place: impl std::fmt::Display) -> Self {
+        match self {
+            Self::Failed(error) => Self::Failed(error.within(place)),
+            Self::NeedsTool(feature) => Self::NeedsTool(format!("{place}: {feature}")),
+        }
+    }
+}
+
+/// The path and text of a folder's kustomization. Fails if it has several.
+pub fn find(files: &dyn Files, folder: &str) -> Result<Option<(String, String)>> {
+    let mut found = None;
+    for name in KUSTOMIZATION_FILES {
+        let path = paths::join(folder, name);
+        let Some(text) = files.read_text(&path)? else { continue };
+        if let Some((other, _)) = found.replace((path.clone(), text)) {
+            return Err(Error::new(format!("both `{other}` and `{path}` exist")).hint("keep one of the two"));
+        }
+    }
+    Ok(found)
+}
+
+/// The objects that `kustomize build --load-restrictor=LoadRestrictionsNone` gives for a folder, in any order.
+///
+/// Blocks while an external tool runs.
+pub fn build(files: &dyn Files, folder: &str, tools: &Tools) -> Result<Built> {
+    match builder::build(files, folder) {
+        Ok(built) => Ok(built),
+        Err(Stop::Failed(error)) => Err(error),
+        Err(Stop::NeedsTool(feature)) => external::build(files, folder, tools, &feature),
+    }
+}
+
+/// Every file and folder that a kustomization pulls in as a resource or component, at any depth, sorted.
+///
+/// Entries that are missing, remote or outside the repository are skipped.
+pub fn references(files: &dyn Files, folder: &str) -> Result<Vec<String>> {
+    let mut found = BTreeSet::new();
+    let mut pending = vec![folder.to_owned()];
+    while let Some(folder) = pending.pop() {
+        let Some(kustomization) = kustomization::Kustomization::load(files, &folder)? else { continue };
+        let entries = ["resources", "bases", "components"].into_iter().flat_map(|field| kustomization.texts(field));
+        for path in entries.filter_map(|entry| paths::resolve(&folder, entry).ok()) {
+            if paths::read(files, &path)?.is_some() {
+                found.insert(path);
+            } else if !files.walk(&path)?.is_empty() && found.insert(path.clone()) {
+                pending.push(path);
+            }
+        }
+    }
+    Ok(found.into_iter().collect())
+}

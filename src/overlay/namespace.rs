@@ -1,0 +1,143 @@
+//! Moves objects to a namespace, and keeps references to moved objects right.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::Stop;
+use super::fields::{Missing, visit};
+use super::resource::{Identity, Resource};
+use crate::manifests::object::Object;
+
+/// The kinds whose new name kustomize carries into other objects.
+const REFERRED_TO: &str = "ClusterRole ConfigMap Deployment IngressClass PersistentVolume PersistentVolumeClaim \
+    PriorityClass ReplicaSet ReplicationController Role Secret Service ServiceAccount StatefulSet StorageClass \
+    ValidatingAdmissionPolicy";
+
+pub fn move_to(resource: &mut Resource, namespace: &str) {
+    resource.remember_identity();
+    let is_namespaced = resource.current().namespace.is_some();
+    let object = &mut resource.object;
+    let mut set = |field: &mut Value| *field = namespace.into();
+    if is_namespaced {
+        visit(&mut object.0, "metadata/namespace", Missing::Create, &mut set);
+    }
+    match (object.group(), object.kind()) {
+        (_, "Namespace") if object.api_version() == "v1" => {
+            visit(&mut object.0, "metadata/name", Missing::Create, &mut set)
+        }
+        ("apiregistration.k8s.io", "APIService") => {
+            visit(&mut object.0, "spec/service/namespace", Missing::Create, &mut set)
+        }
+        ("apiextensions.k8s.io", "CustomResourceDefinition") => {
+            visit(&mut object.0, "spec/conversion/webhook/clientConfig/service/namespace", Missing::Skip, &mut set);
+        }
+        (_, "RoleBinding" | "ClusterRoleBinding") => {
+            let subjects = object.0.get_mut("subjects").and_then(Value::as_array_mut).into_iter().flatten();
+            subjects.filter(|subject| subject["name"] == "default").for_each(|subject| set(&mut subject["namespace"]));
+        }
+        _ => {}
+    }
+}
+
+/// Points bindings at the service accounts, and webhooks at the services, where they are now.
+pub fn follow_moves(resources: &mut [Resource]) -> Result<(), Stop> {
+    if resources.iter().all(|resource| resource.earlier.is_empty()) {
+        return Ok(());
+    }
+    check_renames(resources)?;
+    let histories: Vec<History> = resources.iter().map(History::of).collect();
+    for (resource, history) in resources.iter_mut().zip(&histories) {
+        let object = &mut resource.object;
+        let (path, kind) = match (object.group(), object.kind()) {
+            ("rbac.authorization.k8s.io", "RoleBinding" | "ClusterRoleBinding") => ("subjects", "ServiceAccount"),
+            ("admissionregistration.k8s.io", "MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration") => {
+                ("webhooks/clientConfig/service", "Service")
+            }
+            _ => continue,
+        };
+        let visible: Vec<&History> =
+            histories.iter().filter(|other| can_refer_to(object, &history.current, &other.current)).collect();
+        let mut is_clear = true;
+        visit(&mut object.0, path, Missing::Skip, &mut |found| match found {
+            Value::Array(references) => {
+                references.iter_mut().for_each(|reference| is_clear &= follow(reference, kind, &visible))
+            }
+            reference => is_clear &= follow(reference, kind, &visible),
+        });
+        if !is_clear {
+            return Err(Stop::NeedsTool(format!("{}: a reference that fits more than one {kind}", object.id())));
+        }
+    }
+    Ok(())
+}
+
+struct History {
+    earlier: Vec<Identity>,
+    current: Identity,
+    /// As written in the object, so perhaps empty.
+    namespace: String,
+}
+
+impl History {
+    fn of(resource: &Resource) -> Self {
+        Self {
+            earlier: resource.earlier.clone(),
+            current: resource.current(),
+            namespace: resource.object.namespace().to_owned(),
+        }
+    }
+}
+
+/// A RoleBinding sees its own namespace, and the service accounts of each namespace that its subjects name.
+fn can_refer_to(object: &Object, own: &Identity, other: &Identity) -> bool {
+    let is_named = |subject: &Value| {
+        subject["kind"] == "ServiceAccount" && subject["namespace"].as_str() == other.namespace.as_deref()
+    };
+    own.namespace.is_none()
+        || own.namespace == other.namespace
+        || other.kind == "ServiceAccount" && object.list("/subjects").iter().any(is_named)
+}
+
+/// Updates a reference's namespace. False if it fits objects in several.
+fn follow(reference: &mut Value, kind: &str, visible: &[&History]) -> bool {
+    let written = reference["namespace"].as_str();
+    let started_there =
+        |other: &History| other.earlier.first().unwrap_or(&other.current).namespace.as_deref() == written;
+    let any_started_there = visible.iter().any(|other| started_there(other));
+    let fits = |other: &&&History| {
+        let is_there =
+            if any_started_there { started_there(other) } else { other.current.namespace.as_deref() == written };
+        other.earlier.iter().any(|earlier| earlier.kind == kind && reference["name"] == earlier.name)
+            && (written.is_none() || is_there)
+    };
+    let namespaces: BTreeSet<&str> = visible.iter().filter(fits).map(|other| other.namespace.as_str()).collect();
+    if let Some(namespace) = namespaces.first().filter(|namespace| !namespace.is_empty()) {
+        reference["namespace"] = (*namespace).into();
+    }
+    namespaces.len() <= 1
+}
+
+/// Kustomize follows a rename into some two hundred fields. None can be concerned if the old name is nowhere.
+fn check_renames(resources: &[Resource]) -> Result<(), Stop> {
+    for resource in resources {
+        let is_referred_to = |earlier: &&Identity| REFERRED_TO.split(' ').any(|kind| kind == earlier.kind);
+        let mut old_names =
+            resource.earlier.iter().filter(is_referred_to).filter(|earlier| earlier.name != resource.object.name());
+        if let Some(old) = old_names.find(|old| resources.iter().any(|other| mentions(&other.object.0, &old.name))) {
+            return Err(Stop::NeedsTool(format!(
+                "a patch that renames {}/{}, whose name is used elsewhere",
+                old.kind, old.name
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn mentions(value: &Value, name: &str) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(|item| mentions(item, name)),
+        Value::Object(fields) => fields.values().any(|field| mentions(field, name)),
+        scalar => scalar == name,
+    }
+}

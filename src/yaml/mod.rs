@@ -1,0 +1,62 @@
+//! YAML as kustomize reads and prints it, and edits that keep the rest of a file's text.
+
+mod edit;
+mod emit;
+mod lines;
+mod read;
+mod scalar;
+#[cfg(test)]
+pub mod tests;
+mod typed;
+
+pub use edit::{add_entry, remove_entry, set};
+pub use emit::{emit, emit_all};
+pub use read::{documents, documents_with_old_booleans, split};
+pub use scalar::is_ambiguous;
+pub use typed::from_str;
+
+use crate::error::Error;
+
+/// The most YAML that is read from one source.
+pub const MAX_MANIFEST_BYTES: usize = 64 << 20;
+
+/// The deepest schemas in well-known CRDs have about 40 levels.
+const MAX_DEPTH: usize = 100;
+/// How many values anchors and aliases may copy in one source.
+const MAX_COPIED_VALUES: usize = 500_000;
+
+fn check_size(text: &str, origin: &str) -> Result<(), Error> {
+    if text.len() > MAX_MANIFEST_BYTES {
+        let limit = MAX_MANIFEST_BYTES >> 20;
+        return Err(Error::new(format!("{origin} is larger than the limit of {limit} MiB")).hint("split it up"));
+    }
+    Ok(())
+}
+
+/// What is wrong with a text. None of these quotes it, since it may be a Secret.
+enum Fault {
+    Syntax(String),
+    DuplicateKey,
+    TooDeep,
+    TooManyCopies,
+}
+
+impl Fault {
+    fn at(self, origin: &str, line: impl std::fmt::Display) -> Error {
+        let (cause, hint) = match self {
+            Self::Syntax(cause) => (cause, "correct the YAML at or just before that line"),
+            Self::DuplicateKey => ("duplicate key".to_owned(), "keep one of the two"),
+            Self::TooDeep => {
+                (format!("nesting is deeper than the limit of {MAX_DEPTH} levels"), "flatten the document")
+            }
+            Self::TooManyCopies => (
+                format!(
+                    "aliases expand past the limit of {MAX_COPIED_VALUES} values or {} MiB",
+                    MAX_MANIFEST_BYTES >> 20
+                ),
+                "use fewer or smaller aliases",
+            ),
+        };
+        Error::new(format!("{origin}, line {line}: {cause}")).hint(hint)
+    }
+}

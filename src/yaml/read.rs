@@ -1,0 +1,237 @@
+//! Text to values.
+//!
+//! This takes the events of serde-saphyr's parser, not its serde interface, which does not tell a quoted scalar from a
+//! plain one and so cannot type them as kustomize does.
+
+use std::collections::HashMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Map, Value};
+use serde_saphyr::granit_parser::{self, ErrorKind, Event, Parser, StrInput, Tag};
+
+use super::{Fault, MAX_COPIED_VALUES, MAX_DEPTH, MAX_MANIFEST_BYTES, check_size, scalar};
+use crate::error::Result;
+
+/// All documents that are not empty, typed as kustomize types a manifest: `yes` is text and `0644` is 420.
+pub fn documents(text: &str, origin: &str) -> Result<Vec<Value>> {
+    read(text, origin, Dialect::Manifest)
+}
+
+/// Like [`documents`], but as kustomize types its own file and JSON patches: `yes` is true and a date is text.
+pub fn documents_with_old_booleans(text: &str, origin: &str) -> Result<Vec<Value>> {
+    read(text, origin, Dialect::OldBooleans)
+}
+
+/// Cuts the text before each `---` line. Comments at the very top go with the first document.
+pub fn split(text: &str) -> Vec<&str> {
+    let mut pieces = Vec::new();
+    let mut start = 0;
+    let is_preamble = |line: &str| line.starts_with('%') || super::lines::is_blank_or_comment(line);
+    for (newline, _) in text.match_indices("\n---") {
+        let cut = newline + 1;
+        let piece = &text[start..cut];
+        if is_document_start(&text[cut..]) && (start > 0 || !without_mark(piece).lines().all(is_preamble)) {
+            pieces.push(piece);
+            start = cut;
+        }
+    }
+    pieces.extend(text.get(start..).filter(|rest| !rest.is_empty()));
+    pieces
+}
+
+pub(super) fn is_document_start(text: &str) -> bool {
+    text.strip_prefix("---").is_some_and(|rest| rest.is_empty() || rest.starts_with([' ', '\t', '\r', '\n']))
+}
+
+pub(super) fn without_mark(text: &str) -> &str {
+    text.trim_start_matches('\u{feff}')
+}
+
+fn read(text: &str, origin: &str, dialect: Dialect) -> Result<Vec<Value>> {
+    check_size(text, origin)?;
+    let options = granit_parser::options! { block_scalar_eof_without_line_feed: true };
+    let parser = Parser::new_from_str_with_options(without_mark(text), options);
+    let mut reader = Reader { parser, dialect, line: 1, anchors: HashMap::new(), copied: Size::default() };
+    reader.documents().map_err(|fault| fault.at(origin, reader.line))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Dialect {
+    Manifest,
+    OldBooleans,
+}
+
+/// Where a value sits, as far as that bears on its type: keys and an object's annotations are always text.
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Root,
+    Metadata,
+    Annotations,
+    Annotation,
+    Key,
+    Elsewhere,
+}
+
+impl Place {
+    fn below(self, key: &str) -> Self {
+        match (self, key) {
+            (Self::Root, "metadata") => Self::Metadata,
+            (Self::Metadata, "annotations") => Self::Annotations,
+            (Self::Annotations, _) => Self::Annotation,
+            _ => Self::Elsewhere,
+        }
+    }
+}
+
+#[derive(Default)]
+struct Size {
+    values: usize,
+    bytes: usize,
+}
+
+impl Size {
+    /// Counts a copy of the value placed at that depth, before it is made.
+    fn add(&mut self, value: &Value, depth: usize) -> Result<(), Fault> {
+        self.values += 1;
+        self.bytes += value.as_str().map_or(0, str::len);
+        if depth > MAX_DEPTH {
+            return Err(Fault::TooDeep);
+        }
+        if self.values > MAX_COPIED_VALUES || self.bytes > MAX_MANIFEST_BYTES {
+            return Err(Fault::TooManyCopies);
+        }
+        match value {
+            Value::Array(items) => items.iter().try_for_each(|item| self.add(item, depth + 1)),
+            Value::Object(fields) => fields.iter().try_for_each(|(key, field)| {
+                self.bytes += key.len();
+                self.add(field, depth + 1)
+            }),
+            _ => Ok(()),
+        }
+    }
+}
+
+struct Reader<'a> {
+    parser: Parser<'a, StrInput<'a>>,
+    dialect: Dialect,
+    line: usize,
+    anchors: HashMap<usize, Value>,
+    copied: Size,
+}
+
+impl<'a> Reader<'a> {
+    fn documents(&mut self) -> Result<Vec<Value>, Fault> {
+        let mut documents = Vec::new();
+        loop {
+            match self.next()? {
+                Event::StreamEnd { .. } => return Ok(documents),
+                event if event.is_node() => {
+                    documents.extend(Some(self.value(event, Place::Root, 0)?).filter(|document| !document.is_null()));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn next(&mut self) -> Result<Event<'a>, Fault> {
+        match self.parser.next_event() {
+            None => Ok(Event::stream_end()),
+            Some(Ok((event, span))) => {
+                self.line = span.start.line();
+                Ok(event)
+            }
+            Some(Err(error)) => {
+                self.line = error.marker().line();
+                Err(match error.kind() {
+                    ErrorKind::RecursionLimitExceeded => Fault::TooDeep,
+                    ErrorKind::UnexpectedCharacter { .. } => syntax("unexpected character"),
+                    _ => Fault::Syntax(error.info()),
+                })
+            }
+        }
+    }
+
+    fn value(&mut self, event: Event<'a>, place: Place, depth: usize) -> Result<Value, Fault> {
+        if depth > MAX_DEPTH {
+            return Err(Fault::TooDeep);
+        }
+        let anchor = event.anchor_id();
+        let value = match event {
+            Event::Scalar { value, style, tag, .. } => self.scalar(&value, style.is_plain(), tag.as_deref(), place)?,
+            Event::SequenceStart { .. } => self.list(depth + 1)?,
+            Event::MappingStart { .. } => self.mapping(place, depth + 1)?,
+            Event::Alias { anchor_id, .. } => {
+                let value = self.anchors.get(&anchor_id).ok_or_else(|| syntax("an alias is inside its own anchor"))?;
+                self.copied.add(value, depth)?;
+                return Ok(value.clone());
+            }
+            _ => return Err(syntax("expected a value")),
+        };
+        if let Some(anchor) = anchor {
+            self.copied.add(&value, depth)?;
+            self.anchors.insert(anchor, value.clone());
+        }
+        Ok(value)
+    }
+
+    fn list(&mut self, depth: usize) -> Result<Value, Fault> {
+        let mut items = Vec::new();
+        loop {
+            match self.next()? {
+                Event::SequenceEnd { .. } => return Ok(items.into()),
+                event => items.push(self.value(event, Place::Elsewhere, depth)?),
+            }
+        }
+    }
+
+    fn mapping(&mut self, place: Place, depth: usize) -> Result<Value, Fault> {
+        let mut fields = Map::new();
+        let mut merged = Vec::new();
+        loop {
+            let event = self.next()?;
+            if matches!(event, Event::MappingEnd { .. }) {
+                break;
+            }
+            let is_merge = event.scalar().is_some_and(|(text, style)| text == "<<" && style.is_plain());
+            let Value::String(key) = self.value(event, Place::Key, depth)? else {
+                return Err(syntax("a key must be text"));
+            };
+            if !is_merge && fields.contains_key(&key) {
+                return Err(Fault::DuplicateKey);
+            }
+            let event = self.next()?;
+            match self.value(event, place.below(&key), depth)? {
+                Value::Array(sources) if is_merge => merged.extend(sources),
+                source if is_merge => merged.push(source),
+                value => drop(fields.insert(key, value)),
+            }
+        }
+        for source in merged {
+            let Value::Object(source) = source else { return Err(syntax("`<<` takes a mapping or a list of them")) };
+            for (key, value) in source {
+                fields.entry(key).or_insert(value);
+            }
+        }
+        Ok(fields.into())
+    }
+
+    fn scalar(&self, text: &str, is_plain: bool, tag: Option<&Tag>, place: Place) -> Result<Value, Fault> {
+        if tag.is_some_and(|tag| tag.suffix().ends_with("binary")) {
+            let bytes = BASE64_STANDARD.decode(text.split_whitespace().collect::<String>());
+            return Ok(String::from_utf8_lossy(&bytes.map_err(|_| syntax("`!!binary` takes base64"))?).into());
+        }
+        let is_typed = tag.map_or(is_plain, |tag| matches!(tag.core_suffix(), Some("int" | "float" | "bool" | "null")));
+        let typed = match (place, self.dialect) {
+            _ if !is_typed => None,
+            (Place::Key, _) => None,
+            (Place::Annotation, _) => scalar::resolve(text).filter(Value::is_null),
+            (_, Dialect::Manifest) => scalar::resolve(text).or_else(|| scalar::timestamp(text).map(Value::from)),
+            (_, Dialect::OldBooleans) => scalar::resolve(text).or_else(|| scalar::old_boolean(text).map(Value::from)),
+        };
+        Ok(typed.unwrap_or_else(|| text.into()))
+    }
+}
+
+fn syntax(cause: &str) -> Fault {
+    Fault::Syntax(cause.to_owned())
+}
