@@ -1,0 +1,50 @@
+//! A GitHub App's identity.
+
+use jsonwebtoken::EncodingKey;
+use secrecy::{ExposeSecret, SecretString};
+
+use crate::error::{Error, Result};
+
+#[derive(Debug, Clone)]
+pub struct GitHubApp {
+    pub id: u64,
+    pub installation_id: u64,
+    pub private_key: SecretString,
+}
+
+impl GitHubApp {
+    /// Fails unless the key can sign as the App.
+    pub fn new(id: u64, installation_id: u64, private_key: SecretString) -> Result<Self> {
+        let private_key = private_key.expose_secret().trim_start_matches('\u{feff}').replace("\r\n", "\n").into();
+        let app = Self { id, installation_id, private_key };
+        app.web_token().map(|_| app)
+    }
+
+    /// A short-lived proof of being the App, which GitHub exchanges for an installation's token.
+    pub fn web_token(&self) -> Result<SecretString> {
+        EncodingKey::from_rsa_pem(self.private_key.expose_secret().as_bytes())
+            .and_then(|key| octocrab::auth::create_jwt(self.id.into(), &key))
+            .map(SecretString::from)
+            .map_err(|_| {
+                Error::new("the GitHub App's key is not an RSA private key in PEM format")
+                    .hint("give `--github-app-private-key-file` the `.pem` file from the App's settings page")
+            })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::credentials::{KeyPair, KeySpec};
+
+    #[test]
+    fn only_an_rsa_key_will_do() {
+        let app = |spec| {
+            let mut pem = Vec::new();
+            russh::keys::encode_pkcs8_pem(&KeyPair::generate(spec).unwrap().private(), &mut pem).unwrap();
+            GitHubApp::new(1, 2, String::from_utf8(pem).unwrap().into())
+        };
+        assert!(app(KeySpec::Rsa { bits: 2048 }).is_ok());
+        assert!(app(KeySpec::EcdsaP256).unwrap_err().hints[0].contains("--github-app-private-key-file"));
+    }
+}

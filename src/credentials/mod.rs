@@ -1,0 +1,14 @@
+//! Keys, host keys, signatures, and what goes into the cluster's Secret.
+
+mod github_app;
+mod key_pair;
+pub mod known_hosts;
+mod openpgp;
+mod public_key;
+pub mod secret;
+mod signer;
+
+pub use github_app::GitHubApp;
+pub use key_pair::{KeyPair, KeySpec};
+pub use public_key::PublicKey;
+pub use signer::Signer;

@@ -1,0 +1,22 @@
+//! Git without a checkout: list branches, fetch one tip, commit on it and push.
+//!
+//! libgit2 speaks the protocol and keeps the objects; `transport` carries its requests over HTTP or SSH.
+
+mod bridge;
+mod commit;
+mod over_http;
+mod over_ssh;
+mod push;
+mod refs;
+mod remote;
+mod snapshot;
+mod transport;
+
+pub use commit::CommitSpec;
+pub use push::Pushed;
+pub use refs::Refs;
+pub use remote::{Listing, Remote};
+pub use snapshot::Snapshot;
+pub use transport::Auth;
+
+pub type CommitId = git2::Oid;

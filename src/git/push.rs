@@ -1,0 +1,192 @@
+//! Pushing one commit, and finding out what became of it.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use git2::{PushOptions, RemoteCallbacks, Repository};
+
+use super::refs::advertise;
+use super::snapshot::Store;
+use super::transport::Service;
+use super::{CommitId, CommitSpec, Remote, Snapshot, bridge, commit};
+use crate::error::{Context, Error, Result};
+use crate::files::Edits;
+use crate::net::{Failure, Kind, readable_lines};
+
+/// All that libgit2 asks of a server, whatever it advertises.
+const CAPABILITIES: &str = "report-status side-band-64k";
+/// Above that of the folders, so that new objects are compressed once, for the pack.
+const IN_MEMORY_PRIORITY: i32 = 1000;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Pushed {
+    Done(CommitId),
+    /// Someone else moved the branch. Fetch it and decide again.
+    LostRace,
+}
+
+/// A commit that is ready to send.
+struct Outgoing {
+    repository: Mutex<Repository>,
+    /// Keeps the repository's folder in place.
+    _store: Arc<Store>,
+    commit: CommitId,
+}
+
+impl Remote {
+    /// Fails if the login may not push at all. A repository that does not exist yet passes.
+    pub async fn check_push(&self) -> Result<()> {
+        match self.retry("checking the right to push to").run(|| self.advertised(Service::Push)).await {
+            Err(failure) if failure.kind != Kind::Missing => Err(advised(failure)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Puts one commit on top of `base` and moves `branch` to it.
+    ///
+    /// The server is told where the branch must be: at `base` if that is its own tip, else nowhere. With `force` it
+    /// may be wherever it is now. Edits that change nothing make no commit.
+    pub async fn push(
+        &self,
+        base: &Snapshot,
+        edits: &Edits,
+        commit: &CommitSpec,
+        branch: &str,
+        force: bool,
+    ) -> Result<Pushed> {
+        base.check_edits(edits)?;
+        let outgoing = Arc::new(Outgoing::new(base, edits, commit)?);
+        let mut heads: BTreeMap<&str, CommitId> = base.0.iter().map(|tip| (tip.branch.as_str(), tip.commit)).collect();
+        if force {
+            heads.remove(branch);
+            heads.extend(self.tip(branch).await?.map(|tip| (branch, tip)));
+        }
+        let (expected, done) = (heads.get(branch).copied(), Pushed::Done(outgoing.commit));
+        if expected == Some(outgoing.commit) {
+            return Ok(done);
+        }
+        // The base is listed in any case, so that it is not sent: its parents are not here.
+        heads.extend(base.commit().map(|commit| ("bowline base", commit)));
+        let advertisement = advertise(Service::Push, &heads, CAPABILITIES);
+        let mut retry = self.retry(&format!("pushing to `{branch}` of"));
+        loop {
+            let Err(failure) = retry.attempt(self.send(&outgoing, advertisement.clone(), branch)).await else {
+                return Ok(done);
+            };
+            if failure.kind.may_pass() {
+                retry.pause(failure.clone()).await?;
+            }
+            match self.tip(branch).await {
+                Ok(tip) if tip == Some(outgoing.commit) => return Ok(done),
+                Ok(tip) if tip != expected => return Ok(Pushed::LostRace),
+                Ok(_) if failure.kind.may_pass() => {}
+                // A new project may not have reached the Git servers yet, and a rival may still hold the lock.
+                Ok(_)
+                    if failure.kind == Kind::Missing || failure.mentions(&["lock ref", "to lock", "to update ref"]) =>
+                {
+                    retry.pause_briefly(failure).await.map_err(advised)?;
+                }
+                _ => return Err(advised(failure)),
+            }
+        }
+    }
+
+    async fn tip(&self, branch: &str) -> Result<Option<CommitId>> {
+        match self.list().await {
+            Err(failure) if failure.kind == Kind::Missing => Ok(None),
+            refs => Ok(refs?.heads.get(branch).copied()),
+        }
+    }
+
+    async fn send(&self, outgoing: &Arc<Outgoing>, advertisement: String, branch: &str) -> Result<(), Failure> {
+        let (outgoing, branch) = (outgoing.clone(), branch.to_owned());
+        match bridge::run(&*self.transport, Service::Push, advertisement, move || outgoing.upload(&branch)).await? {
+            None => Ok(()),
+            Some(words) => {
+                Err(Failure::new(Kind::Rejected, Error::new("the server refused the commit").details(words)))
+            }
+        }
+    }
+}
+
+impl Outgoing {
+    fn new(base: &Snapshot, edits: &Edits, spec: &CommitSpec) -> Result<Self> {
+        let store = base.0.as_ref().map_or_else(Store::new, |tip| Ok(tip.store.clone()))?;
+        let open = || {
+            let repository = store.open()?;
+            repository.odb()?.add_new_mempack_backend(IN_MEMORY_PRIORITY)?;
+            Ok::<_, git2::Error>(repository)
+        };
+        let repository = open().context("cannot open the temporary repository")?;
+        let commit = commit::write(&repository, base.commit(), edits, spec)?;
+        Ok(Self { repository: Mutex::new(repository), _store: store, commit })
+    }
+
+    /// Returns the server's words if it refuses the commit.
+    fn upload(&self, branch: &str) -> Result<Option<Vec<String>>, git2::Error> {
+        let (said, refusal) = (RefCell::new(Vec::new()), RefCell::new(None));
+        let mut callbacks = RemoteCallbacks::new();
+        callbacks.sideband_progress(|bytes| {
+            said.borrow_mut().extend_from_slice(bytes);
+            true
+        });
+        callbacks.push_update_reference(|_, reason| {
+            refusal.replace(reason.map(str::to_owned));
+            Ok(())
+        });
+        let repository = self.repository.lock().unwrap_or_else(PoisonError::into_inner);
+        // The `+` skips only libgit2's walk of a history that it lacks. The server still compares the old tip.
+        let refspec = format!("+{}:refs/heads/{branch}", self.commit);
+        let mut remote = repository.remote_anonymous(bridge::URL)?;
+        let reason = match remote.push(&[refspec], Some(PushOptions::new().remote_callbacks(callbacks))) {
+            Ok(()) => refusal.take(),
+            Err(cause) if cause.code() == git2::ErrorCode::Eof || said.borrow().is_empty() => return Err(cause),
+            Err(cause) => Some(cause.message().to_owned()),
+        };
+        let said = readable_lines(&String::from_utf8_lossy(&said.borrow()));
+        Ok(reason.map(|reason| [said, readable_lines(&reason)].concat()))
+    }
+}
+
+/// Adds the way past a refusal, going by the server's words.
+fn advised(failure: Failure) -> Error {
+    let hint = if failure.mentions(&["contain secrets", "secret scanning", "push protection", "secret detect"]) {
+        "the host took something in the commit for a secret; remove it, or allow it as the server describes"
+    } else if failure.mentions(&["archived"]) {
+        "unarchive the project, or choose another with `--repository`"
+    } else if failure.mentions(&["signature", "signed", "unverified"]) {
+        "sign the commit with `--ssh-signing-key-file` or `--gpg-key-ring`"
+    } else if failure.mentions(&["commit message"]) {
+        "word the commit as the server wants it with `--commit-message`"
+    } else if failure.mentions(&["protected", "pull request", "merge request", "rule violation"]) {
+        "the branch is protected; propose the change with `--pull-request`"
+    } else if failure.kind == Kind::Denied {
+        "pushing needs a token or key with write access to the repository"
+    } else if failure.kind == Kind::Missing {
+        "check that the repository exists and that this login may write to it"
+    } else if failure.kind == Kind::Rejected {
+        "meet the server's rule, or push to another branch with `--branch`"
+    } else {
+        return failure.error;
+    };
+    failure.error.hint(hint)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pull_request_is_suggested_only_where_it_helps() {
+        let suggests = |words: &str| {
+            let error = advised(Failure::new(Kind::Rejected, Error::new("refused").details([words])));
+            error.hints.concat().contains("--pull-request")
+        };
+        assert!(suggests("GH006: Protected branch update failed for refs/heads/main."));
+        assert!(suggests("GitLab: You are not allowed to push code to protected branches on this project."));
+        assert!(suggests("GH013: Repository rule violations found for refs/heads/main."));
+        assert!(!suggests("GH013: Repository rule violations found - Push cannot contain secrets"));
+        assert!(!suggests("pre-receive hook declined"));
+    }
+}

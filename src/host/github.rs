@@ -1,0 +1,283 @@
+//! GitHub: github.com, Enterprise Server and data residency.
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use async_trait::async_trait;
+use http::header::{ACCEPT, HeaderMap, HeaderValue};
+use octocrab::{FromResponse, Octocrab};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+
+use super::api::{Api, segment, ssh_url};
+use super::github_client::{call, client, log_in};
+use super::{DeployKey, Host, Login, Owner, Project, PullRequest, TeamAccess, Visibility, writes};
+use crate::credentials::PublicKey;
+use crate::error::{Error, Result};
+use crate::git::Auth;
+use crate::net::{Failure, Http};
+use crate::values::{Hostname, ProjectPath};
+
+const PAGE_SIZE: u8 = 100;
+const RANKS_FROM_THE_TOP: [&str; 5] = ["admin", "maintain", "push", "triage", "pull"];
+
+pub struct GitHub {
+    api: Api,
+    client: Octocrab,
+    asked: ProjectPath,
+    /// The path after a rename or transfer, once the host has told it.
+    found: OnceLock<ProjectPath>,
+    is_app: bool,
+}
+
+#[derive(Deserialize)]
+struct Account {
+    id: u64,
+    login: String,
+    #[serde(rename = "type")]
+    kind: String,
+}
+
+#[derive(Deserialize)]
+struct Repository {
+    full_name: String,
+    private: bool,
+    visibility: Option<Visibility>,
+    default_branch: Option<String>,
+    ssh_url: String,
+    #[serde(default)]
+    archived: bool,
+    #[serde(flatten)]
+    access: Access,
+}
+
+#[derive(Deserialize)]
+struct Access {
+    #[serde(default)]
+    permissions: BTreeMap<String, bool>,
+    role_name: Option<String>,
+}
+
+impl Access {
+    fn highest_rank(&self) -> Option<&'static str> {
+        RANKS_FROM_THE_TOP.into_iter().find(|rank| self.permissions.get(*rank) == Some(&true))
+    }
+
+    /// The role in the words that granting it takes.
+    fn role(&self) -> Option<&str> {
+        match self.role_name.as_deref() {
+            None | Some("read" | "write") => self.highest_rank(),
+            role => role,
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Pull {
+    number: u64,
+    html_url: String,
+    title: String,
+    body: Option<String>,
+}
+
+impl From<Pull> for PullRequest {
+    fn from(pull: Pull) -> Self {
+        Self { number: pull.number, url: pull.html_url, title: pull.title, body: pull.body.unwrap_or_default() }
+    }
+}
+
+impl GitHub {
+    pub async fn connect(http: &Http, hostname: &Hostname, path: &ProjectPath, login: &Login) -> Result<Self> {
+        if path.owner.contains('/') {
+            return Err(Error::usage(format!("GitHub has no subgroups, so `{path}` cannot be a repository"))
+                .hint("give `--owner` and `--repository` one name each"));
+        }
+        let api = log_in(http, hostname, login).await?;
+        let is_app = matches!(login, Login::App(_));
+        Ok(Self { client: client(&api), api, asked: path.clone(), found: OnceLock::new(), is_app })
+    }
+
+    fn path(&self) -> &ProjectPath {
+        self.found.get().unwrap_or(&self.asked)
+    }
+
+    fn route(&self, rest: &str) -> String {
+        format!("/repos/{}{rest}", self.path())
+    }
+
+    fn team_route(&self, team: &str) -> String {
+        format!("/orgs/{}/teams/{}{}", self.path().owner, segment(team), self.route(""))
+    }
+
+    async fn get<T: FromResponse>(&self, route: String) -> Result<T, Failure> {
+        call(self.client.get(route, None::<&()>)).await
+    }
+
+    async fn patch(&self, step: &str, rest: &str, body: Value) -> Result<()> {
+        let request = || call(self.client.patch::<IgnoredAny, _, _>(self.route(rest), Some(&body)));
+        self.api.repeat(step, request).await.map(drop)
+    }
+
+    fn describe(&self, repository: Repository) -> Result<Project> {
+        let path: ProjectPath = repository.full_name.parse()?;
+        self.found.get_or_init(|| path.clone());
+        let by_flag = if repository.private { Visibility::Private } else { Visibility::Public };
+        Ok(Project {
+            path,
+            visibility: repository.visibility.unwrap_or(by_flag),
+            default_branch: repository.default_branch,
+            ssh_url: ssh_url(&repository.ssh_url)?,
+            is_archived: repository.archived,
+            is_being_deleted: false,
+            // An App's token is shown no rank at all, whatever it may do.
+            may_administer: repository.access.highest_rank().is_none_or(|rank| rank == "admin"),
+        })
+    }
+}
+
+#[async_trait]
+impl Host for GitHub {
+    fn git_auth(&self) -> Auth {
+        self.api.git_auth("x-access-token")
+    }
+
+    async fn project(&self) -> Result<Option<Project>> {
+        let found = self.api.find("reading the project", || self.get(self.route(""))).await?;
+        found.map(|repository| self.describe(repository)).transpose()
+    }
+
+    async fn owner(&self) -> Result<Owner> {
+        let name = &self.asked.owner;
+        let owner = self.api.find("reading the owner", || self.get::<Account>(format!("/users/{name}"))).await?;
+        let owner = owner.ok_or_else(|| self.api.no_such_owner(name))?;
+        let is_user = owner.kind != "Organization";
+        if is_user && self.is_app {
+            return Err(Error::new(format!("an App cannot create a repository for the user `{name}`"))
+                .hint("create the repository and install the App on it"));
+        } else if is_user {
+            let user: Account = self.api.repeat("reading the token's user", || self.get("/user".to_owned())).await?;
+            writes::check_own_account(&owner.login, &user.login)?;
+        }
+        Ok(Owner { id: owner.id, is_user })
+    }
+
+    async fn create_project(&self, owner: &Owner, visibility: Visibility) -> Result<Project> {
+        // `private` is set for `internal` too, so that a server that ignores `visibility` errs on the safe side.
+        let mut body = json!({ "name": self.asked.name, "private": visibility != Visibility::Public });
+        let route = if !owner.is_user {
+            body["visibility"] = visibility.to_string().into();
+            format!("/orgs/{}/repos", self.asked.owner)
+        } else if visibility == Visibility::Internal {
+            return Err(Error::new("a user's repository cannot be internal")
+                .hint("use `--visibility=private` or `public`, or an enterprise's organisation as `--owner`"));
+        } else {
+            "/user/repos".to_owned()
+        };
+        let request = || async { Ok(self.describe(call(self.client.post(&route, Some(&body))).await?)?) };
+        writes::create_project(self, &self.api, &self.asked, visibility, request).await
+    }
+
+    async fn update_project(&self, visibility: Option<Visibility>, default_branch: Option<&str>) -> Result<()> {
+        let fields =
+            [("visibility", visibility.map(|it| it.to_string())), ("default_branch", default_branch.map(Into::into))];
+        let body = fields.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
+        self.patch("changing the project's settings", "", body).await
+    }
+
+    async fn deploy_keys(&self) -> Result<Vec<DeployKey>> {
+        let repository = self.client.repos(&self.path().owner, &self.path().name);
+        let mut keys = Vec::new();
+        for number in 1_u32.. {
+            let request = || call(repository.keys().list().per_page(PAGE_SIZE).page(number).send());
+            let Some(page) = self.api.find("listing deploy keys", request).await? else { break };
+            keys.extend(page.items.into_iter().filter_map(|key| {
+                Some(DeployKey {
+                    id: *key.id,
+                    title: key.title,
+                    key: key.key.parse().ok()?,
+                    is_writable: !key.read_only,
+                    is_enabled: key.enabled.unwrap_or(true),
+                    created: jiff::Timestamp::from_second(key.created_at.as_second()).ok(),
+                    expires: None,
+                })
+            }));
+            if page.next.is_none() {
+                break;
+            }
+        }
+        Ok(keys)
+    }
+
+    async fn add_deploy_key(&self, title: &str, key: &PublicKey, is_writable: bool) -> Result<()> {
+        let repository = self.client.repos(&self.path().owner, &self.path().name);
+        let request = || async {
+            call(repository.keys().create(title, key.to_string()).read_only(!is_writable).send()).await?;
+            Ok(is_writable)
+        };
+        writes::add_deploy_key(self, &self.api, key, is_writable, request).await
+    }
+
+    async fn delete_deploy_key(&self, id: u64) -> Result<()> {
+        let repository = self.client.repos(&self.path().owner, &self.path().name);
+        let keys = repository.keys();
+        self.api.find("deleting a deploy key", || call(keys.delete(id))).await.map(drop)
+    }
+
+    async fn has_team_access(&self, wanted: &TeamAccess) -> Result<Option<bool>> {
+        // Without this media type the answer has no body.
+        let headers =
+            HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static("application/vnd.github.v3.repository+json"))]);
+        let request =
+            || call(self.client.get_with_headers(self.team_route(&wanted.team), None::<&()>, Some(headers.clone())));
+        let access: Option<Access> =
+            self.api.find(&format!("reading the access of `{}`", wanted.team), request).await?;
+        Ok(access.map(|access| access.role().is_some_and(|role| role.eq_ignore_ascii_case(&wanted.permission))))
+    }
+
+    async fn grant_team_access(&self, access: &TeamAccess) -> Result<()> {
+        let (team, body) = (&access.team, json!({ "permission": access.permission }));
+        let request = || call(self.client._put(self.team_route(team), Some(&body)));
+        self.api.find(&format!("giving `{team}` access"), request).await?.map(drop).ok_or_else(|| {
+            Error::new(format!("`{}` has no team `{team}` that this token can see", self.path().owner))
+                .hint("`--team` takes the name in the team's URL; a classic token needs the `read:org` scope")
+        })
+    }
+
+    async fn pull_request(&self, head: &str, base: &str) -> Result<Option<PullRequest>> {
+        // GitHub allows one open request for a pair of branches, so there is no second page.
+        let query = [("state", "open"), ("head", &format!("{}:{head}", self.path().owner)), ("base", base)];
+        let request = || call(self.client.get(self.route("/pulls"), Some(&query)));
+        let pulls: Option<Vec<Pull>> = self.api.find("listing pull requests", request).await?;
+        Ok(pulls.into_iter().flatten().next().map(PullRequest::from))
+    }
+
+    async fn open_pull_request(&self, head: &str, base: &str, title: &str, body: &str) -> Result<PullRequest> {
+        let body = json!({ "head": head, "base": base, "title": title, "body": body });
+        let request =
+            || async { Ok(call(self.client.post::<_, Pull>(self.route("/pulls"), Some(&body))).await?.into()) };
+        writes::open_pull_request(self, &self.api, head, base, request).await
+    }
+
+    async fn update_pull_request(&self, number: u64, title: &str, body: &str) -> Result<()> {
+        self.patch("updating the pull request", &format!("/pulls/{number}"), json!({ "title": title, "body": body }))
+            .await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_role_is_named_as_it_is_granted() {
+        let role = |name: Option<&str>| {
+            let access = json!({ "role_name": name, "permissions": { "pull": true, "push": true, "admin": false } });
+            serde_json::from_value::<Access>(access).unwrap().role().map(str::to_owned)
+        };
+        assert_eq!(
+            [role(None), role(Some("write")), role(Some("auditor"))].map(Option::unwrap),
+            ["push", "push", "auditor"]
+        );
+    }
+}

@@ -1,0 +1,266 @@
+//! GitLab: gitlab.com and self-managed, with subgroups and below a URL prefix.
+
+use std::sync::OnceLock;
+
+use async_trait::async_trait;
+use gitlab::api::common::{AccessLevel, NameOrId, VisibilityLevel};
+use gitlab::api::projects::merge_requests::{CreateMergeRequest, EditMergeRequest, MergeRequestState, MergeRequests};
+use gitlab::api::projects::{self, deploy_keys, protected_branches};
+use gitlab::api::{Endpoint, Pageable, groups, namespaces};
+use secrecy::SecretString;
+use serde::de::{DeserializeOwned, IgnoredAny};
+
+use super::api::{Advice, Api};
+use super::gitlab_client::{Client, DeployTokens, TokenAction};
+use super::gitlab_records::{
+    GroupRecord, KeyRecord, MergeRequestRecord, NamespaceRecord, NewToken, ProjectRecord, TokenRecord, blocks_key,
+};
+use super::{DeployKey, DeployToken, Host, Owner, Project, PullRequest, TeamAccess, Visibility, writes};
+use crate::credentials::PublicKey;
+use crate::error::{Context, Error, Result};
+use crate::git::Auth;
+use crate::net::Http;
+use crate::values::{Hostname, ProjectPath};
+
+const ADVICE: Advice = Advice {
+    rejected: "set `GITLAB_TOKEN` to a personal, group or project access token for this host that has not expired; \
+        a CI job token will not do",
+    forbidden: "the token needs the `api` scope, and its user the Maintainer role",
+};
+const INCOMPLETE: &str = "cannot make the request";
+
+pub struct GitLab {
+    client: Client,
+    path: ProjectPath,
+    /// Used once it is known, because a renamed project takes writes only by number.
+    id: OnceLock<u64>,
+}
+
+impl GitLab {
+    pub fn new(http: &Http, hostname: &Hostname, path: &ProjectPath, token: &SecretString) -> Result<Self> {
+        let api = Api::new(http, hostname, format!("{}/api/v4", hostname.root()), token, ADVICE)?;
+        Ok(Self { client: Client::new(api), path: path.clone(), id: OnceLock::new() })
+    }
+
+    fn api(&self) -> &Api {
+        &self.client.api
+    }
+
+    fn reference(&self) -> NameOrId<'static> {
+        self.id.get().map_or_else(|| self.path.to_string().into(), |id| (*id).into())
+    }
+
+    async fn find<T: DeserializeOwned>(&self, step: &str, endpoint: impl Endpoint + Sync) -> Result<Option<T>> {
+        self.api().find(step, || self.client.call(&endpoint)).await
+    }
+
+    async fn change(&self, step: &str, endpoint: impl Endpoint + Sync) -> Result<()> {
+        self.api().repeat(step, || self.client.call::<IgnoredAny>(&endpoint)).await.map(drop)
+    }
+
+    async fn list<T>(&self, step: &str, endpoint: impl Endpoint + Pageable + Sync) -> Result<Vec<T>>
+    where
+        T: DeserializeOwned + Send + 'static,
+    {
+        let items = self.api().find(step, || self.client.list(&endpoint)).await?.unwrap_or_default();
+        let is_of_a_deleted_project = self.client.was_redirected() && self.record().await?.is_none();
+        Ok(if is_of_a_deleted_project { Vec::new() } else { items })
+    }
+
+    async fn record(&self) -> Result<Option<ProjectRecord>> {
+        let endpoint = projects::Project::builder().project(self.reference()).build().context(INCOMPLETE)?;
+        let record = self.find::<ProjectRecord>("reading the project", endpoint).await?;
+        Ok(record.filter(|record| !record.has_vacated(&self.path)).inspect(|record| self.remember(record)))
+    }
+
+    fn remember(&self, record: &ProjectRecord) {
+        self.id.get_or_init(|| record.id);
+    }
+
+    async fn group(&self, path: &str) -> Result<Option<GroupRecord>> {
+        let endpoint = groups::Group::builder().group(path).build().context(INCOMPLETE)?;
+        self.find(&format!("reading the group `{path}`"), endpoint).await
+    }
+
+    fn tokens<'a>(&self, action: TokenAction<'a>) -> DeployTokens<'a> {
+        DeployTokens { project: self.reference(), action }
+    }
+}
+
+#[async_trait]
+impl Host for GitLab {
+    fn git_auth(&self) -> Auth {
+        self.api().git_auth("oauth2")
+    }
+
+    async fn project(&self) -> Result<Option<Project>> {
+        self.record().await?.map(ProjectRecord::describe).transpose()
+    }
+
+    async fn owner(&self) -> Result<Owner> {
+        let name = self.path.owner.as_str();
+        let endpoint = namespaces::Namespace::builder().namespace(name).build().context(INCOMPLETE)?;
+        if let Some(namespace) = self.find::<NamespaceRecord>("reading the owner", endpoint).await? {
+            return Ok(Owner { id: namespace.id, is_user: namespace.kind == "user" });
+        }
+        Err(self.api().no_such_owner(name))
+    }
+
+    async fn create_project(&self, owner: &Owner, visibility: Visibility) -> Result<Project> {
+        // GitLab would lower the visibility to the group's without a word.
+        if visibility != Visibility::Private
+            && !owner.is_user
+            && let Some(GroupRecord { visibility: Some(most), .. }) = self.group(&self.path.owner).await?
+            && visibility > most
+        {
+            return Err(Error::new(format!(
+                "a project in the {most} group `{}` cannot be {visibility}",
+                self.path.owner
+            ))
+            .hint(format!("use `--visibility={most}`, or open up the group")));
+        }
+        let name = self.path.name.as_str();
+        let mut endpoint = projects::CreateProject::builder();
+        endpoint.name(name).path(name).namespace_id(owner.id).visibility(visibility_level(visibility));
+        let endpoint = endpoint.build().context(INCOMPLETE)?;
+        let request = || async {
+            let record = self.client.call(&endpoint).await.inspect(|record| self.remember(record))?;
+            Ok(record.describe()?)
+        };
+        writes::create_project(self, self.api(), &self.path, visibility, request).await
+    }
+
+    async fn update_project(&self, visibility: Option<Visibility>, default_branch: Option<&str>) -> Result<()> {
+        let mut endpoint = projects::EditProject::builder();
+        if let Some(visibility) = visibility {
+            endpoint.visibility(visibility_level(visibility));
+        }
+        if let Some(branch) = default_branch {
+            endpoint.default_branch(branch);
+        }
+        let endpoint = endpoint.project(self.reference()).build().context(INCOMPLETE)?;
+        self.change("changing the project's settings", endpoint).await
+    }
+
+    async fn deploy_keys(&self) -> Result<Vec<DeployKey>> {
+        let endpoint = deploy_keys::DeployKeys::builder().project(self.reference()).build().context(INCOMPLETE)?;
+        Ok(self.list("listing deploy keys", endpoint).await?.into_iter().filter_map(KeyRecord::describe).collect())
+    }
+
+    async fn add_deploy_key(&self, title: &str, key: &PublicKey, is_writable: bool) -> Result<()> {
+        let mut endpoint = deploy_keys::CreateDeployKey::builder();
+        endpoint.project(self.reference()).title(title).key(key.to_string()).can_push(is_writable);
+        let endpoint = endpoint.build().context(INCOMPLETE)?;
+        let request = || async { Ok(self.client.call::<KeyRecord>(&endpoint).await?.can_push) };
+        writes::add_deploy_key(self, self.api(), key, is_writable, request).await
+    }
+
+    async fn set_key_permission(&self, key: &DeployKey, is_writable: bool) -> Result<()> {
+        let mut endpoint = deploy_keys::EditDeployKey::builder();
+        endpoint.project(self.reference()).deploy_key(key.id).can_push(is_writable);
+        self.change("changing the deploy key's permission", endpoint.build().context(INCOMPLETE)?).await
+    }
+
+    async fn delete_deploy_key(&self, id: u64) -> Result<()> {
+        let endpoint = deploy_keys::DeleteDeployKey::builder().project(self.reference()).deploy_key(id).build();
+        self.find::<IgnoredAny>("deleting a deploy key", endpoint.context(INCOMPLETE)?).await.map(drop)
+    }
+
+    async fn blocks_key_push(&self, branch: &str, key_id: Option<u64>) -> Result<bool> {
+        let endpoint = protected_branches::ProtectedBranches::builder().project(self.reference()).build();
+        Ok(blocks_key(&self.list("listing protected branches", endpoint.context(INCOMPLETE)?).await?, branch, key_id))
+    }
+
+    async fn deploy_tokens(&self) -> Result<Vec<DeployToken>> {
+        let tokens: Vec<TokenRecord> = self.list("listing deploy tokens", self.tokens(TokenAction::List)).await?;
+        Ok(tokens.into_iter().filter(|token| !token.revoked).map(DeployToken::from).collect())
+    }
+
+    async fn add_deploy_token(&self, name: &str) -> Result<(DeployToken, SecretString)> {
+        let earlier = self.deploy_tokens().await?;
+        let request = || self.client.call::<NewToken>(self.tokens(TokenAction::Create { name }));
+        let revoke_lost = || async {
+            for token in self.deploy_tokens().await? {
+                if token.name == name && !earlier.contains(&token) {
+                    self.delete_deploy_token(token.id).await?;
+                }
+            }
+            Ok(None)
+        };
+        let new = self.api().once("making a deploy token", request, revoke_lost).await?;
+        Ok((new.record.into(), new.token.into()))
+    }
+
+    async fn delete_deploy_token(&self, id: u64) -> Result<()> {
+        self.find::<IgnoredAny>("revoking a deploy token", self.tokens(TokenAction::Delete { id })).await.map(drop)
+    }
+
+    async fn has_team_access(&self, wanted: &TeamAccess) -> Result<Option<bool>> {
+        let level = access_level(&wanted.permission)?.as_u64();
+        let mut shares = self.record().await?.into_iter().flat_map(|record| record.shared_with_groups);
+        let share = shares.find(|share| share.group_full_path.eq_ignore_ascii_case(&wanted.team));
+        Ok(share.map(|share| share.group_access_level == level))
+    }
+
+    async fn grant_team_access(&self, access: &TeamAccess) -> Result<()> {
+        let team = &access.team;
+        let (group, current) = tokio::try_join!(self.group(team), self.has_team_access(access))?;
+        let group = group.ok_or_else(|| {
+            Error::new(format!("there is no group `{team}` that this token can see"))
+                .hint("`--team` takes a group's full path, such as `acme/sre`")
+        })?;
+        // A share cannot be edited.
+        if current == Some(false) {
+            let endpoint = projects::UnshareProject::builder().project(self.reference()).group_id(group.id).build();
+            self.find::<IgnoredAny>(&format!("changing the access of `{team}`"), endpoint.context(INCOMPLETE)?).await?;
+        }
+        let mut endpoint = projects::ShareProject::builder();
+        endpoint.project(self.reference()).group_id(group.id).group_access(access_level(&access.permission)?);
+        let endpoint = endpoint.build().context(INCOMPLETE)?;
+        let look = || async { Ok((self.has_team_access(access).await? == Some(true)).then_some(IgnoredAny)) };
+        self.api().once(&format!("giving `{team}` access"), || self.client.call(&endpoint), look).await?;
+        Ok(())
+    }
+
+    async fn pull_request(&self, head: &str, base: &str) -> Result<Option<PullRequest>> {
+        let mut endpoint = MergeRequests::builder();
+        endpoint.project(self.reference()).state(MergeRequestState::Opened).source_branch(head).target_branch(base);
+        let open: Vec<MergeRequestRecord> =
+            self.list("listing merge requests", endpoint.build().context(INCOMPLETE)?).await?;
+        Ok(open.into_iter().find(|request| !request.is_from_a_fork()).map(PullRequest::from))
+    }
+
+    async fn open_pull_request(&self, head: &str, base: &str, title: &str, body: &str) -> Result<PullRequest> {
+        let mut endpoint = CreateMergeRequest::builder();
+        endpoint.project(self.reference()).source_branch(head).target_branch(base).remove_source_branch(true);
+        let endpoint = endpoint.title(title).description(body).build().context(INCOMPLETE)?;
+        let request = || async { Ok(self.client.call::<MergeRequestRecord>(&endpoint).await?.into()) };
+        writes::open_pull_request(self, self.api(), head, base, request).await
+    }
+
+    async fn update_pull_request(&self, number: u64, title: &str, body: &str) -> Result<()> {
+        let mut endpoint = EditMergeRequest::builder();
+        endpoint.project(self.reference()).merge_request(number).title(title).description(body);
+        self.change("updating the merge request", endpoint.build().context(INCOMPLETE)?).await
+    }
+}
+
+fn visibility_level(visibility: Visibility) -> VisibilityLevel {
+    match visibility {
+        Visibility::Private => VisibilityLevel::Private,
+        Visibility::Internal => VisibilityLevel::Internal,
+        Visibility::Public => VisibilityLevel::Public,
+    }
+}
+
+fn access_level(permission: &str) -> Result<AccessLevel> {
+    match permission {
+        "pull" => Ok(AccessLevel::Guest),
+        "triage" => Ok(AccessLevel::Reporter),
+        "push" => Ok(AccessLevel::Developer),
+        "maintain" => Ok(AccessLevel::Maintainer),
+        "admin" => Ok(AccessLevel::Owner),
+        _ => Err(Error::usage(format!("GitLab has no team permission `{}`", permission.escape_debug()))
+            .hint("`--team` takes pull, triage, push, maintain or admin after the colon")),
+    }
+}

@@ -1,0 +1,117 @@
+//! The gitlab crate's endpoints on the shared HTTP client, and the few that the crate lacks.
+
+use std::borrow::Cow;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use gitlab::api::common::NameOrId;
+use gitlab::api::{
+    ApiError, AsyncClient, AsyncQuery, BodyError, Endpoint, FormParams, Pageable, Pagination, RestClient,
+};
+use http::Method;
+use serde::de::DeserializeOwned;
+use url::Url;
+
+use super::api::{Api, body_of, parse, unexpected_answer};
+use crate::error::{Context, Error};
+use crate::net::Failure;
+
+pub struct Client {
+    pub api: Api,
+    was_redirected: AtomicBool,
+}
+
+impl Client {
+    pub fn new(api: Api) -> Self {
+        Self { api, was_redirected: AtomicBool::new(false) }
+    }
+
+    /// Whether any answer so far came from another address than the one asked for.
+    pub fn was_redirected(&self) -> bool {
+        self.was_redirected.load(Ordering::Relaxed)
+    }
+
+    pub async fn call<T: DeserializeOwned>(&self, endpoint: impl Endpoint + Send + Sync) -> Result<T, Failure> {
+        parse(&gitlab::api::raw(endpoint).query_async(self).await.map_err(failure)?)
+    }
+
+    /// Every page of a list.
+    pub async fn list<T>(&self, endpoint: impl Endpoint + Pageable + Send + Sync) -> Result<Vec<T>, Failure>
+    where
+        T: DeserializeOwned + Send + 'static,
+    {
+        gitlab::api::paged(endpoint, Pagination::All).query_async(self).await.map_err(failure)
+    }
+}
+
+fn failure(cause: ApiError<Failure>) -> Failure {
+    match cause {
+        ApiError::Client { source } => source,
+        ApiError::Json { source } | ApiError::DataType { source, .. } => unexpected_answer(&source),
+        other => Error::from_cause(&other).into(),
+    }
+}
+
+impl RestClient for Client {
+    type Error = Failure;
+
+    fn rest_endpoint(&self, endpoint: &str) -> Result<Url, ApiError<Failure>> {
+        Ok(Url::parse(&format!("{}/{endpoint}", self.api.root))?)
+    }
+}
+
+#[async_trait]
+impl AsyncClient for Client {
+    async fn rest_async(
+        &self,
+        request: http::request::Builder,
+        body: Vec<u8>,
+    ) -> Result<http::Response<Bytes>, ApiError<Failure>> {
+        let exchange = async {
+            let request = request.body(body.into()).context("cannot make the request")?;
+            let asked = request.uri().path().to_owned();
+            let reply = self.api.send(request).await?;
+            self.was_redirected.fetch_or(reply.url.path() != asked, Ordering::Relaxed);
+            body_of(reply).await.map(http::Response::new)
+        };
+        exchange.await.map_err(ApiError::client)
+    }
+}
+
+pub struct DeployTokens<'a> {
+    pub project: NameOrId<'a>,
+    pub action: TokenAction<'a>,
+}
+
+pub enum TokenAction<'a> {
+    List,
+    Create { name: &'a str },
+    Delete { id: u64 },
+}
+
+impl Endpoint for DeployTokens<'_> {
+    fn method(&self) -> Method {
+        match self.action {
+            TokenAction::List => Method::GET,
+            TokenAction::Create { .. } => Method::POST,
+            TokenAction::Delete { .. } => Method::DELETE,
+        }
+    }
+
+    fn endpoint(&self) -> Cow<'static, str> {
+        match self.action {
+            TokenAction::Delete { id } => format!("projects/{}/deploy_tokens/{id}", self.project).into(),
+            _ => format!("projects/{}/deploy_tokens", self.project).into(),
+        }
+    }
+
+    fn body(&self) -> Result<Option<(&'static str, Vec<u8>)>, BodyError> {
+        let TokenAction::Create { name } = self.action else { return Ok(None) };
+        let mut form = FormParams::default();
+        form.push("name", name).push("scopes[]", "read_repository");
+        form.into_body()
+    }
+}
+
+impl Pageable for DeployTokens<'_> {}

@@ -1,0 +1,99 @@
+//! The writes that every host has and none may see twice. A host supplies only the request.
+
+use super::api::{Api, Attempt};
+use super::{Host, Project, PullRequest, Visibility};
+use crate::credentials::PublicKey;
+use crate::error::{Error, Result};
+use crate::values::ProjectPath;
+
+pub async fn create_project<F: Attempt<Project>>(
+    host: &dyn Host,
+    api: &Api,
+    path: &ProjectPath,
+    visibility: Visibility,
+    request: impl Fn() -> F + Sync,
+) -> Result<Project> {
+    let create = || async {
+        let project = request().await?;
+        if project.visibility == visibility {
+            return Ok(project);
+        }
+        let error = Error::new(format!("the host made it {} instead of {visibility}", project.visibility));
+        Err(error
+            .hint(format!("run again with `--visibility={}`, or change the owner's settings", project.visibility))
+            .into())
+    };
+    api.once(&format!("creating the project `{path}`"), create, || host.project()).await.map_err(|failure| {
+        if failure.mentions(&["already exists", "already been taken"]) {
+            failure.error.hint("a project that this token cannot see has that name; get access or choose another name")
+        } else if failure.mentions(&["visibility"]) {
+            failure.error.hint("the host does not allow this `--visibility` here; choose another")
+        } else if failure.mentions(&["being deleted"]) {
+            failure.error.hint("wait until the host has removed the old project of that name")
+        } else if failure.mentions(&["namespace is not valid"]) {
+            failure.error.hint("the token's user needs a role that may create projects under this `--owner`")
+        } else {
+            failure.error
+        }
+    })
+}
+
+/// `request` returns whether the key is now writable, since a host may answer with a record that it already had.
+pub async fn add_deploy_key<F: Attempt<bool>>(
+    host: &dyn Host,
+    api: &Api,
+    key: &PublicKey,
+    is_writable: bool,
+    request: impl Fn() -> F + Sync,
+) -> Result<()> {
+    let registered =
+        || async { Ok::<_, Error>(host.deploy_keys().await?.into_iter().find(|listed| listed.key == *key)) };
+    let look = || async { Ok(registered().await?.map(|listed| listed.is_writable)) };
+    let became_writable = api.once("adding the deploy key", request, look).await.map_err(|failure| {
+        if failure.mentions(&["keys are disabled"]) {
+            failure
+                .error
+                .hint("policy forbids deploy keys here; use `--token-auth` or a GitHub App, or have them allowed")
+        } else if failure.mentions(&["already", "has been used"]) {
+            failure
+                .error
+                .hint("this key is in use elsewhere on the host; use another, or leave out `--private-key-file`")
+        } else if failure.mentions(&["invalid", "forbidden", "must be", "not allowed", "unable to verify"]) {
+            failure.error.hint("if the host refuses this type of key, choose another with `--ssh-key-algorithm`")
+        } else {
+            failure.error
+        }
+    })?;
+    if became_writable != is_writable
+        && let Some(listed) = registered().await?
+    {
+        host.set_key_permission(&listed, is_writable).await?;
+    }
+    Ok(())
+}
+
+pub async fn open_pull_request<F: Attempt<PullRequest>>(
+    host: &dyn Host,
+    api: &Api,
+    head: &str,
+    base: &str,
+    request: impl Fn() -> F + Sync,
+) -> Result<PullRequest> {
+    let step = format!("proposing `{head}` for `{base}`");
+    api.once(&step, request, || host.pull_request(head, base)).await.map_err(|failure| {
+        if failure.mentions(&["already exists"]) {
+            failure.error.hint(format!("close the open request from `{head}` to another branch"))
+        } else {
+            failure.error
+        }
+    })
+}
+
+/// Where every account can create projects only for itself or for an organisation.
+pub fn check_own_account(owner: &str, login: &str) -> Result<()> {
+    if owner.eq_ignore_ascii_case(login) {
+        return Ok(());
+    }
+    Err(Error::new(format!("the token belongs to `{login}`, who cannot create a project for `{owner}`"))
+        .hint("check `--owner`; if the project exists, this token has no access to it"))
+}

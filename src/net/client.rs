@@ -1,0 +1,197 @@
+//! The one HTTP client: trust, proxies, redirects and connection reuse.
+
+use std::sync::{Arc, OnceLock};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use http::header::{AUTHORIZATION, HeaderValue, LOCATION};
+use reqwest::{Certificate, Client, redirect};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use secrecy::{ExposeSecret, SecretString};
+use url::Url;
+
+use super::{Deadline, Failure, Kind, Reply, Retry};
+use crate::error::{Context, Error, Result};
+
+const MOST_REDIRECTS: usize = 10;
+
+pub type Request = http::Request<Bytes>;
+
+/// Clones share their connections.
+#[derive(Debug, Clone)]
+pub struct Http {
+    extra_roots: Arc<[Certificate]>,
+    /// Made on first use, since reading the system's roots takes longer than a cached `render`.
+    client: Arc<OnceLock<Result<Client>>>,
+    deadline: Deadline,
+}
+
+#[derive(Debug)]
+pub struct Download {
+    pub final_url: String,
+    pub body: Vec<u8>,
+}
+
+impl Http {
+    /// Trusts the system's roots and those in `extra_ca_pem`.
+    pub fn new(extra_ca_pem: Option<&[u8]>, deadline: Deadline) -> Result<Self> {
+        let extra_roots = extra_ca_pem.map(read_roots).transpose();
+        let extra_roots = extra_roots.hint("`--ca-file` takes PEM text that starts `-----BEGIN CERTIFICATE-----`")?;
+        Ok(Self { extra_roots: extra_roots.unwrap_or_default().into(), client: Arc::default(), deadline })
+    }
+
+    pub fn deadline(&self) -> &Deadline {
+        &self.deadline
+    }
+
+    /// Fetches a public file, or `None` if there is none.
+    pub async fn download(&self, url: &str, limit_bytes: usize) -> Result<Option<Download>> {
+        let mut shown = Url::parse(url).context("cannot read the address of the download")?;
+        // A mirror's address may hold a login. Removing it fails only where there is none.
+        let _ = (shown.set_username(""), shown.set_password(None));
+        let request = http::Request::get(url).body(Bytes::new()).context(format_args!("cannot ask for {shown}"))?;
+        let attempt = || async {
+            let reply = self.send(&request).await?.successful()?;
+            Ok(Download { final_url: reply.url.to_string(), body: reply.bytes(limit_bytes).await? })
+        };
+        match Retry::new(&self.deadline, format!("downloading {shown}")).run(attempt).await {
+            Err(failure) if failure.kind == Kind::Missing => Ok(None),
+            outcome => Ok(Some(outcome?)),
+        }
+    }
+
+    /// Sends a request once. Redirects keep their method, so that a write never turns into a read that succeeds.
+    pub async fn send(&self, request: &Request) -> Result<Reply, Failure> {
+        let client = self.client.get_or_init(|| self.build_client()).clone()?;
+        let mut url = Url::parse(&request.uri().to_string()).context("cannot read the address")?;
+        let credential = request.headers().get(AUTHORIZATION);
+        for _ in 0..MOST_REDIRECTS {
+            let outgoing = client.request(request.method().clone(), url.clone()).headers(request.headers().clone());
+            let response = outgoing.body(request.body().clone()).send().await.map_err(transport_failure)?;
+            let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
+            let Some(next) = location.and_then(|location| url.join(location.to_str().ok()?).ok()) else {
+                return Ok(Reply::read(response, &credential.map(secrets_in).unwrap_or_default()).await);
+            };
+            check_redirect(&url, &next, credential.is_some())?;
+            url = next;
+        }
+        Err(Error::new("the server redirects in a circle").hint("check the address").into())
+    }
+
+    fn build_client(&self) -> Result<Client> {
+        let builder = || {
+            Client::builder()
+                .user_agent(concat!("bowline/", env!("CARGO_PKG_VERSION")))
+                .redirect(redirect::Policy::none())
+        };
+        let roots = || self.extra_roots.iter().cloned();
+        // The first fails on a system without roots, where plain HTTP must still work.
+        let client = builder().tls_certs_merge(roots()).build().or_else(|_| builder().tls_certs_only(roots()).build());
+        client.context("cannot set up HTTP")
+    }
+}
+
+/// An `Authorization` header: Basic with a user name, else Bearer.
+pub fn authorization(username: Option<&str>, secret: &SecretString) -> Result<HeaderValue> {
+    let secret = secret.expose_secret();
+    let text = match username {
+        Some(username) => format!("Basic {}", BASE64_STANDARD.encode(format!("{username}:{secret}"))),
+        None => format!("Bearer {secret}"),
+    };
+    let mut value = HeaderValue::try_from(text).map_err(|_| {
+        Error::new("the token holds a line break or a control character").hint("copy the token again, as one line")
+    })?;
+    value.set_sensitive(true);
+    Ok(value)
+}
+
+/// The forms in which a server might echo a credential.
+fn secrets_in(header: &HeaderValue) -> Vec<String> {
+    let text = String::from_utf8_lossy(header.as_bytes());
+    let (scheme, value) = text.split_once(' ').unwrap_or_default();
+    let login = BASE64_STANDARD.decode(value).ok().filter(|_| scheme == "Basic");
+    let password = login.and_then(|login| Some(String::from_utf8_lossy(&login).split_once(':')?.1.to_owned()));
+    password.into_iter().chain([value.to_owned()]).filter(|secret| !secret.is_empty()).collect()
+}
+
+fn read_roots(pem: &[u8]) -> Result<Vec<Certificate>> {
+    let unreadable = "cannot read the CA file";
+    let mut roots = Vec::new();
+    for der in CertificateDer::pem_slice_iter(pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem)) {
+        let der = der.context(unreadable)?;
+        roots.push(Certificate::from_der(&der).context(unreadable)?);
+        rustls::RootCertStore::empty().add(der).map_err(|_| Error::new("a certificate in the CA file is damaged"))?;
+    }
+    if roots.is_empty() { Err(Error::new("the CA file holds no certificate")) } else { Ok(roots) }
+}
+
+fn check_redirect(from: &Url, to: &Url, has_credential: bool) -> Result<()> {
+    let target = to.origin().ascii_serialization();
+    let is_upgrade = from.host() == to.host() && to.scheme() == "https" && from.port().or(to.port()).is_none();
+    if from.scheme() == "https" && to.scheme() != "https" {
+        Err(Error::new(format!("the server redirects from HTTPS to {target}, which is not encrypted"))
+            .hint("have the server's public address corrected, or give an address that does not redirect"))
+    } else if has_credential && from.origin() != to.origin() && !is_upgrade {
+        Err(Error::new(format!("the server redirects to {target}, and a token goes only to the host that you named"))
+            .hint("if that is the right host, name it with `--hostname` or `--url`"))
+    } else {
+        Ok(())
+    }
+}
+
+pub(super) fn transport_failure(cause: reqwest::Error) -> Failure {
+    let innermost = std::iter::successors(Some(&cause as &dyn std::error::Error), |error| error.source()).last();
+    let reason = innermost.map(ToString::to_string).unwrap_or_default();
+    let error = |summary: &str| Error::new(format!("{summary} ({reason})"));
+    if reason.contains("invalid peer certificate") {
+        let hint = "give the certificate of the CA that signed it with `--ca-file`, and use a host name that it covers";
+        error("the server's certificate is not trusted").hint(hint).into()
+    } else if cause.is_connect() && reason.contains("corrupt message") {
+        error("the server does not speak TLS")
+            .hint("check the port; for plain HTTP start the address with `http://`")
+            .into()
+    } else if cause.is_connect() {
+        Failure::new(Kind::Unreachable, error("cannot connect").hint("check the address, `HTTPS_PROXY` and `NO_PROXY`"))
+    } else if cause.is_builder() {
+        error("cannot make the request").into()
+    } else {
+        Failure::new(Kind::Passing, error("the connection broke"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn a_redirect_neither_drops_encryption_nor_takes_a_token_elsewhere() {
+        for (from, to, plain, with_token) in [
+            ("https://a.test/x", "https://a.test/y", true, true),
+            ("http://a.test/x", "https://a.test/x", true, true),
+            ("https://a.test/x", "https://b.test/x", true, false),
+            ("https://a.test/x", "https://a.test:8443/x", true, false),
+            ("https://a.test/x", "http://a.test/x", false, false),
+        ] {
+            let allows = |token| check_redirect(&from.parse().unwrap(), &to.parse().unwrap(), token).is_ok();
+            assert_eq!((allows(false), allows(true)), (plain, with_token), "{from} to {to}");
+        }
+    }
+
+    #[test]
+    fn a_ca_file_without_a_sound_certificate_is_refused() {
+        for pem in ["", "hello", "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"] {
+            let error = Http::new(Some(pem.as_bytes()), Deadline::after(Duration::ZERO)).unwrap_err();
+            assert!(error.hints[0].contains("--ca-file"), "{pem}");
+        }
+    }
+
+    #[test]
+    fn a_password_is_recognised_encoded_and_plain() {
+        let header = authorization(Some("git"), &"a:secret".into()).unwrap();
+        assert_eq!(secrets_in(&header), ["a:secret", "Z2l0OmE6c2VjcmV0"]);
+        assert!(!authorization(None, &"top\nsecret".into()).unwrap_err().to_string().contains("secret"));
+    }
+}

@@ -1,0 +1,16 @@
+//! Reaching servers: one HTTP client, SSH connections, one retry policy and the run's deadline.
+
+mod client;
+mod deadline;
+mod failure;
+mod host_keys;
+mod reply;
+mod retry;
+pub mod ssh;
+
+pub use client::{Http, Request, authorization};
+pub use deadline::Deadline;
+pub use failure::{Failure, Kind, readable_lines};
+pub use host_keys::scan_host_keys;
+pub use reply::Reply;
+pub use retry::{Retry, backoff};

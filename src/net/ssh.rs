@@ -1,0 +1,89 @@
+//! SSH connections, up to the server's proof of who it is.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use russh::client::{Config, Handle, Handler};
+use russh::keys::{Algorithm, HashAlg, PublicKeyOrCertificate};
+use russh::{AlgorithmKind, Preferred, kex};
+use tokio::net::TcpStream;
+
+use super::{Failure, Kind};
+use crate::credentials::PublicKey;
+use crate::error::{Error, Result};
+use crate::values::Endpoint;
+
+/// Firewalls often drop SSH without a word, which should not cost the whole of `--timeout`.
+const CONNECT_LIMIT: Duration = Duration::from_secs(20);
+
+/// Accepts only these host keys.
+pub struct Pinned(Vec<PublicKey>);
+
+/// Why a handshake ended early.
+#[derive(Debug)]
+pub enum Stop {
+    /// The server proved that it holds this key, which is not a pinned one.
+    UnknownKey(PublicKey),
+    /// The server has no host key of the types asked for.
+    NoSuchKeyType,
+    Failed(Failure),
+}
+
+impl From<russh::Error> for Stop {
+    fn from(cause: russh::Error) -> Self {
+        match cause {
+            russh::Error::NoCommonAlgo { kind: AlgorithmKind::Key, .. } => Self::NoSuchKeyType,
+            _ => Self::Failed(failure(cause)),
+        }
+    }
+}
+
+impl Handler for Pinned {
+    type Error = Stop;
+
+    async fn check_server_key(&mut self, offered: &PublicKeyOrCertificate) -> Result<bool, Stop> {
+        let PublicKeyOrCertificate::PublicKey { key, .. } = offered else { return Ok(false) };
+        let key = PublicKey::from(key);
+        if self.0.contains(&key) { Ok(true) } else { Err(Stop::UnknownKey(key)) }
+    }
+}
+
+/// Connects and exchanges keys, asking for a host key that signs with one of `algorithms`.
+pub async fn handshake(
+    endpoint: &Endpoint,
+    algorithms: Vec<Algorithm>,
+    pinned: Vec<PublicKey>,
+) -> Result<Handle<Pinned>, Stop> {
+    let unreachable = |kind, reason: &dyn std::fmt::Display| {
+        Stop::Failed(Failure::new(kind, Error::new(format!("cannot connect ({reason})"))))
+    };
+    let socket = tokio::time::timeout(CONNECT_LIMIT, TcpStream::connect((endpoint.bare_host(), endpoint.ssh_port())))
+        .await
+        .map_err(|_| unreachable(Kind::Lasting, &"the port does not answer"))?
+        .and_then(|socket| socket.set_nodelay(true).map(|()| socket))
+        .map_err(|cause| unreachable(Kind::Unreachable, &cause))?;
+    // Servers in FIPS mode offer only the NIST curves.
+    let nist = [kex::ECDH_SHA2_NISTP256, kex::ECDH_SHA2_NISTP384, kex::ECDH_SHA2_NISTP521];
+    let kex = Preferred::DEFAULT.kex.iter().copied().chain(nist).collect();
+    let config =
+        Config { preferred: Preferred { kex, key: algorithms.into(), ..Preferred::DEFAULT }, ..Config::default() };
+    russh::client::connect_stream(Arc::new(config), socket, Pinned(pinned)).await
+}
+
+/// The signature algorithms that a type of key can use, the best first.
+pub fn algorithms_for(key_type: &str) -> Vec<Algorithm> {
+    match key_type {
+        "ssh-rsa" => [Some(HashAlg::Sha512), Some(HashAlg::Sha256), None].map(|hash| Algorithm::Rsa { hash }).to_vec(),
+        _ => Preferred::DEFAULT.key.iter().filter(|algorithm| algorithm.as_str() == key_type).cloned().collect(),
+    }
+}
+
+/// Sorts an SSH error by whether another connection might do better.
+pub fn failure(cause: russh::Error) -> Failure {
+    use russh::Error::{NoCommonAlgo, UnknownKey, Version, WrongServerSig};
+    match cause {
+        Version => Error::new("the server does not speak SSH").hint("check the port").into(),
+        NoCommonAlgo { .. } | UnknownKey | WrongServerSig => Error::from_cause(&cause).into(),
+        _ => Failure::new(Kind::Passing, Error::new(format!("the SSH connection broke ({cause})"))),
+    }
+}
