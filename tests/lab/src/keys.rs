@@ -85,6 +85,11 @@ impl Keyring {
         keyring
     }
 
+    /// The value for `GNUPGHOME`.
+    pub fn home(&self) -> &Path {
+        self.home.path()
+    }
+
     /// Adds a subkey that can sign, and returns its fingerprint.
     pub fn add_signing_subkey(&self) -> String {
         text(self.gpg().args(["--quick-add-key", &self.fingerprints()[0], "ed25519", "sign", "never"]));

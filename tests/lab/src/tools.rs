@@ -31,11 +31,10 @@ pub(crate) fn command(name: &str) -> Command {
 
 pub(crate) fn sealed(program: &Path) -> Command {
     let mut command = Command::new(program);
-    command.env_clear().env("PATH", format!("{}:/usr/bin:/bin", programs().display())).envs([
-        ("GIT_CONFIG_GLOBAL", "/dev/null"),
-        ("GIT_CONFIG_NOSYSTEM", "1"),
-        ("GIT_TERMINAL_PROMPT", "0"),
-    ]);
+    // Without `HOME`, Git reads no user's settings. `GIT_CONFIG_GLOBAL=/dev/null` is not a safe way to say that: Gitea
+    // runs `git config --global`, which as root would put a regular file in the place of the device.
+    command.env_clear().env("PATH", format!("{}:/usr/bin:/bin", programs().display()));
+    command.env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_TERMINAL_PROMPT", "0");
     command
 }
 

@@ -23,9 +23,9 @@ use crate::{Repository, net};
 type Secret = BTreeMap<String, String>;
 
 const RETRY: Duration = Duration::from_secs(2);
-const SSH: &str = "ssh -F /dev/null -i identity -o IdentitiesOnly=yes -o IdentityAgent=none \
+const SSH: &str = "ssh -F none -i identity -o IdentitiesOnly=yes -o IdentityAgent=none \
     -o PreferredAuthentications=publickey -o StrictHostKeyChecking=yes -o UserKnownHostsFile=known_hosts \
-    -o GlobalKnownHostsFile=/dev/null -o UpdateHostKeys=no -o ConnectTimeout=20 -o KexAlgorithms=curve25519-sha256 \
+    -o GlobalKnownHostsFile=none -o UpdateHostKeys=no -o ConnectTimeout=20 -o KexAlgorithms=curve25519-sha256 \
     -o LogLevel=ERROR";
 
 #[derive(Default)]
@@ -109,9 +109,9 @@ pub fn fetch(api: &Api, source: &Value, store: &Path) -> Result<String, Failure>
 
 fn log_in(git: &mut Command, store: &Path, spec: &Value, secret: &Secret) -> Result<(), String> {
     let value = |key: &str| secret.get(key).map(String::as_str);
-    let save = |key: &str| match value(key) {
-        Some(content) => Ok(write_private(&store.join(key), content)),
-        None => Err(format!("invalid auth option: '{key}' is required")),
+    let save = |key: &str| {
+        let content = value(key).ok_or(format!("invalid auth option: '{key}' is required"));
+        content.map(|content| write_private(&store.join(key), content))
     };
     if loopback_url(text(&spec["url"]))?.scheme() == "ssh" {
         save("identity").and(save("known_hosts"))?;

@@ -1,0 +1,68 @@
+//! Many clusters from one config file.
+
+use lab::{Host, Lab};
+use serde_json::json;
+
+use crate::site::*;
+
+/// Writes a kubeconfig for a port on which nothing listens, and returns that address.
+pub fn write_dead_kubeconfig(lab: &Lab, name: &str) -> String {
+    let address = format!("127.0.0.1:{}", lab::unused_port());
+    let config = json!({
+        "apiVersion": "v1", "kind": "Config", "current-context": name,
+        "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+        "clusters": [{"name": name, "cluster": {"server": format!("https://{address}")}}],
+        "users": [{"name": name, "user": {"token": "unused"}}],
+    });
+    lab.write(name, config.to_string());
+    address
+}
+
+#[test]
+fn one_commit_serves_all_and_a_dead_cluster_does_not_stop_the_rest() {
+    let site = Site::start(Lab::gitlab);
+    let (eu, us) = (site.cluster(), site.lab.cluster("us-context"));
+    write_dead_kubeconfig(&site.lab, "dead");
+    let clusters = json!([
+        {"name": "eu", "context": "prod-context"},
+        {"name": "us", "kubeconfig": us.kubeconfig(), "sync-period": "2m", "read-write-key": true},
+        {"name": "offline-1", "kubeconfig": "dead"},
+    ]);
+    site.lab.write("fleet.yaml", format!("{}sync-period: 7m\nclusters: {clusters}\n", site.config()));
+    let fleet = |flags: &str| site.bowline("bootstrap --config=fleet.yaml --timeout=100s").args(flags);
+
+    fleet("").run().fails(&["offline-1"]);
+    let repository = site.repository();
+    assert_eq!(repository.commit_count(), 1);
+    for (cluster, period, writable) in [(eu, "7m0s", false), (&us, "2m0s", true)] {
+        cluster.assert_synced(&repository);
+        assert_eq!(cluster.kustomization()["spec"]["interval"], period);
+        assert!(site.host.keys(PROJECT).iter().any(|key| key.key == cluster.public_key() && key.writable == writable));
+    }
+    assert_eq!(site.host.keys(PROJECT).len(), 2);
+
+    let (fetches, writes) =
+        (|| site.host.server.calls().iter().filter(|call| call.path().ends_with("-pack")).count(), us.writes());
+    let before = fetches();
+    site.read_only(fleet("--name=eu,us --jobs=1")).succeeds().never_shows("offline-1");
+    assert!(fetches() - before <= 2, "each cluster fetched for itself");
+
+    fleet("--name=eu --log-level=debug").run().succeeds();
+    assert!(!repository.read("clusters/us/flux-system/gotk-components.yaml").contains("--log-level=debug"));
+    assert_eq!(us.writes(), writes);
+    site.read_only(fleet("--name=asia")).rejects(&["asia"]);
+}
+
+#[test]
+fn host_requests_grow_by_at_most_a_constant_per_cluster() {
+    let requests = [1, 10, 100].map(|size| {
+        let site = Site::start(Lab::github);
+        let clusters: Vec<_> = (0..size).map(|number| json!({"name": format!("edge-{number}")})).collect();
+        site.lab.write("fleet.yaml", format!("{}clusters: {}\n", site.config(), json!(clusters)));
+        bowline(&site.lab, "bootstrap --config=fleet.yaml --only=git").args(MINIMAL).host(&site.host).run().succeeds();
+        assert_eq!((site.repository().commit_count(), site.repository().files().len()), (1, 3 * size));
+        site.host.server.calls().len()
+    });
+    // Without a cluster there is no key to add, so here the constant is zero.
+    assert_eq!(requests, [requests[0]; 3]);
+}

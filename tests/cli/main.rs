@@ -1,0 +1,31 @@
+//! Tests of the built program, as a black box, against the lab.
+//!
+//! An API server costs seconds to start, so a test that needs one walks through several related cases.
+
+#![cfg(unix)]
+
+mod added_controllers;
+mod bad_input;
+mod bootstrap;
+mod commits;
+mod config_file;
+mod credentials;
+mod customise;
+mod diagnoses;
+mod faults;
+mod fleets;
+mod flux_parity;
+mod guards;
+mod kills;
+mod objects;
+mod overlays;
+mod plain_git;
+mod preview;
+mod prompts;
+mod pull_requests;
+mod reruns;
+mod rotation;
+mod site;
+mod status;
+mod uninstall;
+mod upgrades;

@@ -1,0 +1,157 @@
+//! A later run remembers earlier choices, repairs what is broken, and is cheap when there is nothing to do.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+
+use lab::{Cluster, DeployKey, Host, Lab};
+use serde_json::json;
+
+use crate::objects::{has_argument, pod};
+use crate::site::*;
+
+#[test]
+fn omitted_flags_keep_their_choices_and_undone_ones_leave_the_cluster() {
+    let site = Site::start(Lab::github);
+    let cluster = site.cluster();
+    let choices = "--components-extra=source-watcher --registry=registry.example.com/flux --toleration-keys=infra \
+                   --interval=90s --sync-period=1h --log-level=debug --read-write-key --recurse-submodules \
+                   --secret-name=flux-system --watch-all-namespaces=false --cluster-domain=cluster.local";
+    site.bootstrap(choices).run().succeeds();
+    site.read_only(site.bootstrap("")).succeeds();
+    site.read_only(site.bootstrap(r"--path=.\clusters\prod\ --interval=1m30s --sync-period=60m --owner=ACME"))
+        .succeeds();
+    // Without `--path` or `--name`, the folder is the one that the cluster syncs.
+    site.read_only(site.bowline(&site.bootstrap_line("").replace("--path=clusters/prod", ""))).succeeds();
+
+    site.bootstrap("--toleration-keys= --components-extra= --read-write-key=false --recurse-submodules=false")
+        .run()
+        .succeeds();
+    let helm = cluster.deployment("helm-controller");
+    assert!(pod(&helm)["tolerations"].is_null() && has_argument(&helm, "--log-level=debug"));
+    assert!(!cluster.names(Cluster::DEPLOYMENTS).contains(&"source-watcher".to_owned()));
+    assert_ne!(cluster.source()["spec"]["recurseSubmodules"], true);
+    site.assert_one_key(false);
+
+    let repository = site.repository();
+    let edited = repository.read(SYNC).replace("  prune: true\n", "  prune: true\n  retryInterval: 45s\n");
+    repository.commit(&[(SYNC, &edited.replace("/acme/fleet\n", "/acme/fleet.git\n  ignore: |\n    /docs\n"))]);
+    site.bootstrap("--interval=2m").run().succeeds();
+    let source = &cluster.source()["spec"];
+    assert_eq!((&source["interval"], &source["ignore"]), (&json!("2m0s"), &json!("/docs\n")));
+    assert!(source["url"].as_str().unwrap().ends_with("/acme/fleet.git"));
+    assert_eq!(cluster.kustomization()["spec"]["retryInterval"], "45s");
+    site.assert_synced();
+
+    // A cluster that merely lags behind the branch needs nothing.
+    repository.commit(&[("docs/notes.md", "later")]);
+    site.read_only(site.bootstrap("")).succeeds();
+}
+
+#[test]
+fn a_broken_credential_is_repaired_and_other_peoples_keys_are_left_alone() {
+    on_both_forges(|site| {
+        site.bootstrap(MINIMAL).run().succeeds();
+        let repair = |flags| {
+            site.bootstrap(flags).run().succeeds();
+            site.assert_one_key(true);
+            site.assert_synced();
+        };
+        repair("--read-write-key");
+        site.host.edit(PROJECT, |project| project.keys.clear());
+        repair("");
+        site.cluster().delete(Cluster::SECRET);
+        repair("--read-write-key");
+        if site.host.provider() == "gitlab" {
+            site.host.edit(PROJECT, |project| project.keys[0].expired = true);
+            repair("");
+        }
+
+        let other = |id| DeployKey {
+            id,
+            title: "flux-system-main-flux-system-./clusters/prod".to_owned(),
+            key: format!("ssh-ed25519 AAAA{id:04}"),
+            ..DeployKey::default()
+        };
+        let others: Vec<_> = (1..=230).map(other).collect();
+        site.host.edit(PROJECT, |project| project.keys = [others.clone(), project.keys.clone()].concat());
+        site.read_only(site.bootstrap("")).succeeds();
+        site.cluster().delete(Cluster::SECRET);
+        site.bootstrap("").run().succeeds();
+        let keys = site.host.keys(PROJECT);
+        assert!(keys.len() == others.len() + 1 && keys.starts_with(&others));
+    });
+}
+
+#[test]
+fn deleted_or_broken_parts_of_flux_are_installed_again() {
+    let site = Site::start(Lab::gitlab);
+    let cluster = site.cluster();
+    site.bootstrap(MINIMAL).run().succeeds();
+    let [source, kustomize] = ["source", "kustomize"].map(|name| format!("{}/{name}-controller", Cluster::DEPLOYMENTS));
+    let repair = || {
+        site.sparing_the_host(|| site.bootstrap("").run().succeeds());
+        for name in ["source-controller", "kustomize-controller"] {
+            assert_eq!(cluster.deployment(name)["status"]["availableReplicas"], 1);
+        }
+        site.assert_synced();
+    };
+
+    cluster.delete(&kustomize);
+    cluster.delete(&source);
+    repair();
+    cluster.merge(&kustomize, json!({"spec": {"replicas": 0}}));
+    repair();
+    cluster.delete(Cluster::SOURCE);
+    lab::wait_until("the GitRepository to go", || cluster.get(Cluster::SOURCE).is_none());
+    repair();
+
+    site.repository().remove(COMPONENTS);
+    site.bootstrap(MINIMAL).run().succeeds();
+    assert_eq!(site.repository().files(), [COMPONENTS, SYNC, OVERLAY]);
+    site.assert_synced();
+}
+
+#[test]
+fn a_secret_that_another_operator_manages_is_read_and_never_written() {
+    let site = Site::start(Lab::github);
+    let cluster = site.cluster();
+    site.bootstrap(MINIMAL).run().succeeds();
+    let owner = json!({
+        "apiVersion": "external-secrets.io/v1", "kind": "ExternalSecret", "name": "flux-system", "controller": true,
+        "uid": "00000000-0000-0000-0000-000000000001",
+    });
+    cluster.merge(Cluster::SECRET, json!({"metadata": {"ownerReferences": [owner], "annotations": null}}));
+    let before = cluster.get(Cluster::SECRET);
+
+    site.host.edit(PROJECT, |project| project.keys.clear());
+    site.bootstrap("").run().succeeds();
+    site.assert_one_key(false);
+    site.read_only(site.command("rotate-key")).fails(&["secret"]);
+    assert_eq!(cluster.get(Cluster::SECRET), before);
+}
+
+#[test]
+fn an_unchanged_run_makes_few_requests_and_none_twice() {
+    let site = Site::start(Lab::gitlab);
+    site.bootstrap("").run().succeeds();
+    let gate = site.cluster().gate();
+    let (host_calls, downloads) = (site.host.server.calls().len(), site.lab.releases.server.calls());
+
+    let wasteful = Arc::new(Mutex::new(Vec::new()));
+    let record = Arc::clone(&wasteful);
+    site.host.server.intercept(move |request, respond| {
+        let reply = respond();
+        record.lock().unwrap().extend((reply.status() == 401).then(|| request.call.clone()));
+        Some(reply)
+    });
+    site.read_only(site.bootstrap("").env("KUBECONFIG", &gate.kubeconfig)).succeeds();
+
+    assert_eq!(*wasteful.lock().unwrap(), [], "credentials go with the first request");
+    assert_eq!(site.lab.releases.server.calls(), downloads);
+    let (to_host, to_cluster) = (site.host.server.calls().split_off(host_calls), gate.server.calls());
+    assert!(to_host.len() <= 8, "{to_host:#?}");
+    assert!(to_cluster.len() <= 50, "{to_cluster:#?}");
+    let reads: Vec<_> = to_host.iter().chain(&to_cluster).filter(|call| call.method == "GET").collect();
+    assert_eq!(reads.iter().collect::<BTreeSet<_>>().len(), reads.len(), "something is read twice: {reads:#?}");
+    assert!(!to_cluster.iter().any(|call| call.path().starts_with("/apis/batch")), "an unused group is discovered");
+}
