@@ -34,15 +34,18 @@ impl GitHubApp {
 
 #[cfg(test)]
 mod tests {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+
     use super::*;
     use crate::credentials::{KeyPair, KeySpec};
 
     #[test]
     fn only_an_rsa_key_will_do() {
         let app = |spec| {
-            let mut pem = Vec::new();
-            russh::keys::encode_pkcs8_pem(&KeyPair::generate(spec).unwrap().private(), &mut pem).unwrap();
-            GitHubApp::new(1, 2, String::from_utf8(pem).unwrap().into())
+            let der = russh::keys::pkcs8::encode_pkcs8(&KeyPair::generate(spec).unwrap().private()).unwrap();
+            let data = BASE64_STANDARD.encode(der);
+            let pem = format!("\u{feff}-----BEGIN PRIVATE KEY-----\r\n{data}\r\n-----END PRIVATE KEY-----\r\n");
+            GitHubApp::new(1, 2, pem.into())
         };
         assert!(app(KeySpec::Rsa { bits: 2048 }).is_ok());
         assert!(app(KeySpec::EcdsaP256).unwrap_err().hints[0].contains("--github-app-private-key-file"));

@@ -8,14 +8,14 @@ use std::io::{self, Cursor, Read, Write};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use bytes::{Buf, Bytes};
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt, stream};
 use git2::transport::{self, SmartSubtransport, SmartSubtransportStream};
 use tokio::sync::mpsc;
 
-use super::refs::{FLUSH, packet};
-use super::transport::{Service, Transport};
+use super::refs::{FLUSH, Packet, next_packet};
+use super::transport::{Chunks, Service, Transport};
 use crate::error::{Context, Error, Result};
-use crate::net::{Failure, Kind};
+use crate::net::{Failure, Kind, readable_lines};
 
 const SCHEME: &str = "bowline";
 /// The address under which libgit2 finds the bridge.
@@ -50,6 +50,9 @@ pub async fn run<T: Send + 'static>(
     let carry = async move {
         let Some(request) = request.recv().await else { return Ok(()) };
         let mut answer = transport.exchange(service, request).await?;
+        if service == Service::Fetch {
+            answer = skip_shallow_list(answer).await?;
+        }
         while let Some(chunk) = answer.try_next().await? {
             if chunks.send(chunk).await.is_err() {
                 break;
@@ -63,11 +66,31 @@ pub async fn run<T: Send + 'static>(
     };
     worked.context("Git stopped")?.map_err(|cause| match carried {
         Err(failure) => failure,
-        Ok(()) if cause.code() == git2::ErrorCode::Eof => {
-            Failure::new(Kind::Passing, Error::new("the answer was cut off"))
-        }
+        Ok(()) if cause.code() == git2::ErrorCode::Eof => cut_off(),
         Ok(()) => Error::new(cause.message()).into(),
     })
+}
+
+/// libgit2 has already been told where the history is cut, and cannot read the way that some servers say it.
+async fn skip_shallow_list(mut answer: Chunks) -> Result<Chunks, Failure> {
+    let mut unread = Vec::new();
+    loop {
+        match next_packet(&unread)? {
+            Some((Packet::Flush, length)) => {
+                return Ok(stream::iter([Ok(unread.split_off(length).into())]).chain(answer).boxed());
+            }
+            Some((Packet::Line([b'E', b'R', b'R', words @ ..]), _)) => {
+                let words = readable_lines(&String::from_utf8_lossy(words));
+                return Err(Error::new("the server refused").details(words).into());
+            }
+            Some((Packet::Line(_), length)) => drop(unread.drain(..length)),
+            None => unread.extend(answer.try_next().await?.ok_or_else(cut_off)?),
+        }
+    }
+}
+
+fn cut_off() -> Failure {
+    Failure::new(Kind::Passing, Error::new("the answer was cut off"))
 }
 
 #[expect(unsafe_code, reason = "libgit2 keeps its transports and its limits in unguarded global variables")]
@@ -133,7 +156,7 @@ impl Read for Exchange {
             // Before it asks for the pack, libgit2 asks where the history will be cut. At depth one: at the tip.
             let request = String::from_utf8_lossy(&request);
             let tip = request.split_whitespace().nth(1).unwrap_or_default();
-            self.unread = (packet(format!("shallow {tip}")) + FLUSH).into();
+            self.unread = format!("0034shallow {tip}{FLUSH}").into();
         } else if !request.is_empty() {
             self.bridge.requests.blocking_send(request.into()).map_err(io::Error::other)?;
         }

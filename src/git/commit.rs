@@ -120,7 +120,7 @@ mod tests {
         assert_eq!(snapshot.walk("").unwrap(), ["a/b/c", "run.sh"]);
         assert_eq!(snapshot.walk("a").unwrap(), ["a/b/c"]);
         assert_eq!(snapshot.read("a/b/c"), Ok(Some(b"z".to_vec())));
-        for absent in ["", "a", "link", "module", "module/x", "run.sh/x"] {
+        for absent in ["", "../a", "a", "link", "module", "module/x", "run.sh/x"] {
             assert_eq!(snapshot.read(absent), Ok(None), "{absent}");
         }
     }

@@ -38,8 +38,9 @@ impl Remote {
     /// Fails if the login may not push at all. A repository that does not exist yet passes.
     pub async fn check_push(&self) -> Result<()> {
         match self.retry("checking the right to push to").run(|| self.advertised(Service::Push)).await {
-            Err(failure) if failure.kind != Kind::Missing => Err(advised(failure)),
-            _ => Ok(()),
+            // Gitea takes this for an attempt to create the missing repository by pushing.
+            Err(failure) if failure.kind == Kind::Missing || failure.mentions(&["push to create"]) => Ok(()),
+            outcome => outcome.map(drop).map_err(advised),
         }
     }
 
@@ -161,7 +162,7 @@ fn advised(failure: Failure) -> Error {
         "word the commit as the server wants it with `--commit-message`"
     } else if failure.mentions(&["protected", "pull request", "merge request", "rule violation"]) {
         "the branch is protected; propose the change with `--pull-request`"
-    } else if failure.kind == Kind::Denied {
+    } else if failure.kind == Kind::Denied && failure.error.hints.is_empty() {
         "pushing needs a token or key with write access to the repository"
     } else if failure.kind == Kind::Missing {
         "check that the repository exists and that this login may write to it"

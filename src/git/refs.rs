@@ -71,7 +71,7 @@ pub fn advertise(service: Service, heads: &BTreeMap<&str, CommitId>, capabilitie
     format!("{}{FLUSH}{lines}{FLUSH}", packet(format!("# service={}", service.name())))
 }
 
-pub fn packet(line: String) -> String {
+fn packet(line: String) -> String {
     format!("{:04x}{line}\n", line.len() + 5)
 }
 

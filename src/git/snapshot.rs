@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use git2::{FileMode, ObjectType, Repository, RepositoryInitOptions, Tree, TreeEntry};
@@ -32,7 +31,8 @@ impl Store {
 
     /// A second handle, for long work that must not hold up readers.
     pub fn open(&self) -> Result<Repository, git2::Error> {
-        Repository::open_bare(self.folder.path())
+        // `open_bare` would not read the file that marks the history as shallow.
+        Repository::open(self.folder.path())
     }
 
     pub fn with<T>(&self, work: impl FnOnce(&Repository) -> T) -> T {
@@ -74,7 +74,8 @@ impl Snapshot {
         for path in edits.keys() {
             let folders = path.match_indices('/').map(|(end, _)| (&path[..end], Entry::Folder));
             for (place, needed) in folders.chain([(path.as_str(), Entry::File)]) {
-                let found = self.with_tree(|_, root| Ok(entry_at(root, place)?.as_ref().map(Entry::of)))?;
+                let found =
+                    self.with_tree(|repository, root| Ok(entry_at(repository, root, place)?.as_ref().map(Entry::of)))?;
                 let written = edits.get(place).and_then(Option::as_ref).map(|_| Entry::File);
                 if let Some(found) = found.or(written).filter(|found| *found != needed) {
                     return Err(Error::new(format!("cannot write `{path}`: `{place}` is {found} in the repository"))
@@ -95,7 +96,7 @@ impl Snapshot {
 impl Files for Snapshot {
     fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
         self.with_tree(|repository, root| {
-            let file = entry_at(root, path)?.filter(|entry| Entry::of(entry) == Entry::File);
+            let file = entry_at(repository, root, path)?.filter(|entry| Entry::of(entry) == Entry::File);
             file.map(|file| Ok(repository.find_blob(file.id())?.content().to_vec())).transpose()
         })
     }
@@ -105,7 +106,9 @@ impl Files for Snapshot {
             let mut pending = BTreeMap::new();
             if folder.is_empty() {
                 pending.insert(String::new(), root.id());
-            } else if let Some(entry) = entry_at(root, folder)?.filter(|entry| Entry::of(entry) == Entry::Folder) {
+            } else if let Some(entry) =
+                entry_at(repository, root, folder)?.filter(|entry| Entry::of(entry) == Entry::Folder)
+            {
                 pending.insert(format!("{folder}/"), entry.id());
             }
             let mut paths = Vec::new();
@@ -160,11 +163,15 @@ impl fmt::Display for Entry {
     }
 }
 
-fn entry_at(root: &Tree, path: &str) -> Result<Option<TreeEntry<'static>>, git2::Error> {
-    match root.get_path(Path::new(path)) {
-        Err(cause) if cause.code() == git2::ErrorCode::NotFound => Ok(None),
-        outcome => outcome.map(Some),
+/// Goes name by name, so that any text is a path and means the same on every system.
+fn entry_at(repository: &Repository, root: &Tree, path: &str) -> Result<Option<TreeEntry<'static>>, git2::Error> {
+    let mut names = path.split('/');
+    let mut entry = names.next().and_then(|name| root.get_name(name)).map(|entry| entry.to_owned());
+    for name in names {
+        let Some(folder) = entry.filter(|entry| Entry::of(entry) == Entry::Folder) else { return Ok(None) };
+        entry = repository.find_tree(folder.id())?.get_name(name).map(|entry| entry.to_owned());
     }
+    Ok(entry)
 }
 
 /// Read from the raw object, because libgit2 hides the parents of a shallow commit.
