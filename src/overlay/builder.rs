@@ -127,12 +127,12 @@ impl Builder<'_> {
             include_templates: true,
         });
         let annotations = kustomization.get("commonAnnotations")?;
-        for Resource { object, .. } in resources.iter_mut() {
-            labels
-                .iter()
-                .filter(|labels| !labels.pairs.is_empty())
-                .for_each(|labels| fields::add_labels(object, labels));
-            fields::add_annotations(object, &annotations);
+        labels.retain(|labels| !labels.pairs.is_empty());
+        for resource in resources.iter_mut() {
+            let labelled = labels.iter().try_for_each(|labels| fields::add_labels(resource, labels));
+            labelled
+                .and_then(|()| fields::add_annotations(resource, &annotations))
+                .map_err(|stop| stop.within(&place))?;
         }
 
         self.patch(kustomization, Listing::Json6902, resources)?;
@@ -183,9 +183,9 @@ impl Builder<'_> {
     }
 }
 
-/// An entry of `patchesStrategicMerge` is the patch itself if it reads as one.
+/// An entry of `patchesStrategicMerge` is the patch itself if it reads as one, or was surely meant to.
 fn path_or_text(entry: String) -> PatchEntry {
-    if paths::is_inline(&entry) {
+    if resource::is_inline(&entry) || entry.contains('\n') {
         PatchEntry { patch: entry, ..Default::default() }
     } else {
         PatchEntry { path: entry, ..Default::default() }

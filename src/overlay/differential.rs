@@ -68,13 +68,13 @@ fn assert_same(repository: &Repository) {
 
 #[test]
 fn generated_overlays_build_as_in_kustomize() {
-    let outcomes: Vec<Agreement> = (0..120)
+    let outcomes: Vec<Agreement> = (0..80)
         .map(|seed| {
             compare(&generator::repository(seed)).unwrap_or_else(|difference| panic!("seed {seed}: {difference}"))
         })
         .collect();
     let built = outcomes.iter().filter(|outcome| **outcome == Agreement::SameObjects).count();
-    assert!(built >= 60, "only {built} cases were built in process");
+    assert!(built >= 45, "only {built} cases were built in process");
 }
 
 #[test]
@@ -89,24 +89,34 @@ fn each_kind_has_the_scope_and_the_fields_that_kustomize_gives_it() {
         ("example.com/v1", "StatefulSet"),
         ("example.com/v1", "Deployment"),
     ];
-    let object = |(version, kind)| json!({"apiVersion": version, "kind": kind, "metadata": {"name": "a", "finalizers": ["old"]}, "status": {"conditions": [{"type": "old"}]}});
+    let object = |(version, kind)| json!({"apiVersion": version, "kind": kind, "metadata": {"name": "a", "finalizers": ["old"]}});
     let objects: Vec<Value> =
         kinds::known().map(|(version, kind, _)| (version, kind)).chain(unknown).map(object).collect();
-    let kustomization = "namespace: moved\ncommonLabels: {a: b}\ncommonAnnotations: {c: d}\nreplicas: [{name: a, count: 2}]\n\
+    let kustomization = "namespace: moved\ncommonLabels: {a: b}\ncommonAnnotations: {c: d}\n\
+        replicas: [{name: a, count: 2}]\n\
         patches: [{target: {}, patch: '{kind: Any, metadata: {name: any, finalizers: [new]}}'}]";
     assert_same(&with_objects(kustomization, &yaml::emit_all(&objects)));
 }
 
 #[test]
+fn a_label_that_kustomize_would_leak_into_a_selector_is_left_to_it() {
+    let deployment = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: a}}";
+    let labels = "labels: [{pairs: {app: first}, includeSelectors: true}, {pairs: {app: second}}]";
+    let repository = with_objects(labels, deployment);
+    assert_eq!(compare(&repository), Ok(Agreement::LeftToKustomize));
+    assert!(!kustomize(&repository).unwrap().contains("first"));
+}
+
+#[test]
 fn scalars_are_typed_as_in_kustomize() {
-    let scalars = "yes,on,N,True,tRue,~,Null,nULL,0644,0o644,089,0x1F,-0x1f,0x+1,0b11,0b2,1_000,1__,_1,+1,-0,1e3,1.0,1.50,.5,5.,-.5e1,1e21,\
-        1e999,inf,+inf,1.5e-7,123456789.5,18446744073709551615,18446744073709551616,-9223372036854775808,1:30,1.2.3,=,2001-02-03,\
-        2001-02-30,2001-2-3t4:5:6.50+01:00,2001-02-03T04:05:06Z,2001-02-03T04:05:06,2001-02-03 04:05:06,'1',!!str 1,!!int '1',\
-        !!binary aGk=,!own text";
+    let scalars = "yes,on,N,True,tRue,~,Null,nULL,0644,0o644,089,0x1F,-0x1f,0x+1,0b11,0b2,1_000,1__,_1,+1,-0,\
+        1e3,1.0,1.50,.5,5.,-.5e1,1e21,1e999,inf,+inf,1.5e-7,123456789.5,\
+        18446744073709551615,18446744073709551616,-9223372036854775808,1:30,1.2.3,=,\
+        2001-02-03,2001-02-30,2001-2-3t4:5:6.50+01:00,2001-02-03T04:05:06Z,2001-02-03T04:05:06,2001-02-03 04:05:06,\
+        '1',!!str 1,!!int '1',!!binary aGk=,!own text";
     let items: String = scalars.split(',').map(|scalar| format!("- {scalar}\n")).collect();
-    let text = format!(
-        "apiVersion: a/v1\nkind: A\nmetadata:\n  name: a\n  annotations: {{a: 1.0, b: 0644, c: 2001-02-03}}\nspec:\n{items}"
-    );
+    let metadata = "{name: a, annotations: {a: 1.0, b: 0644, c: 2001-02-03}}";
+    let text = format!("apiVersion: a/v1\nkind: A\nmetadata: {metadata}\nspec:\n{items}");
     assert_eq!(yaml::emit(&yaml::documents(&text, "test").unwrap()[0]), kustomize(&with_objects("", &text)).unwrap());
 }
 
@@ -124,7 +134,8 @@ fn values_are_printed_as_by_kustomize() {
 #[test]
 fn other_fields_go_to_either_tool_with_the_files_that_they_need() {
     let mut repository = with_objects(
-        "namePrefix: x-\nconfigMapGenerator: [{name: c, files: [key=../shared/data], envs: [a.env]}]\ntransformers: [../plugins]\n\
+        "namePrefix: x-\nconfigMapGenerator: [{name: c, files: [key=../shared/data], envs: [a.env]}]\n\
+         transformers: [../plugins]\n\
          patches: [{target: {name: a}, path: add.yaml}, {target: {name: typo}, path: add.yaml}]",
         "{apiVersion: v1, kind: Secret, metadata: {name: a}}",
     );

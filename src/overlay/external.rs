@@ -18,9 +18,11 @@ use crate::error::{Context, Error, Result};
 use crate::files::Files;
 
 /// The fields of a kustomization or of a plugin's configuration that name files to read, as steps into it.
-const FILE_FIELDS: &str = "crds configurations patchesStrategicMerge patches/path patchesJson6902/path replacements/path \
-    openapi/path configMapGenerator/env configMapGenerator/envs secretGenerator/env secretGenerator/envs \
-    path paths env envs targetFilePath";
+const FILE_FIELDS: &str = "crds configurations patches/path patchesJson6902/path replacements/path openapi/path \
+    configMapGenerator/env configMapGenerator/envs secretGenerator/env secretGenerator/envs \
+    path env envs targetFilePath";
+/// The same, for entries that may be a patch instead of its path.
+const FILE_OR_PATCH_FIELDS: &str = "patchesStrategicMerge patches paths";
 /// The same, for entries of the form `key=path`.
 const KEYED_FILE_FIELDS: &str = "configMapGenerator/files secretGenerator/files files";
 
@@ -102,7 +104,7 @@ impl Inputs {
             }
         }
         for entry in texts(&document, "generators transformers validators") {
-            let path = (!paths::is_inline(entry)).then(|| paths::resolve(folder, entry)).transpose()?;
+            let path = (!resource::is_inline(entry)).then(|| paths::resolve(folder, entry)).transpose()?;
             let configurations = match path {
                 None => resource::documents(entry, "an inline plugin")?,
                 Some(path) if self.copy(files, &path)? => {
@@ -129,14 +131,9 @@ impl Inputs {
         let keyed = texts(document, KEYED_FILE_FIELDS)
             .into_iter()
             .map(|entry| entry.split_once('=').map_or(entry, |(_, path)| path));
-        // The oldest form of `patches` lists bare paths.
-        for entry in texts(document, FILE_FIELDS).into_iter().chain(texts(document, "patches")).chain(keyed) {
-            if !(paths::is_inline(entry)
-                && resource::documents(entry, "")
-                    .is_ok_and(|found| found.iter().any(|patch| patch["kind"].is_string())))
-            {
-                self.copy(files, &paths::resolve(folder, entry)?)?;
-            }
+        let patches = texts(document, FILE_OR_PATCH_FIELDS).into_iter().filter(|entry| !resource::is_inline(entry));
+        for entry in texts(document, FILE_FIELDS).into_iter().chain(patches).chain(keyed) {
+            self.copy(files, &paths::resolve(folder, entry)?)?;
         }
         Ok(())
     }

@@ -31,10 +31,37 @@ pub fn visit(value: &mut Value, path: &str, missing: Missing, change: &mut dyn F
     }
 }
 
-fn add_pairs(object: &mut Value, path: &str, missing: Missing, pairs: &Pairs) {
-    if !pairs.is_empty() {
-        visit(object, path, missing, &mut |found| json_patch::merge(found, &json!(pairs)));
+fn add_pairs(resource: &mut Resource, places: &[(String, Missing)], pairs: &Pairs) -> Result<(), Stop> {
+    for (key, value) in pairs {
+        let mut added = Vec::new();
+        for (path, missing) in places {
+            visit(&mut resource.object.0, path, *missing, &mut |found| {
+                added.extend(found.get(key).is_none().then(|| path.clone()));
+                json_patch::merge(found, &json!({ key: value }));
+            });
+        }
+        if added.len() > 1 {
+            resource.shared_pairs.push((key.clone(), added));
+        }
     }
+    check_shared_pairs(resource)
+}
+
+/// In kustomize a pair added in several places is one value, so a later change to one of them leaks into the others.
+pub fn check_shared_pairs(resource: &mut Resource) -> Result<(), Stop> {
+    for (key, paths) in &resource.shared_pairs {
+        let mut values = Vec::new();
+        for path in paths {
+            visit(&mut resource.object.0, path, Missing::Skip, &mut |found| values.extend(found.get(key).cloned()));
+        }
+        if values.iter().any(|value| *value != values[0]) {
+            let id = resource.object.id();
+            return Err(Stop::NeedsTool(format!(
+                "{id}: a change to `{key}` in only some of the places where it was added"
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// Where an object describes those that are made from it.
@@ -78,7 +105,8 @@ fn selectors(object: &Object) -> Vec<(String, Missing)> {
     }
 }
 
-pub fn add_labels(object: &mut Object, labels: &Labels) {
+pub fn add_labels(resource: &mut Resource, labels: &Labels) -> Result<(), Stop> {
+    let object = &resource.object;
     let mut places = vec![("metadata/labels".to_owned(), Missing::Create)];
     let is_stateful_set = object.kind() == "StatefulSet";
     if (labels.include_selectors || labels.include_templates) && (!is_stateful_set || object.group() == "apps") {
@@ -91,14 +119,13 @@ pub fn add_labels(object: &mut Object, labels: &Labels) {
     if labels.include_selectors {
         places.extend(selectors(object));
     }
-    places.iter().for_each(|(path, missing)| add_pairs(&mut object.0, path, *missing, &labels.pairs));
+    add_pairs(resource, &places, &labels.pairs)
 }
 
-pub fn add_annotations(object: &mut Object, pairs: &Pairs) {
-    add_pairs(&mut object.0, "metadata/annotations", Missing::Create, pairs);
-    for template in templates(object) {
-        add_pairs(&mut object.0, &format!("{template}/metadata/annotations"), Missing::Create, pairs);
-    }
+pub fn add_annotations(resource: &mut Resource, pairs: &Pairs) -> Result<(), Stop> {
+    let in_templates = templates(&resource.object).iter().map(|template| format!("{template}/metadata/annotations"));
+    let paths = in_templates.chain(["metadata/annotations".to_owned()]);
+    add_pairs(resource, &paths.map(|path| (path, Missing::Create)).collect::<Vec<_>>(), pairs)
 }
 
 pub fn set_replicas(resources: &mut [Resource], replicas: &Replicas) -> Result<()> {

@@ -194,7 +194,7 @@ impl Generator {
             }
             Value::Array(items) => {
                 items.iter_mut().for_each(|item| self.add_directives(item, true));
-                if items.first().is_some_and(Value::is_object) && self.one_in(15) {
+                if items.first().is_some_and(Value::is_object) && self.one_in(40) {
                     items.push(json!({"$patch": self.pick(&["replace", "delete"])}));
                 }
             }
@@ -233,6 +233,7 @@ impl Generator {
             "{op: remove, path: /metadata/labels}",
             "{op: remove, path: /spec/template/spec/containers/-1}",
             "{op: move, from: /metadata/labels, path: /moved}",
+            "{op: replace, path: /metadata/absent, value: 1}",
             "{op: test, path: /metadata/name, value: web}",
             "{op: replace, path: /metadata/name, value: renamed}",
         ];

@@ -77,17 +77,27 @@ fn merge_fields(
 /// The patch's items come first. Only in a list that uses two keys do existing items keep their place.
 fn merge_items(mut original: Vec<Value>, patch: &[Value], shape: Shape, field: &str) -> Result<Option<Value>, Stop> {
     let Shape::List(keys, item_shape) = shape else { return Ok(Some(patch.into())) };
-    match patch.iter().find_map(list_directive).map(Directive::new).transpose()? {
+    let directive = patch.iter().find_map(list_directive);
+    if directive.is_some() && patch.iter().filter(|item| item.get(DIRECTIVE).is_some()).count() > 1 {
+        return Err(Stop::NeedsTool(format!("a `{DIRECTIVE}` both for the list `{field}` and for its items")));
+    }
+    match directive.map(Directive::new).transpose()? {
         Some(Directive::Delete) => return Ok(None),
         Some(Directive::Replace) => original.clear(),
         Some(Directive::Merge) | None => {}
     }
     let patch: Vec<&Value> = patch.iter().filter(|item| list_directive(item).is_none()).collect();
     let all = || original.iter().chain(patch.iter().copied());
-    if is_ambiguous(all(), keys) {
-        return Err(Stop::NeedsTool(format!("a merge of `{field}` with `{}` on only one side", keys.join("` and `"))));
+    let lacks_second = |item: &Value| keys.get(1).is_none_or(|second| item[second].is_null());
+    let keeps_places = !all().all(lacks_second);
+    let deletes_by_half_a_key =
+        keeps_places && patch.iter().any(|item| lacks_second(item) && item[DIRECTIVE] == "delete");
+    if deletes_by_half_a_key || is_ambiguous(all(), keys) {
+        return Err(Stop::NeedsTool(format!(
+            "a merge of `{field}` where only some items have `{}`",
+            keys.join("` and `")
+        )));
     }
-    let keeps_places = keys.get(1).is_some_and(|second| all().any(|item| !item[second].is_null()));
     let mut front = Vec::new();
     for item in patch {
         let position = original.iter().position(|present| key_of(present, keys) == key_of(item, keys));

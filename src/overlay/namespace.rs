@@ -42,9 +42,6 @@ pub fn move_to(resource: &mut Resource, namespace: &str) {
 
 /// Points bindings at the service accounts, and webhooks at the services, where they are now.
 pub fn follow_moves(resources: &mut [Resource]) -> Result<(), Stop> {
-    if resources.iter().all(|resource| resource.earlier.is_empty()) {
-        return Ok(());
-    }
     check_renames(resources)?;
     let histories: Vec<History> = resources.iter().map(History::of).collect();
     for (resource, history) in resources.iter_mut().zip(&histories) {
@@ -66,7 +63,10 @@ pub fn follow_moves(resources: &mut [Resource]) -> Result<(), Stop> {
             reference => is_clear &= follow(reference, kind, &visible),
         });
         if !is_clear {
-            return Err(Stop::NeedsTool(format!("{}: a reference that fits more than one {kind}", object.id())));
+            return Err(Stop::NeedsTool(format!(
+                "{}: a reference to a {kind} that has no name or fits several",
+                object.id()
+            )));
         }
     }
     Ok(())
@@ -99,7 +99,7 @@ fn can_refer_to(object: &Object, own: &Identity, other: &Identity) -> bool {
         || other.kind == "ServiceAccount" && object.list("/subjects").iter().any(is_named)
 }
 
-/// Updates a reference's namespace. False if it fits objects in several.
+/// Updates a reference's namespace. False if it has no name, or fits objects in several.
 fn follow(reference: &mut Value, kind: &str, visible: &[&History]) -> bool {
     let written = reference["namespace"].as_str();
     let started_there =
@@ -115,7 +115,7 @@ fn follow(reference: &mut Value, kind: &str, visible: &[&History]) -> bool {
     if let Some(namespace) = namespaces.first().filter(|namespace| !namespace.is_empty()) {
         reference["namespace"] = (*namespace).into();
     }
-    namespaces.len() <= 1
+    namespaces.len() <= 1 && reference["name"].is_string()
 }
 
 /// Kustomize follows a rename into some two hundred fields. None can be concerned if the old name is nowhere.

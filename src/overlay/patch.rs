@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Stop;
+use super::fields::check_shared_pairs;
 use super::kinds::Shape;
 use super::merge::{check_keys, is_replacement, merge};
 use super::resource::{self, Identity, Resource, as_text};
@@ -56,6 +57,10 @@ pub fn apply(
         _ if patches.iter().any(|patch| patch.kind().is_empty() || patch.name().is_empty()) => {
             invalid("it lacks `kind` or `metadata.name`", "add them; beside a `target` any name will do")
         }
+        (None, _) if listing == Listing::StrategicMerge => patches
+            .iter()
+            .try_for_each(|patch| merge_by_name(resources, &with_text_metadata(patch, text)?))
+            .map(|()| true),
         (None, _) => patches.iter().try_for_each(|patch| merge_by_name(resources, patch)).map(|()| true),
         (Some(target), [patch]) => merge_into(resources, &with_text_metadata(patch, text)?, target.compile()?),
         (Some(_), _) => {
@@ -64,7 +69,7 @@ pub fn apply(
     }
 }
 
-/// Beside a `target` kustomize reads labels and annotations as text, even a null.
+/// Beside a `target`, and in `patchesStrategicMerge`, kustomize reads labels and annotations as text, even a null.
 fn with_text_metadata(patch: &Object, text: &str) -> Result<Object, Stop> {
     let mut patch = patch.clone();
     for field in ["labels", "annotations"] {
@@ -108,6 +113,7 @@ fn merge_into(
             has_matched = true;
             let Some(merged) = merge_object(resource.object, &changes)? else { continue };
             resource.object = merged;
+            check_shared_pairs(&mut resource)?;
         }
         resources.push(resource);
     }
@@ -121,7 +127,8 @@ fn merge_object(object: Object, changes: &Value) -> Result<Option<Object>, Stop>
     let id = object.id();
     let shape = Shape::of(object.api_version(), object.kind());
     let namespace = Some(&id.namespace).filter(|namespace| !namespace.is_empty());
-    let names = json!({"apiVersion": object.api_version(), "kind": id.kind, "metadata": {"name": id.name, "namespace": namespace}});
+    let metadata = json!({"name": id.name, "namespace": namespace});
+    let names = json!({"apiVersion": object.api_version(), "kind": id.kind, "metadata": metadata});
     let merged = check_keys(&object.0, shape, "")
         .and_then(|()| check_keys(changes, shape, ""))
         .and_then(|()| merge(Some(object.0), changes, shape, ""));
@@ -144,6 +151,8 @@ fn apply_operations(
         if listing == Listing::Patches {
             resource.remember_identity();
         }
+        // Kustomize passes the object through JSON here, which gives each place its own value.
+        resource.shared_pairs.clear();
         let id = resource.object.id();
         // Kustomize keeps earlier names in annotations, and many patches rely on that mapping being there.
         if !resource.earlier.is_empty() {

@@ -42,8 +42,3 @@ pub fn read(files: &dyn Files, path: &str) -> Result<Option<String>> {
 pub fn missing(entry: &str) -> Error {
     Error::new(format!("`{entry}` is not in the repository")).hint("commit it, or correct or remove the entry")
 }
-
-/// Whether an entry that may be either is YAML rather than a path.
-pub fn is_inline(entry: &str) -> bool {
-    entry.contains('\n') || entry.starts_with('{')
-}

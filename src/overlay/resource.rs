@@ -35,11 +35,13 @@ pub struct Resource {
     pub object: Object,
     /// What it was called before each step that could rename it, oldest first.
     pub earlier: Vec<Identity>,
+    /// Each label or annotation that one step added in several places, with the paths of those.
+    pub shared_pairs: Vec<(String, Vec<String>)>,
 }
 
 impl Resource {
     pub fn new(object: Object) -> Self {
-        Self { object, earlier: Vec::new() }
+        Self { object, earlier: Vec::new(), shared_pairs: Vec::new() }
     }
 
     pub fn current(&self) -> Identity {
@@ -105,6 +107,15 @@ pub fn documents(text: &str, origin: &str) -> Result<Vec<Value>> {
         }
     }
     Ok(documents)
+}
+
+/// Whether an entry that may be either is a manifest. Kustomize takes whatever is not for a path.
+pub fn is_inline(entry: &str) -> bool {
+    let is_named = |document: Value| {
+        let object = Object(document);
+        !object.kind().is_empty() && !object.name().is_empty()
+    };
+    documents(entry, "").is_ok_and(|found| !found.is_empty() && found.into_iter().all(is_named))
 }
 
 /// The objects of a file.

@@ -27,7 +27,8 @@ fn a_kustomization_is_found_under_any_one_name() {
 
 #[test]
 fn targets_that_select_nothing_are_reported() {
-    let text = "resources: [map.yaml]\npatches:\n- {path: p.yaml, target: {name: a}}\n- {path: p.yaml, target: {kind: ConfigMap, name: b}}";
+    let text = "resources: [map.yaml]\npatches:\n- {path: p.yaml, target: {name: a}}\n\
+        - {path: p.yaml, target: {kind: ConfigMap, name: b}}";
     let files = repository(&[("top/kustomization.yaml", text), ("top/p.yaml", "- {op: add, path: /data, value: {}}")]);
     let expected = Unmatched {
         kustomization: "top/kustomization.yaml".into(),
@@ -67,10 +68,19 @@ fn no_path_leads_out_of_the_repository() {
         "namePrefix: a\npatchesStrategicMerge: ['PATH']",
         "secretGenerator: [{name: a, files: ['key=PATH']}]",
         "CONFIGMAPGENERATOR: [{name: a, Envs: ['PATH']}]",
+        "validators: ['PATH']",
         "openapi: {path: 'PATH'}",
-        "transformers:\n- |\n  kind: PatchTransformer\n  path: 'PATH'",
+        "transformers:\n- |\n  kind: PatchTransformer\n  metadata: {name: a}\n  path: 'PATH'",
     ];
-    for path in ["../../a", "a/../../../top/map.yaml", "/a", "..\\..\\a", "file:///a", "github.com/../../../a"] {
+    for path in [
+        "../../a",
+        "a/../../../top/map.yaml",
+        "/a",
+        "..\\..\\a",
+        "file:///a",
+        "github.com/../../../a",
+        "{kind: a} #/../../../a",
+    ] {
         for field in fields {
             let message = failure(&field.replace("PATH", path), &tools);
             assert!(message.contains("leads out of the repository"), "{field} with {path}: {message}");

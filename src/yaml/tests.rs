@@ -8,8 +8,10 @@ use super::*;
 
 /// Text made of pieces that YAML gives a meaning to.
 pub fn awkward_text(random: &mut Rng) -> String {
-    const PIECES: &str = "a¦word ¦some longer words ¦ ¦  ¦\n¦\n\n¦\t¦\r¦:¦: ¦#¦ #¦-¦- ¦---¦...¦?¦'¦\"¦\\¦[¦]¦{¦,¦&¦*¦!¦|¦>¦%¦@¦`¦~¦=¦\
-        0¦1¦7¦9¦_¦.¦e¦+¦0x¦yes¦N¦null¦true¦.inf¦1:30¦2001-02-03¦T04:05:06Z¦é¦日本¦😀¦\u{a0}¦\u{1b}¦\0";
+    const PIECES: &str = "a¦word ¦some longer words ¦ ¦  ¦\n¦\n\n¦\t¦\r¦:¦: ¦#¦ #¦-¦- ¦---¦...¦?¦\
+        '¦\"¦\\¦[¦]¦{¦,¦&¦*¦!¦|¦>¦%¦@¦`¦~¦=¦\
+        0¦1¦7¦9¦_¦.¦e¦+¦0x¦yes¦N¦null¦true¦.inf¦1:30¦\
+        2001-02-03¦T04:05:06Z¦é¦日本¦😀¦\u{a0}¦\u{1b}¦\0";
     let pieces: Vec<&str> = PIECES.split('¦').collect();
     let (count, choices) = match random.usize(..5) {
         0 => (random.usize(..40), 5),
@@ -48,7 +50,8 @@ fn failure(text: &str) -> String {
 
 #[test]
 fn files_read_the_same_however_they_were_saved() {
-    let clean = "# top\n---\na: &shared {b: 1, c: 2}\nd:\n  c: 3\n  <<: *shared\ne: |\n  x\n  y\n---\n---\n# none\n---\nf: []\n";
+    let clean = "# top\n---\na: &shared {b: 1, c: 2}\nd:\n  c: 3\n  <<: *shared\ne: |\n  x\n  y\n\
+        ---\n---\n# none\n---\nf: []\n";
     let expected = [json!({"a": {"b": 1, "c": 2}, "d": {"b": 1, "c": 3}, "e": "x\ny\n"}), json!({"f": []})];
     for text in [clean.to_owned(), format!("\u{feff}{}", clean.replace('\n', "\r\n"))] {
         assert_eq!(documents(&text, "test").unwrap(), expected);

@@ -91,7 +91,10 @@ fn labels(options: &ComponentOptions) -> Value {
 fn namespace(options: &ComponentOptions) -> Value {
     let mut namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {
         "name": *options.namespace,
-        "labels": {"pod-security.kubernetes.io/warn": "restricted", "pod-security.kubernetes.io/warn-version": "latest"},
+        "labels": {
+            "pod-security.kubernetes.io/warn": "restricted",
+            "pod-security.kubernetes.io/warn-version": "latest",
+        },
     }});
     json_patch::merge(&mut namespace, &labels(options));
     namespace
