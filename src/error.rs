@@ -53,6 +53,14 @@ impl Error {
         self
     }
 
+    /// Adds a list as details, cut short where nobody would read on.
+    pub fn list(self, items: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        const SHOWN: usize = 30;
+        let mut items = items.into_iter();
+        let error = self.details(items.by_ref().take(SHOWN));
+        error.details(Some(items.count()).filter(|rest| *rest > 0).map(|rest| format!("and {rest} more")))
+    }
+
     /// Puts what was being attempted in front of the cause.
     pub fn within(mut self, attempt: impl fmt::Display) -> Self {
         self.message = format!("{attempt}: {}", self.message);

@@ -59,3 +59,8 @@ impl Files for Edited<'_> {
         Ok(paths)
     }
 }
+
+/// Text without what editors on Windows add to it.
+pub fn plain_text(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
+}

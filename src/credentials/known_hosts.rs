@@ -58,6 +58,16 @@ fn is_hash_of(hashed: &str, name: &str) -> Option<bool> {
     Some(hmac::verify(&key, name.as_bytes(), &BASE64_STANDARD.decode(hash).ok()?).is_ok())
 }
 
+/// Whether a server that offers these keys is not the one that is known. A type that came or went is no change.
+pub fn contradicts(known: &[PublicKey], offered: &[PublicKey]) -> bool {
+    let is_replaced = |new: &PublicKey| {
+        !known.contains(new) && known.iter().any(|old| old.algorithm() == new.algorithm() && !offered.contains(old))
+    };
+    !known.is_empty()
+        && !offered.is_empty()
+        && (offered.iter().any(is_replaced) || !offered.iter().any(|key| known.contains(key)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -115,8 +115,8 @@ mod tests {
         let modes: Vec<_> =
             tree.iter().map(|entry| format!("{} {:o}", entry.name().unwrap(), entry.filemode())).collect();
         assert_eq!(modes, ["a 40000", "link 120000", "module 160000", "run.sh 100755"]);
-        let snapshot = Snapshot::new(store.clone(), "main", commit).unwrap();
-        assert_eq!(snapshot.parent(), Some(base));
+        let snapshot = Snapshot::new(store.clone(), "main", commit);
+        assert_eq!(store.with(|repository| repository.find_commit(commit).unwrap().parent_id(0).unwrap()), base);
         assert_eq!(snapshot.walk("").unwrap(), ["a/b/c", "run.sh"]);
         assert_eq!(snapshot.walk("a").unwrap(), ["a/b/c"]);
         assert_eq!(snapshot.read("a/b/c"), Ok(Some(b"z".to_vec())));
@@ -128,7 +128,7 @@ mod tests {
     #[test]
     fn an_edit_never_replaces_another_kind_of_entry() {
         let store = Store::new().unwrap();
-        let snapshot = Snapshot::new(store.clone(), "main", store.with(varied)).unwrap();
+        let snapshot = Snapshot::new(store.clone(), "main", store.with(varied));
         let check = |path| snapshot.check_edits(&edits(&[(path, Some("new"))]));
         for (path, kind) in [("run.sh/a", "a file"), ("link", "link"), ("module/a/b", "submodule"), ("old", "a folder")]
         {

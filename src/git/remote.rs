@@ -44,10 +44,6 @@ impl Remote {
         Self { url, transport, deadline: http.deadline().clone() }
     }
 
-    pub fn url(&self) -> &RepositoryUrl {
-        &self.url
-    }
-
     /// Asks the server for its branches.
     pub async fn refs(&self) -> Result<Listing> {
         match self.list().await {
@@ -106,6 +102,6 @@ impl Remote {
             repository.remote_anonymous(bridge::URL)?.download(&["refs/heads/tip"], Some(&mut options))
         };
         bridge::run(&*self.transport, Service::Fetch, advertisement, move || target.with(download)).await?;
-        Ok(Snapshot::new(store, branch, commit)?)
+        Ok(Snapshot::new(store, branch, commit))
     }
 }

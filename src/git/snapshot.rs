@@ -48,7 +48,6 @@ pub struct Tip {
     pub store: Arc<Store>,
     pub branch: String,
     pub commit: CommitId,
-    parent: Option<CommitId>,
 }
 
 impl Snapshot {
@@ -56,17 +55,12 @@ impl Snapshot {
         Self(None)
     }
 
-    pub(super) fn new(store: Arc<Store>, branch: &str, commit: CommitId) -> Result<Self> {
-        let parent = store.with(|repository| first_parent(repository, commit)).context("cannot read the commit")?;
-        Ok(Self(Some(Arc::new(Tip { store, branch: branch.to_owned(), commit, parent }))))
+    pub(super) fn new(store: Arc<Store>, branch: &str, commit: CommitId) -> Self {
+        Self(Some(Arc::new(Tip { store, branch: branch.to_owned(), commit })))
     }
 
     pub fn commit(&self) -> Option<CommitId> {
         self.0.as_ref().map(|tip| tip.commit)
-    }
-
-    pub fn parent(&self) -> Option<CommitId> {
-        self.0.as_ref()?.parent
     }
 
     /// Fails if an edit would replace anything but a regular file, or needs a folder where there is something else.
@@ -172,11 +166,4 @@ fn entry_at(repository: &Repository, root: &Tree, path: &str) -> Result<Option<T
         entry = repository.find_tree(folder.id())?.get_name(name).map(|entry| entry.to_owned());
     }
     Ok(entry)
-}
-
-/// Read from the raw object, because libgit2 hides the parents of a shallow commit.
-fn first_parent(repository: &Repository, commit: CommitId) -> Result<Option<CommitId>, git2::Error> {
-    let objects = repository.odb()?;
-    let text = String::from_utf8_lossy(objects.read(commit)?.data()).into_owned();
-    text.lines().nth(1).and_then(|line| line.strip_prefix("parent ")).map(str::parse).transpose()
 }

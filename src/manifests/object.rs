@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
 
@@ -33,12 +33,29 @@ impl Object {
     /// Accepts a document that has an `apiVersion`, a `kind` and a name; `origin` names its file in the error.
     pub fn checked(document: Value, origin: &str) -> Result<Self> {
         let object = Self(document);
-        let required = [("apiVersion", object.api_version()), ("kind", object.kind()), ("metadata.name", object.name())];
+        let required =
+            [("apiVersion", object.api_version()), ("kind", object.kind()), ("metadata.name", object.name())];
         match required.iter().find(|(_, value)| value.is_empty()) {
             Some((field, _)) => Err(Error::new(format!("{origin} holds a document without `{field}`"))
                 .hint("each document there must be a Kubernetes object")),
             None => Ok(object),
         }
+    }
+
+    /// Just enough to address an object.
+    pub fn named(api_version: &str, kind: &str, namespace: &str, name: &str) -> Self {
+        Self(json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": namespace}}))
+    }
+
+    /// Just enough to address this object.
+    pub fn reference(&self) -> Self {
+        Self::named(self.api_version(), self.kind(), self.namespace(), self.name())
+    }
+
+    /// Restores the type, which the server leaves out of list items and of metadata-only answers.
+    pub fn with_type(mut self, api_version: &str, kind: &str) -> Self {
+        json_patch::merge(&mut self.0, &json!({"apiVersion": api_version, "kind": kind}));
+        self
     }
 
     /// The value at a JSON pointer, or null.
@@ -84,6 +101,11 @@ impl Object {
 
     pub fn is_crd(&self) -> bool {
         self.kind() == "CustomResourceDefinition"
+    }
+
+    /// Whether this is the CRD of the other's kind.
+    pub fn defines(&self, other: &Self) -> bool {
+        self.is_crd() && self.text("/spec/names/kind") == other.kind() && self.text("/spec/group") == other.group()
     }
 
     /// Whether SOPS encrypted it, so that only the controller can apply it.

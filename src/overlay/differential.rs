@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::{Stop, Tools, build, builder, generator, kinds};
-use crate::manifests::object::Object;
+use crate::manifests::Object;
 use crate::yaml;
 
 pub type Repository = BTreeMap<String, String>;

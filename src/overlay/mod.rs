@@ -26,7 +26,7 @@ use std::path::PathBuf;
 
 use crate::error::{Error, Result};
 use crate::files::Files;
-use crate::manifests::object::Object;
+use crate::manifests::Object;
 
 /// The names that kustomize accepts for a folder's kustomization.
 pub const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];

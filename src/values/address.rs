@@ -97,7 +97,8 @@ impl FromStr for Hostname {
 
     fn from_str(text: &str) -> Result<Self> {
         let parse = || {
-            let url = Url::parse(&if text.contains("://") { text.to_owned() } else { format!("https://{text}") }).ok()?;
+            let url =
+                Url::parse(&if text.contains("://") { text.to_owned() } else { format!("https://{text}") }).ok()?;
             let is_plain = url.username().is_empty() && url.password().is_none() && url.query().is_none();
             let scheme = Scheme::of(&url).filter(|scheme| is_plain && *scheme != Scheme::Ssh)?;
             Some(Self { scheme, endpoint: Endpoint::of(&url)?, prefix: url.path().trim_end_matches('/').to_owned() })
@@ -167,6 +168,13 @@ pub struct RepositoryUrl {
 impl RepositoryUrl {
     pub fn is_ssh(&self) -> bool {
         self.scheme == Scheme::Ssh
+    }
+
+    /// The same host and path by another scheme, on that scheme's own port.
+    pub fn by(&self, scheme: Scheme, user: Option<&str>) -> Self {
+        let port = self.endpoint.port.filter(|_| scheme == self.scheme);
+        let endpoint = Endpoint { host: self.endpoint.host.clone(), port };
+        Self { scheme, user: user.map(str::to_owned), endpoint, path: self.path.clone() }
     }
 
     /// The path without `.git`.
@@ -282,7 +290,8 @@ mod tests {
     fn whatever_parses_prints_as_itself() {
         let pieces = ["ssh://", "https://", "git@", "a.b", ":", "22", "/", "x", ".git", "[", "]", "::1", "é", " ", "#"];
         let mut random = fastrand::Rng::with_seed(1);
-        let texts = (0..20_000).map(|_| (0..random.usize(1..8)).map(|_| pieces[random.usize(..pieces.len())]).collect());
+        let texts =
+            (0..20_000).map(|_| (0..random.usize(1..8)).map(|_| pieces[random.usize(..pieces.len())]).collect());
         let parsed: Vec<RepositoryUrl> = texts.filter_map(|text: String| text.parse().ok()).collect();
         assert!(parsed.len() > 100);
         for address in parsed {

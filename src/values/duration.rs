@@ -66,7 +66,9 @@ mod tests {
 
     #[test]
     fn prints_as_go_does() {
-        for (given, printed) in [("5m", "5m0s"), ("90s", "1m30s"), ("1.5h", "1h30m0s"), ("1500ms", "1.5s"), (".5s", "500ms")] {
+        for (given, printed) in
+            [("5m", "5m0s"), ("90s", "1m30s"), ("1.5h", "1h30m0s"), ("1500ms", "1.5s"), (".5s", "500ms")]
+        {
             assert_eq!(given.parse::<GoDuration>().unwrap().to_string(), printed);
         }
     }

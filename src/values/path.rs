@@ -47,7 +47,8 @@ impl FromStr for ClusterPath {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let invalid = |cause: &str| Error::usage(format!("{cause}; write a folder of the repository, like `clusters/prod`"));
+        let invalid =
+            |cause: &str| Error::usage(format!("{cause}; write a folder of the repository, like `clusters/prod`"));
         if text.len() > 1024 || text.chars().any(char::is_control) {
             return Err(invalid("a path has at most 1024 bytes and no control characters"));
         }

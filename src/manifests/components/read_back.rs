@@ -7,7 +7,7 @@ use super::{
     COMPONENTS_HEADER, CONTROLLERS, ComponentOptions, LogLevel, VERSION_HEADER, VERSION_LABEL, flag_value, is_crd,
 };
 use crate::error::{Error, Result};
-use crate::manifests::object::Object;
+use crate::manifests::Object;
 use crate::values::{DnsLabel, FluxVersion, LabelKey};
 use crate::yaml;
 

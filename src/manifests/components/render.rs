@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{COMPONENTS_HEADER, ComponentOptions, VERSION_HEADER, VERSION_LABEL, flag_value, is_crd};
 use crate::error::{Error, Result};
-use crate::manifests::object::Object;
+use crate::manifests::Object;
 use crate::manifests::release::{POLICIES, RBAC, Release};
 use crate::values::FluxVersion;
 use crate::yaml;

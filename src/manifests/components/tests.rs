@@ -2,7 +2,7 @@ use fastrand::Rng;
 use serde_json::json;
 
 use super::*;
-use crate::manifests::object::Object;
+use crate::manifests::Object;
 use crate::manifests::release::Release;
 use crate::manifests::release::tests::archive;
 use crate::yaml;

@@ -1,0 +1,43 @@
+//! Keeps the files that are made from the definition current. `UPDATE_GENERATED=1 cargo test generated` rewrites them.
+
+use std::path::Path;
+
+use clap_complete::Shell;
+
+use super::definition;
+use crate::settings::schema::schema;
+
+fn files() -> Vec<(String, String)> {
+    let shells = [
+        (Shell::Bash, "bowline.bash"),
+        (Shell::Zsh, "_bowline"),
+        (Shell::Fish, "bowline.fish"),
+        (Shell::PowerShell, "_bowline.ps1"),
+    ];
+    let mut files =
+        Vec::from(shells.map(|(shell, name)| (format!("completions/{name}"), definition::completions(shell))));
+    files.push(("schema/config.json".to_owned(), format!("{:#}\n", schema())));
+    let mut root = definition::command().disable_help_subcommand(true);
+    root.build();
+    for command in [&root].into_iter().chain(root.get_subcommands()) {
+        let (page, mut text) = (clap_mangen::Man::new(command.clone()), Vec::new());
+        page.render(&mut text).unwrap();
+        files.push((format!("man/{}", page.get_filename()), String::from_utf8(text).unwrap()));
+    }
+    files
+}
+
+#[test]
+fn completions_man_pages_and_schema_are_current() {
+    for (name, text) in files() {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(&name);
+        if std::env::var_os("UPDATE_GENERATED").is_some() {
+            fs_err::create_dir_all(path.parent().unwrap()).unwrap();
+            fs_err::write(&path, &text).unwrap();
+        }
+        assert!(
+            fs_err::read_to_string(&path).unwrap() == text,
+            "{name} is stale; run `UPDATE_GENERATED=1 cargo test generated`"
+        );
+    }
+}

@@ -1,0 +1,162 @@
+//! Requests to the API server, with retries and errors that name the context.
+
+use std::fmt;
+
+use http::{Method, StatusCode, header};
+use http_body_util::BodyExt;
+use serde_json::Value;
+
+use super::connect::login_failure;
+use super::resources::Resources;
+use crate::error::{Context, Error, Result};
+use crate::manifests::Object;
+use crate::net::backoff;
+
+const JSON: &str = "application/json";
+const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+const ATTEMPTS_WHEN_BUSY: usize = 8;
+const ATTEMPTS_WHEN_UNREACHABLE: usize = 4;
+
+pub struct Cluster {
+    pub(super) client: kube::Client,
+    pub(super) resources: Resources,
+    pub context: String,
+    pub server: String,
+}
+
+impl fmt::Display for Cluster {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "kube context `{}` at {}", self.context, self.server)
+    }
+}
+
+/// A request, all of which are safe to send twice.
+pub(super) struct Call<'a> {
+    pub method: Method,
+    pub path: &'a str,
+    pub accept: &'a str,
+    pub content_type: &'a str,
+    pub body: Option<&'a Value>,
+}
+
+impl<'a> Call<'a> {
+    pub fn new(method: Method, path: &'a str, body: Option<&'a Value>) -> Self {
+        Self { method, path, accept: JSON, content_type: JSON, body }
+    }
+
+    pub fn patch(path: &'a str, content_type: &'a str, body: &'a Value) -> Self {
+        Self { content_type, ..Self::new(Method::PATCH, path, Some(body)) }
+    }
+
+    /// Leaves the object's body out of the answer, which matters for CRDs.
+    pub fn metadata_only(self) -> Self {
+        Self { accept: METADATA_ONLY, ..self }
+    }
+}
+
+pub(super) struct Answer {
+    pub status: StatusCode,
+    pub body: Value,
+}
+
+impl Answer {
+    pub fn message(&self) -> String {
+        self.body["message"].as_str().map_or_else(|| self.status.to_string(), str::to_owned)
+    }
+
+    fn is_passing(&self) -> bool {
+        match self.status.as_u16() {
+            429 | 502..=504 => true,
+            // The server also answers 500 to a manifest that does not fit its schema.
+            500 => !self.message().contains("typed patch object"),
+            _ => false,
+        }
+    }
+}
+
+impl Cluster {
+    pub(super) fn new(client: kube::Client, context: String, server: String) -> Self {
+        Self { client, resources: Resources::default(), context, server }
+    }
+
+    /// Boxed, because dozens of these are in flight inside one future, which has to fit the stack.
+    pub(super) fn call(&self, call: Call<'_>) -> impl Future<Output = Result<Answer>> {
+        Box::pin(self.call_with_retries(call))
+    }
+
+    async fn call_with_retries(&self, call: Call<'_>) -> Result<Answer> {
+        let body = call.body.map(|body| bytes::Bytes::from(body.to_string())).unwrap_or_default();
+        for (attempt, pause) in (1..).zip(backoff()) {
+            let request = http::Request::builder()
+                .method(call.method.clone())
+                .uri(call.path)
+                .header(header::ACCEPT, call.accept)
+                .header(header::CONTENT_TYPE, call.content_type)
+                .header(header::USER_AGENT, concat!("bowline/", env!("CARGO_PKG_VERSION")))
+                .body(body.clone().into());
+            match self.send_once(request.context("cannot address the object")?).await {
+                Ok(answer) if !answer.is_passing() || attempt >= ATTEMPTS_WHEN_BUSY => return Ok(answer),
+                Ok(answer) => {
+                    let asked = answer.body["details"]["retryAfterSeconds"].as_u64().unwrap_or(0);
+                    tokio::time::sleep(pause.max(std::time::Duration::from_secs(asked))).await;
+                }
+                Err(error) if matches!(error, kube::Error::Auth(_)) || attempt >= ATTEMPTS_WHEN_UNREACHABLE => {
+                    return Err(login_failure(&error).within(format_args!("cannot reach {self}")));
+                }
+                Err(_) => tokio::time::sleep(pause).await,
+            }
+        }
+        unreachable!("the backoff is endless")
+    }
+
+    async fn send_once(&self, request: http::Request<kube::client::Body>) -> kube::Result<Answer> {
+        let (head, body) = self.client.send(request).await?.into_parts();
+        let bytes = body.collect().await?.to_bytes();
+        Ok(Answer { status: head.status, body: serde_json::from_slice(&bytes).unwrap_or_default() })
+    }
+
+    pub(super) fn refusal(&self, answer: &Answer) -> Error {
+        let error = Error::new(format!("kube context `{}`: {}", self.context, answer.message()));
+        match answer.status {
+            StatusCode::UNAUTHORIZED => {
+                error.hint("the cluster rejects your credentials; log in again or check `--context`")
+            }
+            StatusCode::FORBIDDEN => {
+                error.hint("use a `--context` with cluster-admin rights, or have that right granted")
+            }
+            _ => error,
+        }
+    }
+
+    /// The answer's object, or nothing if the server has none there.
+    pub(super) async fn find(&self, call: Call<'_>) -> Result<Option<Object>> {
+        match self.call(call).await? {
+            answer if answer.status.is_success() => Ok(Some(Object(answer.body))),
+            answer if answer.status == StatusCode::NOT_FOUND => Ok(None),
+            answer => Err(self.refusal(&answer)),
+        }
+    }
+
+    pub(super) async fn get_path(&self, path: &str) -> Result<Option<Object>> {
+        self.find(Call::new(Method::GET, path, None)).await
+    }
+
+    /// The live object that a manifest names; of a CRD, only the metadata.
+    pub async fn get(&self, named: &Object) -> Result<Option<Object>> {
+        let Some(path) = self.path_of(named).await? else { return Ok(None) };
+        let call = Call::new(Method::GET, &path, None);
+        let found = self.find(if named.is_crd() { call.metadata_only() } else { call }).await?;
+        Ok(found.map(|live| live.with_type(named.api_version(), named.kind())))
+    }
+
+    /// Lists one kind, in every namespace if `namespace` is empty.
+    pub async fn list(&self, api_version: &str, kind: &str, namespace: &str, labels: &str) -> Result<Vec<Object>> {
+        let Some(resource) = self.resource(api_version, kind).await? else { return Ok(Vec::new()) };
+        let query = url::form_urlencoded::Serializer::new(String::new()).append_pair("labelSelector", labels).finish();
+        let Some(mut list) = self.get_path(&format!("{}?{query}", resource.collection(namespace))).await? else {
+            return Ok(Vec::new());
+        };
+        let items = list.0.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default();
+        Ok(items.into_iter().map(|item| Object(item).with_type(api_version, kind)).collect())
+    }
+}

@@ -1,0 +1,177 @@
+//! From a kubeconfig and kubectl's flags to a client.
+
+use std::path::PathBuf;
+
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::TokioExecutor;
+use kube::client::ConfigExt;
+use kube::config::{AuthInfo, ExecInteractiveMode, Kubeconfig, NamedAuthInfo, NamedCluster, NamedContext};
+use kube::{Client, Config};
+
+use super::Cluster;
+use crate::error::{Context, Error, Result};
+use crate::settings::options::KubeFlags;
+use crate::settings::{chosen, is_on};
+
+const HINT: &str = "check that `kubectl get namespaces` works, or pass `--kubeconfig` and `--context`";
+
+/// What the environment says about reaching a cluster.
+#[derive(Debug, Clone, Default)]
+pub struct KubeEnvironment {
+    /// The files of `KUBECONFIG`, else the default one.
+    pub files: Vec<PathBuf>,
+    pub is_in_pod: bool,
+    /// Whether an exec plugin may use the terminal.
+    pub is_interactive: bool,
+}
+
+impl Cluster {
+    /// Sends nothing to the cluster, but may run an exec plugin, so it blocks.
+    pub fn connect(flags: &KubeFlags, environment: &KubeEnvironment) -> Result<Self> {
+        let (context, mut config) = configure(flags, environment).hint(HINT)?;
+        override_user(&mut config.auth_info, flags)?;
+        if let Some(exec) = config.auth_info.exec.as_mut().filter(|_| !environment.is_interactive) {
+            exec.interactive_mode = Some(ExecInteractiveMode::Never);
+        }
+        config.default_retry = false;
+        config.disable_compression |= is_on(flags.disable_compression);
+        let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
+        let client = client(config)
+            .map_err(|error| login_failure(&error).within(format_args!("cannot use kube context `{context}`")))?;
+        Ok(Self::new(client, context, server))
+    }
+}
+
+fn configure(flags: &KubeFlags, environment: &KubeEnvironment) -> Result<(String, Config)> {
+    let named = chosen(&flags.kubeconfig);
+    let files: Vec<&PathBuf> = match named {
+        Some(file) => vec![file],
+        // kubectl skips the files of KUBECONFIG that do not exist.
+        None => environment.files.iter().filter(|file| file.exists()).collect(),
+    };
+    if files.is_empty() && chosen(&flags.server).is_none() {
+        if environment.is_in_pod {
+            return Ok(("in-cluster".to_owned(), Config::incluster().context("cannot use the pod's service account")?));
+        }
+        let looked_at = environment.files.iter().map(|file| format!("no file at {}", file.display()));
+        return Err(Error::new("there is no kubeconfig").details(looked_at));
+    }
+    let mut merged = Kubeconfig::default();
+    for file in files {
+        let read = Kubeconfig::read_from(file).and_then(|next| merged.merge(next));
+        // A YAML error goes on to quote the file, which holds credentials.
+        merged = read.map_err(|error| {
+            let cause = error.to_string().lines().next().unwrap_or_default().to_owned();
+            Error::new(format!("cannot read the kubeconfig `{}`: {cause}", file.display()))
+        })?;
+    }
+    let (context, selected) = select(merged, flags)?;
+    let config =
+        Config::try_from(selected).context(format_args!("cannot use kube context `{context}` of the kubeconfig"))?;
+    Ok((context, config))
+}
+
+/// Narrows a kubeconfig to one context, with the flags that override its cluster.
+fn select(all: Kubeconfig, flags: &KubeFlags) -> Result<(String, Kubeconfig)> {
+    let missing = |what: &str, name: &str, known: Vec<&str>| {
+        Error::new(format!("the kubeconfig has no {what} `{name}`")).details([format!("it has: {}", known.join(", "))])
+    };
+    let name = chosen(&flags.context).or(all.current_context.as_ref()).filter(|name| !name.is_empty());
+    let mut context = match name {
+        Some(name) => {
+            let found = all.contexts.iter().find(|context| context.name == *name);
+            let known = || all.contexts.iter().map(|context| &*context.name).collect();
+            found.ok_or_else(|| missing("context", name, known()))?.context.clone().unwrap_or_default()
+        }
+        None if chosen(&flags.server).or(chosen(&flags.cluster)).is_some() => Default::default(),
+        None => return Err(Error::new("the kubeconfig has no current context")),
+    };
+    context.cluster = chosen(&flags.cluster).cloned().unwrap_or(context.cluster);
+    context.user = chosen(&flags.user).cloned().or(context.user).filter(|user| !user.is_empty());
+
+    let found = all.clusters.iter().find(|cluster| cluster.name == context.cluster);
+    if found.is_none() && chosen(&flags.server).is_none() {
+        return Err(missing("cluster", &context.cluster, all.clusters.iter().map(|cluster| &*cluster.name).collect()));
+    }
+    let mut cluster = found.and_then(|named| named.cluster.clone()).unwrap_or_default();
+    let with_scheme =
+        |server: &String| if server.contains("://") { server.clone() } else { format!("https://{server}") };
+    cluster.server = chosen(&flags.server).or(cluster.server.as_ref()).map(with_scheme);
+    cluster.tls_server_name = chosen(&flags.tls_server_name).cloned().or(cluster.tls_server_name);
+    if let Some(file) = chosen(&flags.certificate_authority) {
+        (cluster.certificate_authority, cluster.certificate_authority_data) = (Some(file.clone()), None);
+        cluster.insecure_skip_tls_verify = None;
+    }
+    if let Some(switch) = flags.insecure_skip_tls_verify {
+        cluster.insecure_skip_tls_verify = Some(switch.0);
+    }
+    let users: Vec<NamedAuthInfo> =
+        all.auth_infos.iter().filter(|user| Some(&user.name) == context.user.as_ref()).cloned().collect();
+    if let (Some(user), []) = (chosen(&flags.user), &users[..]) {
+        return Err(missing("user", user, all.auth_infos.iter().map(|user| &*user.name).collect()));
+    }
+
+    let name = name.cloned().unwrap_or("(none)".to_owned());
+    let selected = Kubeconfig {
+        clusters: vec![NamedCluster { name: context.cluster.clone(), cluster: Some(cluster), ..Default::default() }],
+        auth_infos: users,
+        contexts: vec![NamedContext { name: name.clone(), context: Some(context), ..Default::default() }],
+        current_context: Some(name.clone()),
+        ..Kubeconfig::default()
+    };
+    Ok((name, selected))
+}
+
+fn override_user(user: &mut AuthInfo, flags: &KubeFlags) -> Result<()> {
+    if let Some(token) = &flags.token {
+        (user.token, user.token_file, user.exec, user.auth_provider) = (Some(token.0.clone()), None, None, None);
+        (user.username, user.password) = (None, None);
+    }
+    if let Some(file) = chosen(&flags.client_certificate) {
+        (user.client_certificate, user.client_certificate_data) = (Some(file.clone()), None);
+    }
+    if let Some(file) = chosen(&flags.client_key) {
+        (user.client_key, user.client_key_data) = (Some(file.clone()), None);
+    }
+    user.impersonate = chosen(&flags.as_user).cloned().or(user.impersonate.take());
+    user.impersonate_uid = chosen(&flags.as_uid).cloned().or(user.impersonate_uid.take());
+    user.impersonate_groups = flags.as_group.clone().or(user.impersonate_groups.take());
+    for extra in flags.as_user_extra.iter().flatten() {
+        let (key, value) = extra.split_once('=').ok_or_else(|| Error::usage("`--as-user-extra` takes `KEY=VALUE`"))?;
+        user.impersonate_user_extra.get_or_insert_default().entry(key.to_owned()).or_default().push(value.to_owned());
+    }
+    Ok(())
+}
+
+/// kube's own client speaks HTTP/1.1, which costs a handshake for each request in flight. It stays for the
+/// uncommon set-ups that need its connectors.
+fn client(config: Config) -> kube::Result<Client> {
+    if config.proxy_url.is_some() || config.tls_server_name.is_some() {
+        return Client::try_from(config);
+    }
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    tcp.set_keepalive(Some(std::time::Duration::from_secs(15)));
+    let tls = hyper_rustls::HttpsConnectorBuilder::new().with_tls_config(config.rustls_client_config()?);
+    let connector = tls.https_or_http().enable_all_versions().wrap_connector(tcp);
+    let service = tower::ServiceBuilder::new()
+        .layer(config.base_uri_layer())
+        .option_layer(config.auth_layer()?)
+        .layer(config.extra_headers_layer()?)
+        .map_err(tower::BoxError::from)
+        .service(hyper_util::client::legacy::Client::builder(TokioExecutor::new()).build(connector));
+    Ok(Client::new(service, config.default_namespace))
+}
+
+/// Words a failure to log in. kube's own text for a failed plugin holds its environment and its output.
+pub(super) fn login_failure(error: &kube::Error) -> Error {
+    match error {
+        kube::Error::Auth(kube::client::AuthError::AuthExecRun { out, .. }) => {
+            Error::new(format!("its exec plugin failed ({})", out.status))
+                .details(String::from_utf8_lossy(&out.stderr).lines())
+        }
+        other => Error::from_cause(other),
+    }
+    .hint(HINT)
+}

@@ -1,0 +1,22 @@
+//! The Kubernetes side: connecting, reading, applying, waiting, and explaining what is stuck.
+
+mod client;
+mod connect;
+pub mod diagnosis;
+pub mod inventory;
+pub mod ownership;
+pub mod readiness;
+mod reconcile;
+mod resources;
+mod rights;
+mod state;
+mod survey;
+mod watch;
+mod write;
+
+pub use client::Cluster;
+pub use connect::KubeEnvironment;
+pub use reconcile::{AwaitApplied, AwaitFetch, is_held};
+pub use rights::Right;
+pub use state::ClusterState;
+pub use survey::{Survey, Verdict};

@@ -1,0 +1,155 @@
+//! Asks Flux's controllers to act, and waits for a status that answers the request.
+
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::time::{Instant, sleep_until};
+
+use super::readiness::{self, Readiness};
+use super::{Cluster, diagnosis};
+use crate::error::{Error, Result};
+use crate::git::CommitId;
+use crate::manifests::Object;
+use crate::manifests::sync::SyncObjects;
+
+const REQUESTED_AT: &str = "reconcile.fluxcd.io/requestedAt";
+const HELD: &str = "bowline/held";
+/// The pause before asking again after each failure. A fault that outlasts them all ends the wait, unless it is
+/// of a kind that passes.
+const PAUSES: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(2), Duration::from_secs(4)];
+
+/// Whether Bowline suspended this object, in this run or in one that was cut short.
+pub fn is_held(object: &Object) -> bool {
+    object.annotation(HELD).is_some()
+}
+
+/// A wait for the source to fetch.
+#[derive(Debug, Clone, PartialEq)]
+pub struct AwaitFetch {
+    pub source: Object,
+    /// A source that this run creates has no older status to mistake for the answer.
+    pub is_new: bool,
+    /// Whether this run applies the source, so that a reconcile still under way may put the old one back.
+    pub is_applied: bool,
+}
+
+/// A wait for a Kustomization to apply what was fetched.
+#[derive(Debug, Clone, PartialEq)]
+pub struct AwaitApplied {
+    pub kustomization: Object,
+    /// The revision that it last tried before this run. A different one sets it off without being asked.
+    pub last_attempted: Option<String>,
+}
+
+/// What a status amounts to.
+enum Progress {
+    Done(String),
+    Waiting,
+    /// The controller has stopped without the wanted result; the error is absent if that may pass.
+    Stalled(Option<Error>),
+}
+
+impl Cluster {
+    /// Suspends with a mark that a later run recognises, or lifts that again.
+    pub async fn hold(&self, object: &Object, is_held: bool) -> Result<()> {
+        let mark = is_held.then_some("true");
+        let patch = json!({"metadata": {"annotations": {HELD: mark}}, "spec": {"suspend": is_held.then_some(true)}});
+        self.merge(object, "", &patch).await.map(drop)
+    }
+
+    /// Returns the fetched revision. `outdated` is the tip before our push, which a lagging mirror may still serve.
+    pub async fn await_fetch(&self, wait: &AwaitFetch, outdated: Option<CommitId>) -> Result<String> {
+        let as_sync = |source: &Object| SyncObjects { source: Some(source.clone()), kustomization: None };
+        let judge = async |source: &Object, _: bool| {
+            if wait.is_applied && !as_sync(source).has_same_source(&as_sync(&wait.source)) {
+                self.apply(&wait.source).await?;
+                return Ok(Progress::Stalled(None));
+            }
+            let revision = source.text("/status/artifact/revision");
+            Ok(match readiness::of_flux_object(source) {
+                Readiness::Ready if outdated.is_some_and(|commit| revision.ends_with(&commit.to_string())) => {
+                    Progress::Stalled(None)
+                }
+                Readiness::Ready => Progress::Done(revision.to_owned()),
+                Readiness::Pending => Progress::Waiting,
+                Readiness::Failed { message, .. } if diagnosis::may_pass(message) => Progress::Stalled(None),
+                Readiness::Failed { .. } => Progress::Stalled(diagnosis::of_flux_object(source)),
+            })
+        };
+        self.reconcile(&wait.source, !wait.is_new, judge).await
+    }
+
+    /// Returns the applied revision: the fetched one, or a later one that the source has moved on to.
+    pub async fn await_applied(&self, wait: &AwaitApplied, source: &Object, fetched: &str) -> Result<String> {
+        let is_current = async |revision: &str| {
+            let is_latest = |source: Object| source.text("/status/artifact/revision") == revision;
+            let is_old =
+                revision.is_empty() || (wait.last_attempted.as_deref() == Some(revision) && revision != fetched);
+            Ok::<_, Error>(revision == fetched || (!is_old && self.get(source).await?.is_some_and(is_latest)))
+        };
+        let judge = async |kustomization: &Object, was_asked: bool| {
+            let applied = kustomization.text("/status/lastAppliedRevision");
+            Ok(match readiness::of_flux_object(kustomization) {
+                Readiness::Ready if is_current(applied).await? => Progress::Done(applied.to_owned()),
+                Readiness::Ready => Progress::Stalled(None),
+                Readiness::Pending => Progress::Waiting,
+                Readiness::Failed { reason, message } => {
+                    let is_fresh = was_asked || kustomization.text("/status/lastAttemptedRevision") == fetched;
+                    let may_pass =
+                        matches!(reason, "ArtifactFailed" | "DependencyNotReady") || diagnosis::may_pass(message);
+                    Progress::Stalled(diagnosis::of_flux_object(kustomization).filter(|_| is_fresh && !may_pass))
+                }
+            })
+        };
+        self.reconcile(&wait.kustomization, wait.last_attempted.as_deref() == Some(fetched), judge).await
+    }
+
+    /// Watches until `judge` is content. A stalled controller is asked again, since it would wait out its interval.
+    async fn reconcile(
+        &self,
+        named: &Object,
+        must_ask: bool,
+        judge: impl AsyncFn(&Object, bool) -> Result<Progress>,
+    ) -> Result<String> {
+        let mut watch = self.watch(named).await?;
+        let mut request = if must_ask { Some(self.ask(named).await?) } else { None };
+        let (mut has_landed, mut ask_at, mut stalls, mut failures) = (false, None, 0, 0);
+        loop {
+            let object = tokio::select! {
+                object = watch.next() => object?,
+                () = sleep_until(ask_at.unwrap_or_else(Instant::now)), if ask_at.is_some() => {
+                    (request, has_landed, ask_at) = (Some(self.ask(named).await?), false, None);
+                    continue;
+                }
+            };
+            let Some(object) = object else {
+                return Err(Error::new(format!("{} was deleted while Bowline waited for it", named.id()))
+                    .hint("check that the cluster's folder in Git includes Flux's own, then run the command again"));
+            };
+            if let Some(request) = request.as_deref() {
+                // Someone else's later request replaces ours, and its answer serves as well.
+                let (asked, handled) = (object.annotation(REQUESTED_AT), object.text("/status/lastHandledReconcileAt"));
+                has_landed |= asked == Some(request);
+                if handled != request && !(has_landed && asked == Some(handled)) {
+                    continue;
+                }
+            }
+            match judge(&object, request.is_some()).await? {
+                Progress::Done(revision) => return Ok(revision),
+                Progress::Waiting => ask_at = None,
+                Progress::Stalled(_) if ask_at.is_some() => {}
+                Progress::Stalled(Some(error)) if failures == PAUSES.len() => return Err(error),
+                Progress::Stalled(error) => {
+                    ask_at = Some(Instant::now() + PAUSES[stalls.min(PAUSES.len() - 1)]);
+                    (stalls, failures) = (stalls + 1, failures + usize::from(error.is_some()));
+                }
+            }
+        }
+    }
+
+    async fn ask(&self, named: &Object) -> Result<String> {
+        let request = jiff::Timestamp::now().to_string();
+        self.merge(named, "", &json!({"metadata": {"annotations": {REQUESTED_AT: request}}})).await?;
+        Ok(request)
+    }
+}

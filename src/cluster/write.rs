@@ -1,0 +1,117 @@
+//! The requests that change a cluster.
+
+use http::{Method, StatusCode};
+use serde_json::{Value, json};
+
+use super::Cluster;
+use super::client::{Answer, Call};
+use super::ownership::{self, MANAGER};
+use crate::credentials::secret::Secret;
+use crate::error::{Error, Result};
+use crate::manifests::Object;
+use crate::net::backoff;
+
+/// The manager of fields that Git does not hold, such as a request to reconcile.
+const OWN_MANAGER: &str = "bowline";
+const ATTEMPTS: usize = 6;
+
+impl Cluster {
+    pub(super) async fn send_apply(&self, object: &Object, is_dry_run: bool) -> Result<Option<Answer>> {
+        let Some(path) = self.path_of(object).await? else { return Ok(None) };
+        let path = format!("{path}?fieldManager={MANAGER}&force=true{}", if is_dry_run { "&dryRun=All" } else { "" });
+        let call = Call::patch(&path, "application/apply-patch+yaml", &object.0);
+        self.call(if object.is_crd() { call.metadata_only() } else { call }).await.map(Some)
+    }
+
+    /// Applies server-side as kustomize-controller, so that a field which later leaves Git leaves the cluster.
+    pub async fn apply(&self, object: &Object) -> Result<()> {
+        let mut pauses = backoff().take(ATTEMPTS);
+        loop {
+            let answer = self.send_apply(object, false).await?.ok_or_else(|| unknown_kind(object))?;
+            match pauses.next() {
+                _ if answer.status.is_success() => return Ok(()),
+                // Another API server of the cluster may not serve a new CRD yet.
+                Some(pause) if answer.status == StatusCode::NOT_FOUND => tokio::time::sleep(pause).await,
+                _ => return Err(self.refusal(&answer).within(format_args!("cannot apply {}", object.id()))),
+            }
+        }
+    }
+
+    /// Merges fields into an object or its subresource; an object that is gone is left so.
+    pub(super) async fn merge(&self, object: &Object, subresource: &str, patch: &Value) -> Result<Option<Answer>> {
+        let Some(path) = self.path_of(object).await? else { return Ok(None) };
+        let path = format!("{path}{subresource}?fieldManager={OWN_MANAGER}");
+        let answer = self.call(Call::patch(&path, "application/merge-patch+json", patch).metadata_only()).await?;
+        match answer.status {
+            StatusCode::NOT_FOUND => Ok(None),
+            status if status.is_success() || status == StatusCode::CONFLICT => Ok(Some(answer)),
+            _ => Err(self.refusal(&answer).within(format_args!("cannot change {}", object.id()))),
+        }
+    }
+
+    pub async fn delete(&self, object: &Object) -> Result<()> {
+        let Some(path) = self.path_of(object).await? else { return Ok(()) };
+        self.find(Call::new(Method::DELETE, &path, None).metadata_only()).await.map(drop)
+    }
+
+    /// Lets an object go without the controller that would have cleaned up after it.
+    pub async fn release_finalizers(&self, object: &Object) -> Result<()> {
+        self.merge(object, "", &json!({"metadata": {"finalizers": null}})).await.map(drop)
+    }
+
+    /// Hands the fields of earlier tools to kustomize-controller; see [`ownership::handover`].
+    pub async fn adopt(&self, observed: &Object) -> Result<()> {
+        let mut live = Some(observed.clone());
+        for _ in 0..ATTEMPTS {
+            let Some(patch) = live.as_ref().and_then(ownership::handover) else { return Ok(()) };
+            if self.merge(observed, "", &patch).await?.is_none_or(|answer| answer.status.is_success()) {
+                return Ok(());
+            }
+            live = self.get(observed).await?;
+        }
+        Err(Error::new(format!("{} keeps changing on {self}", observed.id())).hint("run the command again"))
+    }
+
+    /// Stores every object of a CRD again in its storage version, which is then the only one on record.
+    pub async fn migrate(&self, crd: &Object, storage_version: &str) -> Result<()> {
+        let objects = self.instances(crd).await?;
+        let nothing = json!({});
+        for batch in objects.chunks(16) {
+            futures::future::try_join_all(batch.iter().map(|object| self.merge(object, "", &nothing))).await?;
+        }
+        self.merge(crd, "/status", &json!({"status": {"storedVersions": [storage_version]}})).await.map(drop)
+    }
+
+    /// Replaces a Secret whole, unless someone changed it since it was read. Returns its new version.
+    pub async fn write_secret(&self, secret: &Secret) -> Result<String> {
+        let object = secret.expose_object();
+        let collection = format!("/api/v1/namespaces/{}/secrets", object.namespace());
+        let (method, path) = match secret.exists() {
+            true => (Method::PUT, format!("{collection}/{}", object.name())),
+            false => (Method::POST, collection),
+        };
+        let answer =
+            self.call(Call::new(method, &format!("{path}?fieldManager={OWN_MANAGER}"), Some(&object.0))).await?;
+        let stored = match answer.status {
+            status if status.is_success() => Secret::from_object(Object(answer.body)),
+            // The rival may be our own first attempt, whose answer was lost.
+            StatusCode::CONFLICT => self.secret(object.namespace(), object.name()).await?,
+            _ => return Err(self.refusal(&answer).within(format_args!("cannot write {}", secret.id()))),
+        };
+        if !stored.has_same_values(secret) {
+            return Err(Error::new(format!("someone else changed {} during this run", secret.id()))
+                .hint("run the command again"));
+        }
+        Ok(stored.version().to_owned())
+    }
+}
+
+pub(super) fn unknown_kind(object: &Object) -> Error {
+    Error::new(format!(
+        "the cluster has no kind {} in {}, which {} needs",
+        object.kind(),
+        object.api_version(),
+        object.id()
+    ))
+    .hint("install its CRD first, or move the object out of Flux's own folder")
+}

@@ -1,0 +1,88 @@
+//! The objects that a cluster's folder amounts to, as Flux will build them.
+
+use super::compose::Composition;
+use super::customisation::KUSTOMIZATION;
+use super::folder::CUSTOMISATION;
+use super::sync::SyncObjects;
+use super::{FluxFolder, Object, added};
+use crate::error::{Context, Error, Result};
+use crate::files::{Edited, Edits, Files, is_below};
+use crate::overlay::{self, Tools};
+use crate::values::DnsLabel;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Build {
+    /// What the root Kustomization applies from Flux's folder.
+    pub objects: Vec<Object>,
+    pub added: Vec<AddedBuild>,
+}
+
+/// An added controller's objects, less its CRDs.
+#[derive(Debug, Clone, PartialEq)]
+pub struct AddedBuild {
+    pub name: DnsLabel,
+    pub objects: Vec<Object>,
+}
+
+impl AddedBuild {
+    pub fn deployments(&self) -> impl Iterator<Item = &Object> {
+        self.objects.iter().filter(|object| object.kind() == "Deployment")
+    }
+}
+
+impl Build {
+    pub fn of(files: &dyn Files, folder: &FluxFolder, added: &[DnsLabel], tools: &Tools) -> Result<Self> {
+        let build_added = |name: &DnsLabel| {
+            let without_crds = Edits::from([(added_crds(folder, name), Some(String::new()))]);
+            let files = Edited { base: files, edits: &without_crds };
+            Ok(AddedBuild { name: name.clone(), objects: build(&files, &folder.customisation(name), folder, tools)? })
+        };
+        Ok(Self {
+            objects: build(files, &folder.path(), folder, tools)?,
+            added: added.iter().map(build_added).collect::<Result<_>>()?,
+        })
+    }
+
+    pub fn sync(&self, namespace: &str) -> SyncObjects {
+        SyncObjects::among(&self.objects, namespace)
+    }
+
+    /// A line for each of our arguments that a patch of the user's own overrides.
+    pub fn overridden_arguments(&self, composition: &Composition<'_>) -> Vec<String> {
+        let flag = |argument: &str| argument.split('=').next().map(str::to_owned);
+        let mut warnings = Vec::new();
+        for deployment in self.objects.iter().filter(|object| object.kind() == "Deployment") {
+            let (name, ours) = (deployment.name(), composition.arguments(deployment.name()));
+            let built = deployment.list("/spec/template/spec/containers/0/args");
+            for argument in &ours {
+                let last = built.iter().filter_map(|word| word.as_str()).rfind(|word| flag(word) == flag(argument));
+                match last {
+                    Some(last) if ours.iter().any(|own| own == last) => {}
+                    // Feature gates add up instead of replacing each other.
+                    Some(last) if last.starts_with("--feature-gates") && built.iter().any(|word| word == argument) => {}
+                    Some(last) => {
+                        warnings.push(format!("a patch of yours overrides `{argument}` of {name} with `{last}`"))
+                    }
+                    None => warnings
+                        .push(format!("a patch of yours overrides the arguments of {name}, dropping `{argument}`")),
+                }
+            }
+        }
+        warnings
+    }
+}
+
+/// The path of an added controller's CRDs.
+pub fn added_crds(folder: &FluxFolder, name: &str) -> String {
+    folder.customisation(&format!("{name}/{}", added::CRDS))
+}
+
+fn build(files: &dyn Files, path: &str, folder: &FluxFolder, tools: &Tools) -> Result<Vec<Object>> {
+    let built = overlay::build(files, path, tools).context(format_args!("cannot build `{path}`"))?;
+    let is_ours = |file: &str| is_below(file, &folder.file(CUSTOMISATION)) && file.ends_with(KUSTOMIZATION);
+    match built.unmatched.iter().find(|unmatched| is_ours(&unmatched.kustomization)) {
+        Some(unmatched) => Err(Error::new(format!("a patch matches no object: {}", unmatched.target))
+            .hint("check the kind and name in the `--patch` file; `--patch=` drops earlier patches")),
+        None => Ok(built.objects),
+    }
+}

@@ -1,0 +1,142 @@
+//! Works out which files of a cluster's folder change, and to what.
+
+use std::collections::BTreeMap;
+
+use super::added;
+use super::components::ComponentOptions;
+use super::customisation::{ADDED_SYNC, Customisation, KUSTOMIZATION};
+use super::folder::{COMPONENTS, CUSTOMISATION, SYNC};
+use super::selection::{self, Selection};
+use super::sync::{self, SyncOptions};
+use super::{FluxFolder, Installed, Record};
+use crate::error::{Error, Result};
+use crate::files::{Edited, Edits, Files, plain_text};
+use crate::settings::{Request, chosen};
+use crate::values::DnsLabel;
+use crate::{overlay, yaml};
+
+const EMPTY_KUSTOMIZATION: &str = "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n";
+
+/// Everything that a cluster's folder is made from.
+pub struct Composition<'a> {
+    pub folder: &'a FluxFolder,
+    /// The request, with earlier choices filled in.
+    pub request: &'a Request,
+    pub components: &'a ComponentOptions,
+    pub record: &'a Record,
+    /// Absent when only manifests are printed.
+    pub sync: Option<&'a SyncOptions>,
+}
+
+/// What is to be recorded: options that name a file keep their earlier content unless they are given again.
+pub fn record_for(request: &Request, selection: &Selection, earlier: &Installed) -> Result<Record> {
+    let (flags, earlier) = (&request.options.customisation, &earlier.record);
+    if let (Some(program), None) = (&earlier.post_renderer, &flags.post_renderer) {
+        return Err(Error::new(format!("the components in Git went through the post-renderer `{program}`"))
+            .details(["a recorded command is never run, and rendering without it would undo its edits"])
+            .hint("pass `--post-renderer` again, or `--post-renderer=` to drop it"));
+    }
+    let program = chosen(&flags.post_renderer).and_then(|program| program.file_name());
+    let mut options = Record::customisation_in(&request.given);
+    if program.is_some() {
+        options = options.over(&selection::as_given(&selection.components));
+    }
+    Ok(Record {
+        options,
+        added: selection.added.clone(),
+        patches: if flags.patch.is_some() { &request.inputs.patches } else { &earlier.patches }.clone(),
+        post_renderer: program.map(|name| name.to_string_lossy().into_owned()),
+        has_age_key: flags.sops_age_key_file.as_ref().map_or(earlier.has_age_key, |file| file.0.is_some()),
+    })
+}
+
+impl Composition<'_> {
+    /// The edits that make `files` hold this composition. A file that differs only in line endings stays.
+    pub fn edits(&self, files: &dyn Files, components: String, earlier: &Record) -> Result<Edits> {
+        let folder = self.folder;
+        let existing_sync = files.read_text(&folder.sync())?.unwrap_or_default();
+        let sync = self.sync.map(|options| sync::render(options, &existing_sync, &folder.sync())).transpose()?;
+        let mut edits =
+            Edits::from([(folder.components(), Some(components)), (folder.sync(), Some(sync.unwrap_or_default()))]);
+
+        if *earlier != Record::default() {
+            let generated = [KUSTOMIZATION, Record::FILE, ADDED_SYNC].map(|name| folder.customisation(name));
+            edits.extend(generated.map(|path| (path, None)));
+        }
+        for dropped in earlier.added.iter().filter(|name| !self.record.added.contains(name)) {
+            edits.extend(files.walk(&folder.customisation(dropped))?.into_iter().map(|path| (path, None)));
+        }
+        if *self.record != Record::default() {
+            let added = self.added_manifests(files, &mut edits)?;
+            let generated = self.customisation().files(&added)?;
+            edits.extend(generated.into_iter().map(|(name, text)| (folder.customisation(&name), Some(text))));
+        }
+        let (path, text) = self.root_kustomization(files, &edits)?;
+        edits.insert(path, Some(text));
+
+        let mut changed = Edits::new();
+        for (path, text) in edits {
+            let existing = files.read_text(&path)?;
+            if existing != text && existing.as_deref().map(plain_text) != text.as_deref().map(plain_text) {
+                changed.insert(path, text);
+            }
+        }
+        Ok(changed)
+    }
+
+    /// The arguments that are appended to one of Flux's controllers.
+    pub fn arguments(&self, controller: &str) -> Vec<String> {
+        self.customisation().arguments(controller)
+    }
+
+    fn customisation(&self) -> Customisation<'_> {
+        let Self { folder, components, record, .. } = *self;
+        Customisation { folder, options: &self.request.options, components, record, is_synced: self.sync.is_some() }
+    }
+
+    /// Writes the sources that were given, and returns each controller's manifests without its CRDs.
+    fn added_manifests(&self, files: &dyn Files, edits: &mut Edits) -> Result<BTreeMap<&DnsLabel, String>> {
+        let mut all = BTreeMap::new();
+        for name in &self.record.added {
+            let path = |file| self.folder.customisation(&format!("{name}/{file}"));
+            let manifests = if let Some(source) = self.request.inputs.added.get(name) {
+                edits.insert(path(added::CRDS), Some(source.crds.clone()));
+                edits.insert(path(added::MANIFESTS), Some(source.manifests.clone()));
+                source.manifests.clone()
+            } else {
+                files.read_text(&path(added::MANIFESTS))?.ok_or_else(|| {
+                    Error::new(format!("the added controller `{name}` is not in this repository"))
+                        .hint(format!("pass `--components-extra={name}=SOURCE`, or list the extras without it"))
+                })?
+            };
+            all.insert(name, manifests);
+        }
+        Ok(all)
+    }
+
+    /// The user's kustomization, with whichever of our entries it lacks.
+    fn root_kustomization(&self, files: &dyn Files, edits: &Edits) -> Result<(String, String)> {
+        let folder = self.folder.path();
+        let (path, existing) =
+            overlay::find(files, &folder)?.unwrap_or((self.folder.file(KUSTOMIZATION), String::new()));
+        let is_overridden = self.request.options.customisation.kustomization_override.is_some();
+        let mut text =
+            if is_overridden { self.request.inputs.kustomization.clone().unwrap_or_default() } else { existing };
+        if yaml::documents(&text, &path)?.is_empty() {
+            text = format!("{}\n{EMPTY_KUSTOMIZATION}", text.trim_end()).trim_start().to_owned();
+        }
+
+        let edited = Edited { base: files, edits };
+        let with_text = Edits::from([(path.clone(), Some(text.clone()))]);
+        let included = overlay::references(&Edited { base: &edited, edits: &with_text }, &folder)?;
+        for name in [COMPONENTS, SYNC].into_iter().filter(|name| !included.contains(&self.folder.file(name))) {
+            text = yaml::add_entry(&text, "resources", name)?;
+        }
+        if edited.read(&self.folder.customisation(KUSTOMIZATION))?.is_none() {
+            text = yaml::remove_entry(&text, "components", CUSTOMISATION)?;
+        } else if *self.record != Record::default() && !included.contains(&self.folder.file(CUSTOMISATION)) {
+            text = yaml::add_entry(&text, "components", CUSTOMISATION)?;
+        }
+        Ok((path, text))
+    }
+}

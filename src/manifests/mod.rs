@@ -1,0 +1,51 @@
+//! The files of a cluster's `flux-system` folder: how they are made, and how choices are read back from them.
+
+pub mod added;
+pub mod build;
+pub mod components;
+pub mod compose;
+mod customisation;
+pub mod download;
+mod folder;
+mod installed;
+mod object;
+pub mod patches;
+pub mod post_renderer;
+mod record;
+pub mod release;
+pub mod selection;
+pub mod sync;
+
+pub use folder::FluxFolder;
+pub use installed::Installed;
+pub use object::{Object, ObjectId};
+pub use record::Record;
+
+use crate::error::{Error, Result};
+use crate::yaml;
+
+/// The objects in a manifest file, with lists unpacked.
+pub fn objects_in(text: &str, origin: &str) -> Result<Vec<Object>> {
+    let mut objects = Vec::new();
+    for mut document in yaml::documents(text, origin)? {
+        let is_list = document["kind"].as_str().is_some_and(|kind| kind.ends_with("List"));
+        let documents = match document.get_mut("items").and_then(|items| items.as_array_mut()) {
+            Some(items) if is_list => std::mem::take(items),
+            _ => vec![document],
+        };
+        for document in documents {
+            objects.push(Object::checked(document, origin)?);
+        }
+    }
+    Ok(objects)
+}
+
+/// Refuses a Secret whose values anyone who reads the repository could read.
+fn refuse_plain_secret(object: &Object, origin: &str) -> Result<()> {
+    let has_values = |field| object.at(field).as_object().is_some_and(|values| !values.is_empty());
+    if object.kind() == "Secret" && !object.is_encrypted() && (has_values("/data") || has_values("/stringData")) {
+        return Err(Error::new(format!("{origin} holds the plain {}, which would be committed to Git", object.id()))
+            .hint("take it out and create it in the cluster, or encrypt it with SOPS"));
+    }
+    Ok(())
+}

@@ -1,0 +1,274 @@
+//! The order of a cluster's steps.
+//!
+//! On a running cluster Git leads: what the commit needs goes in before it, and Flux does the applying. Bowline
+//! applies only what Flux cannot.
+
+use super::credential::CredentialPlan;
+use super::{secrets, upgrade};
+use crate::cluster::readiness::{self, Readiness};
+use crate::cluster::{AwaitApplied, AwaitFetch, ClusterState, Verdict, is_held, ownership};
+use crate::credentials::secret::CredentialKind;
+use crate::error::{Error, Result};
+use crate::files::is_below;
+use crate::manifests::sync::SyncObjects;
+use crate::manifests::{Object, components};
+use crate::plan::link::kind_in_use;
+use crate::plan::observe::{RepositoryState, Situation};
+use crate::plan::step::{ClusterPlan, Step};
+use crate::plan::{Action, Change, Diff, Place};
+use crate::yaml;
+
+/// Kinds that a controller needs before it can apply anything, itself included.
+const ACCESS_KINDS: [&str; 4] = ["Namespace", "ServiceAccount", "ClusterRole", "ClusterRoleBinding"];
+
+pub struct Install<'a> {
+    pub situation: &'a Situation,
+    pub repository: &'a RepositoryState,
+    pub cluster: &'a ClusterState,
+}
+
+impl Install<'_> {
+    pub fn add_to(&self, plan: &mut ClusterPlan, credential: CredentialPlan) -> Result<()> {
+        let (situation, live) = (self.situation, self.cluster.sync());
+        let wanted = SyncObjects::among(&situation.consequences.manifests, &situation.folder.namespace);
+        let (Some(source), Some(kustomization)) = (&wanted.source, &wanted.kustomization) else {
+            return Err(Error::new(format!(
+                "`{}` builds no GitRepository and Kustomization named after the namespace",
+                situation.folder.path()
+            ))
+            .hint("let its kustomization.yaml include gotk-sync.yaml, under the names given there"));
+        };
+        let others = secrets::others(situation, self.cluster)?;
+        plan.warnings.extend(credential.warnings);
+        plan.before_commit.add("Registering the credential", credential.register);
+        plan.before_commit.add("Trying the credential", credential.prove);
+
+        let mut secrets: Vec<Step> = credential.store.into_iter().chain(others.store).collect();
+        plan.adds_to_secrets = secrets.iter().any(Step::changes_secret_values);
+        let needs_fetch = credential.needs_fetch || plan.adds_to_secrets;
+        if self.takes_secrets_first() {
+            plan.before_commit.add("Updating Secrets", std::mem::take(&mut secrets));
+        }
+        if situation.is_staging() {
+            return Ok(());
+        }
+        plan.before_commit.add("Taking over from earlier tools", self.adoptions());
+        plan.before_commit.add("Migrating stored objects", upgrade::migrations(situation)?);
+
+        let is_moving = live.source.is_some() && !(live.has_same_source(&wanted) && live.path() == wanted.path());
+        let objects = self.object_steps(&wanted, is_moving, &mut plan.warnings)?;
+        let added = self.added_waits(source, &mut plan.warnings);
+        let was_held = live.kustomization.as_ref().is_some_and(is_held);
+        let holds = live.kustomization.is_some() && is_moving;
+        let is_synced = live.both().count() == 2 && live.both().all(readiness::is_ready) && !was_held;
+        let must_sync = !(is_synced && plan.edits.is_empty() && objects.is_empty() && added.is_empty())
+            || needs_fetch
+            || self.has_leftovers();
+
+        let stages = &mut plan.after_commit;
+        stages.add("Pausing the sync", (holds && !was_held).then(|| Step::Hold(kustomization.reference())));
+        let in_stage = |stage| objects.iter().filter(move |step| self.stage_of(step) == stage).cloned();
+        stages.add("Installing CRDs and roles", in_stage(0));
+        let is_needed_next =
+            |crd: &&Object| in_stage(2).any(|step| matches!(step, Step::Apply { object, .. } if crd.defines(&object)));
+        let new_crds = objects
+            .iter()
+            .filter_map(Step::applied)
+            .filter(is_needed_next)
+            .map(|crd| Step::AwaitEstablished(crd.reference()));
+        stages.add("Installing the controllers", secrets.into_iter().chain(in_stage(1)).chain(new_crds));
+        stages.add("Installing the sync", in_stage(2));
+
+        let (mut revoke, mut tidy) = (credential.revoke, credential.tidy);
+        if must_sync {
+            let is_applied = objects.iter().filter_map(Step::applied).any(|object| object.id() == source.id());
+            let fetch = AwaitFetch { source: source.clone(), is_new: live.source.is_none(), is_applied };
+            stages.add("Waiting for the cluster to fetch", [Step::AwaitFetch(fetch)]);
+            if !is_moving && !was_held {
+                // The old credential is out of use, whatever becomes of the user's own manifests.
+                stages.add("Revoking the old credential", std::mem::take(&mut revoke));
+                stages.add("Tidying the Secret", tidy.take());
+            }
+            stages.add("Resuming the sync", (holds || was_held).then(|| Step::Release(kustomization.reference())));
+            let root = await_applied(kustomization.reference(), live.kustomization.as_ref(), source);
+            stages.add("Waiting for the cluster to apply", in_stage(3).chain(self.removals()).chain([root]));
+            stages.add(
+                "Waiting for added controllers",
+                added.iter().filter(|step| matches!(step, Step::AwaitApplied { .. })).cloned(),
+            );
+        }
+        let is_pending = |deployment: &&Object| {
+            must_sync || !self.situation.consequences.live(deployment).is_some_and(readiness::is_rolled_out)
+        };
+        let rollouts =
+            self.deployments().filter(is_pending).map(|deployment| Step::AwaitRollout(deployment.reference()));
+        stages.add(
+            "Waiting for the rollout",
+            rollouts.chain(added.into_iter().filter(|step| matches!(step, Step::AwaitRollout(_)))),
+        );
+        // The controller that would have let these go has just been removed.
+        let orphans = situation.consequences.doomed.iter().map(|object| Step::ReleaseFinalizers(object.reference()));
+        stages.add("Removing what is left", orphans.chain(self.unpruned()).chain(others.remove));
+        stages.add("Revoking the old credential", revoke);
+        stages.add("Tidying the Secret", tidy);
+        plan.watched = self.deployments().chain([source, kustomization]).map(Object::reference).collect();
+        Ok(())
+    }
+
+    fn deployments(&self) -> impl Iterator<Item = &Object> {
+        self.situation.consequences.manifests.iter().filter(|object| object.kind() == "Deployment")
+    }
+
+    /// A running cluster may pull the commit at any moment. But its source must not lose a credential while the push
+    /// can still fail, and it refuses a Secret that has an App's entries before it is told to use them.
+    fn takes_secrets_first(&self) -> bool {
+        let (link, live) = (&self.situation.link, self.cluster.sync());
+        let is_same_secret = live.secret_name() == Some(self.situation.secret_name());
+        let gains_app =
+            link.kind == CredentialKind::App && kind_in_use(live, None) != Some(CredentialKind::App) && is_same_secret;
+        live.source.is_some() && link.is_same_repository && !gains_app
+    }
+
+    /// A sync that is failing may fail for the very reason that this run mends.
+    fn is_led_by_git(&self) -> bool {
+        let is_failing = |object| matches!(readiness::of_flux_object(object), Readiness::Failed { .. });
+        self.cluster.follows_git() && !self.cluster.sync().both().any(is_failing)
+    }
+
+    fn is_lagging(&self) -> bool {
+        self.cluster.applied_revision() != self.repository.revision().as_deref()
+    }
+
+    /// Whether Git has dropped something that the cluster has not pruned yet.
+    fn has_leftovers(&self) -> bool {
+        let (desired, installed) = (&self.situation.desired, &self.cluster.installed);
+        let parts = |options: &components::ComponentOptions| (options.components.len(), options.network_policy);
+        let built = components::from_objects(&desired.build.objects);
+        self.is_lagging()
+            && (installed.record != desired.record
+                || installed.components.as_ref().map(parts) != built.as_ref().map(parts))
+    }
+
+    fn adoptions(&self) -> Vec<Step> {
+        let live = self
+            .situation
+            .consequences
+            .manifests
+            .iter()
+            .filter_map(|manifest| self.situation.consequences.live(manifest));
+        live.filter(|live| ownership::handover(live).is_some()).cloned().map(Step::Adopt).collect()
+    }
+
+    /// A step for each of Flux's objects that is not as Git builds it.
+    fn object_steps(&self, wanted: &SyncObjects, is_moving: bool, warnings: &mut Vec<String>) -> Result<Vec<Step>> {
+        let (found, has_commit) = (&self.situation.consequences, !self.situation.desired.edits.is_empty());
+        // Patches further up, which Bowline does not build, make the cluster differ for good.
+        let is_reshaped = self.situation.is_reshaped && self.is_led_by_git();
+        let mut steps = Vec::new();
+        for object in &found.manifests {
+            let (live, verdict) = (found.live(object), found.verdict(object));
+            let is_sync = wanted.both().any(|sync| sync.id() == object.id());
+            let is_direct = !self.is_led_by_git()
+                || (is_sync && is_moving)
+                || (live.is_none() && !is_reshaped && (!has_commit || ACCESS_KINDS.contains(&object.kind())));
+            // The dry run does not show the removal of fields that are about to be handed over.
+            let may_differ = live.is_some_and(|live| !live.is_crd() && ownership::handover(live).is_some());
+            let diff = match verdict {
+                Verdict::Same if !(is_direct && may_differ) => continue,
+                _ if is_reshaped && !is_direct && !has_commit && !self.is_lagging() => continue,
+                Verdict::Forbidden(error) if is_direct => return Err(error.clone()),
+                Verdict::Forbidden(_) if live.is_some() => {
+                    warnings.push(
+                        "the cluster user may not dry-run Flux's objects, so drift was not looked for".to_owned(),
+                    );
+                    continue;
+                }
+                // A CRD that is about to change cannot judge objects yet, and substitution happens later.
+                Verdict::Invalid(error)
+                    if !self.situation.is_reshaped && !found.changing_crds.iter().any(|crd| crd.defines(object)) =>
+                {
+                    return Err(error.clone());
+                }
+                Verdict::Differs { before, after } if object.kind() != "Secret" => {
+                    Some(Diff { before: yaml::emit(before), after: yaml::emit(after) })
+                }
+                _ => None,
+            };
+            steps.push(match is_direct {
+                true => Step::Apply { object: object.clone(), exists: live.is_some(), diff },
+                false => Step::LeaveToFlux(
+                    Change::new(Place::Cluster, Action::to_reach(live.is_some()), object.id()).with_diff(diff),
+                ),
+            });
+        }
+        Ok(steps)
+    }
+
+    /// 0 defines, 1 runs, 2 is of a kind that 0 defines, and 3 is Flux's to apply.
+    fn stage_of(&self, step: &Step) -> u8 {
+        match step.applied() {
+            None => 3,
+            Some(object)
+                if object.namespace().is_empty() && (object.is_crd() || ACCESS_KINDS.contains(&object.kind())) =>
+            {
+                0
+            }
+            Some(object) if self.situation.consequences.manifests.iter().any(|crd| crd.defines(object)) => 2,
+            Some(_) => 1,
+        }
+    }
+
+    fn prunes(&self) -> bool {
+        self.cluster.sync().kustomization.as_ref().is_some_and(|root| root.at("/spec/prune") == true)
+    }
+
+    fn removals(&self) -> impl Iterator<Item = Step> {
+        let removed = self.situation.desired.removed.iter().filter(|_| self.prunes());
+        removed.map(|object| Step::LeaveToFlux(Change::new(Place::Cluster, Action::Delete, object.id())))
+    }
+
+    /// Flux prunes only what it has applied itself, which after a failed first run is nothing.
+    fn unpruned(&self) -> impl Iterator<Item = Step> {
+        let never_applied = self.prunes() && self.cluster.applied_revision().is_none();
+        self.situation
+            .desired
+            .removed
+            .iter()
+            .filter(move |_| never_applied)
+            .map(|object| Step::Delete(object.reference()))
+    }
+
+    /// The waits for each added controller that is new, changed or unwell.
+    fn added_waits(&self, source: &Object, warnings: &mut Vec<String>) -> Vec<Step> {
+        let (situation, found) = (self.situation, &self.situation.consequences);
+        let mut steps = Vec::new();
+        for (name, deployments) in &found.added_deployments {
+            if let Some(kinds) = found.missing_kinds.get(name) {
+                let kinds: Vec<&str> = kinds.iter().map(String::as_str).collect();
+                warnings.push(format!("`{name}` is pending until the cluster has {}", kinds.join(", ")));
+                continue;
+            }
+            let (named, live) = found.added_sync(name, &situation.folder.namespace);
+            let is_edited =
+                situation.desired.edits.keys().any(|path| is_below(path, &situation.folder.customisation(name)));
+            let is_well = |deployment: &Object| {
+                !matches!(found.verdict(deployment), Verdict::Differs { .. })
+                    && found.live(deployment).is_some_and(readiness::is_rolled_out)
+            };
+            if is_edited || !live.is_some_and(readiness::is_ready) || !deployments.iter().all(is_well) {
+                if live.is_some_and(readiness::is_suspended) {
+                    warnings.push(format!("the sync of `{name}` is suspended, so it was not waited for"));
+                    continue;
+                }
+                steps.push(await_applied(named, live, source));
+                steps.extend(deployments.iter().map(|deployment| Step::AwaitRollout(deployment.reference())));
+            }
+        }
+        steps
+    }
+}
+
+fn await_applied(kustomization: Object, live: Option<&Object>, source: &Object) -> Step {
+    let last_attempted = live.and_then(|live| live.at("/status/lastAttemptedRevision").as_str()).map(str::to_owned);
+    Step::AwaitApplied { wait: AwaitApplied { kustomization, last_attempted }, source: source.reference() }
+}

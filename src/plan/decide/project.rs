@@ -1,0 +1,41 @@
+//! What all of a run's clusters share: the project, its settings and its branch.
+
+use crate::error::{Error, Result};
+use crate::host::Visibility;
+use crate::plan::observe::RepositoryState;
+use crate::plan::step::{Plan, Step};
+use crate::settings::{Options, is_on};
+
+/// Adds the project's part to a plan, and returns warnings.
+pub fn project(plan: &mut Plan, options: &Options, repository: &RepositoryState) -> Result<Vec<String>> {
+    let flags = &options.repository;
+    let by_switch = flags.private.map(|private| if private.0 { Visibility::Private } else { Visibility::Public });
+    let visibility = flags.visibility.or(by_switch);
+    plan.new_project = repository.owner.clone().map(|owner| (owner, visibility.unwrap_or(Visibility::Private)));
+
+    let (reconciles, mut steps, mut warnings) = (is_on(flags.reconcile), Vec::new(), Vec::new());
+    if let Some(project) = &repository.project {
+        let visibility = visibility.filter(|wanted| *wanted != project.visibility);
+        let default_branch = flags.branch.as_deref().filter(|wanted| project.default_branch.as_deref() != Some(wanted));
+        if reconciles && (visibility.is_some() || default_branch.is_some()) {
+            steps.push(Step::UpdateProject { visibility, default_branch: default_branch.map(str::to_owned) });
+        } else if let Some(wanted) = visibility {
+            warnings.push(format!("the project stays {}; `--reconcile` makes it {wanted}", project.visibility));
+        }
+    }
+    for (access, is_right) in &repository.teams {
+        match is_right {
+            Some(true) => {}
+            Some(false) if !reconciles => {
+                warnings.push(format!("team {} keeps its permission; `--reconcile` changes it", access.team))
+            }
+            _ => steps.push(Step::GrantTeam { access: access.clone(), is_new: is_right.is_none() }),
+        }
+    }
+    if !steps.is_empty() && repository.project.as_ref().is_some_and(|project| !project.may_administer) {
+        return Err(Error::new(format!("the token may not change the settings of {}", repository.address))
+            .hint("use a token with the admin or Maintainer role, or leave out `--team` and `--reconcile`"));
+    }
+    plan.settings.add("Setting up the project", steps);
+    Ok(warnings)
+}

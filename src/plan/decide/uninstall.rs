@@ -1,0 +1,84 @@
+//! Removes Flux and keeps what it deployed.
+//!
+//! Each stage leaves what a later run needs to find the rest, so the run can be killed anywhere.
+
+use super::CredentialFacts;
+use crate::cluster::inventory::Inventory;
+use crate::cluster::{ClusterState, readiness};
+use crate::files::Edits;
+use crate::manifests::{FluxFolder, Object};
+use crate::plan::mark::Mark;
+use crate::plan::observe::RepositoryState;
+use crate::plan::step::{ClusterPlan, On, Step};
+use crate::plan::{Action, Change, Place};
+
+/// Namespaces that Flux may have been put in but that are never its own.
+const SYSTEM_NAMESPACES: [&str; 3] = ["default", "kube-system", "kube-public"];
+
+pub struct Removal<'a> {
+    pub cluster: &'a ClusterState,
+    pub inventory: &'a Inventory,
+    /// Absent if the host is not to be touched.
+    pub repository: Option<(&'a RepositoryState, &'a FluxFolder)>,
+    /// The files to take out of Git.
+    pub files: Vec<String>,
+    pub keeps_namespace: bool,
+}
+
+impl Removal<'_> {
+    pub fn plan(&self) -> ClusterPlan {
+        let Inventory { namespace, parts, instances, pods } = self.inventory;
+        let mut plan = ClusterPlan {
+            edits: self.files.iter().map(|path| (path.clone(), None)).collect::<Edits>(),
+            file_changes: self.files.iter().map(|path| Change::new(Place::Git, Action::Delete, path)).collect(),
+            subject: self
+                .repository
+                .map(|(_, folder)| format!("Remove Flux from {}", folder.cluster))
+                .unwrap_or_default(),
+            ..ClusterPlan::default()
+        };
+        let prunes = |object: &&Object| {
+            matches!(object.kind(), "Kustomization" | "HelmRelease") && !readiness::is_suspended(object)
+        };
+        let is_deployment = |object: &&Object| object.kind() == "Deployment";
+        let stages = &mut plan.before_commit;
+        stages
+            .add("Suspending every sync", instances.iter().filter(prunes).map(|object| Step::Hold(object.reference())));
+        // A killed run may have left the pods of a Deployment that is gone.
+        let is_orphan = |pod: &&Object| {
+            parts.iter().filter(is_deployment).all(|deployment| !pod.name().starts_with(deployment.name()))
+        };
+        stages.add(
+            "Stopping the controllers",
+            parts.iter().filter(is_deployment).chain(pods.iter().filter(is_orphan)).cloned().map(Step::Stop),
+        );
+
+        let stages = &mut plan.after_commit;
+        let secret = self.cluster.sync_secret();
+        if let Some((repository, folder)) = self.repository {
+            let (keys, tokens) =
+                (repository.keys.as_deref().unwrap_or_default(), repository.tokens.as_deref().unwrap_or_default());
+            let (keys, tokens) = CredentialFacts::ours(&secret, &Mark::new(folder, &self.cluster.uid), keys, tokens);
+            let keys = keys.into_iter().map(|key| Step::RevokeKey { key: key.clone(), on: On::ThisProject });
+            let tokens =
+                tokens.into_iter().map(|token| Step::RevokeDeployToken { token: token.clone(), on: On::ThisProject });
+            stages.add("Revoking the credential", keys.chain(tokens));
+        }
+        let delete = |object: &Object| Step::Delete(object.reference());
+        let is_ours = secret.exists() && secret.manager().is_none();
+        let record = (self.cluster.installed.record != Default::default())
+            .then(|| Object::named("v1", "ConfigMap", &self.cluster.namespace, crate::manifests::Record::NAME));
+        let rest = parts.iter().filter(|part| !is_deployment(part) && !part.is_crd()).chain(&record);
+        stages.add("Removing Flux's objects", rest.chain(is_ours.then(|| secret.expose_object())).map(delete));
+        stages.add("Releasing finalizers", instances.iter().map(|object| Step::ReleaseFinalizers(object.reference())));
+        let is_leaving = |namespace: &&Object| !namespace.at("/metadata/deletionTimestamp").is_null();
+        let is_kept = |namespace: &&Object| self.keeps_namespace || SYSTEM_NAMESPACES.contains(&namespace.name());
+        // The CRDs' labels are how a later run finds a namespace of another name, so they go last.
+        stages.add(
+            "Removing the namespace",
+            namespace.iter().filter(|namespace| !is_leaving(namespace) && !is_kept(namespace)).map(delete),
+        );
+        stages.add("Removing the CRDs", parts.iter().filter(|part| part.is_crd()).map(delete));
+        plan
+    }
+}

@@ -1,0 +1,57 @@
+//! Stored objects of API versions that a new release no longer has.
+
+use crate::cluster::inventory::storage_version;
+use crate::error::{Error, Result};
+use crate::manifests::Object;
+use crate::plan::observe::Situation;
+use crate::plan::step::Step;
+use crate::values::FluxVersion;
+
+/// A release that serves a kind's beta version and stores its successor.
+const BRIDGES: [(&str, FluxVersion); 4] = [
+    ("OCIRepository", FluxVersion::new(2, 6, 4)),
+    ("ImageRepository", FluxVersion::new(2, 7, 5)),
+    ("ImagePolicy", FluxVersion::new(2, 7, 5)),
+    ("ImageUpdateAutomation", FluxVersion::new(2, 7, 5)),
+];
+
+/// The API server refuses a CRD that drops a version in which objects may still be stored.
+pub fn migrations(situation: &Situation) -> Result<Vec<Step>> {
+    let (mut steps, mut stranded) = (Vec::new(), Vec::new());
+    for live in &situation.consequences.changing_crds {
+        let Some(new) = situation.desired.crd(live.name()) else { continue };
+        let has = |version: &str| new.list("/spec/versions").iter().any(|defined| defined["name"] == version);
+        if !has(storage_version(live)) {
+            stranded.push(live);
+        } else if live.list("/status/storedVersions").iter().any(|stored| !has(stored.as_str().unwrap_or_default())) {
+            steps.push(Step::Migrate { crd: live.clone(), storage_version: storage_version(live).to_owned() });
+        }
+    }
+    if stranded.is_empty() {
+        return Ok(steps);
+    }
+    let wanted = &situation.desired.components.version;
+    let running = situation.cluster.as_ref().and_then(|cluster| cluster.installed.components.as_ref());
+    let hint = match running.map(|running| &running.version) {
+        Some(running) if running > wanted => {
+            format!("stay on {running}, or `bowline uninstall` first and lose those objects")
+        }
+        running => format!("go through `--version={}` first", bridge(&stranded, running, wanted)),
+    };
+    Err(Error::new(format!("the cluster stores objects in API versions that Flux {wanted} does not have"))
+        .details(
+            stranded
+                .iter()
+                .map(|crd| format!("{} is stored as {}", crd.text("/spec/names/kind"), storage_version(crd))),
+        )
+        .hint(hint))
+}
+
+fn bridge(stranded: &[&Object], running: Option<&FluxVersion>, wanted: &FluxVersion) -> FluxVersion {
+    let is_stranded = |kind: &str| stranded.iter().any(|crd| crd.text("/spec/names/kind") == kind);
+    let known = BRIDGES.into_iter().filter(|(kind, version)| {
+        is_stranded(kind) && version < wanted && running.is_none_or(|running| running < version)
+    });
+    let minor_before = FluxVersion::new(wanted.0.major, wanted.0.minor.saturating_sub(1), 0);
+    known.map(|(_, version)| version).min().unwrap_or(minor_before)
+}

@@ -1,0 +1,202 @@
+//! Carries out a plan's steps.
+
+mod commit;
+mod waiting;
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use commit::{Delivered, await_merge, deliver, observe_proposal};
+use secrecy::{ExposeSecret, SecretString};
+
+use super::step::{On, Stage, Stages, Step};
+use super::{Event, Session};
+use crate::cluster::{Cluster, readiness};
+use crate::credentials::PublicKey;
+use crate::error::{Error, Result};
+use crate::git::{Auth, CommitId, Listing, Remote};
+use crate::host::{DeployToken, Host};
+use crate::manifests::{Object, ObjectId};
+use crate::net::backoff;
+use crate::values::RepositoryUrl;
+
+/// A host takes a moment to honour a new credential.
+const ATTEMPTS_TO_PROVE: usize = 7;
+const PAUSE_FOR_THE_USER: Duration = Duration::from_secs(2);
+
+/// Runs one cluster's stages, and carries what one step learns to the next.
+pub struct Executor<'a> {
+    pub session: &'a Session<'a>,
+    pub name: Option<String>,
+    pub host: Option<Arc<dyn Host>>,
+    pub previous_host: Option<Arc<dyn Host>>,
+    pub cluster: Option<Rc<Cluster>>,
+    pub watched: Vec<Object>,
+    pub learned: Learned,
+}
+
+#[derive(Default)]
+pub struct Learned {
+    /// The tip before this run's commit.
+    pub outdated: Cell<Option<CommitId>>,
+    pub revision: RefCell<Option<String>>,
+    deploy_token: RefCell<Option<(DeployToken, SecretString)>>,
+    secret_versions: RefCell<BTreeMap<ObjectId, String>>,
+    /// Once a Secret may hold the new credential, it must not be taken back.
+    is_stored: Cell<bool>,
+}
+
+impl Executor<'_> {
+    pub async fn run(&self, stages: &Stages) -> Result<()> {
+        for stage in &stages.0 {
+            self.session.step(self.name.as_deref(), stage.title, self.stage(stage)).await?;
+        }
+        Ok(())
+    }
+
+    async fn stage(&self, stage: &Stage) -> Result<()> {
+        let work =
+            async { futures::future::try_join_all(stage.steps.iter().map(|step| self.step(step))).await.map(drop) };
+        match &self.cluster {
+            Some(cluster) if stage.steps.iter().any(|step| step.awaited().is_some()) => {
+                waiting::explained(self, cluster, stage, work).await
+            }
+            Some(cluster) if stage.steps.iter().any(|step| !step.rights().is_empty()) => {
+                self.session.deadline().limit(format!("{} on {cluster}", stage.activity()), work).await
+            }
+            // Requests to a host carry the deadline themselves.
+            _ => work.await,
+        }
+    }
+
+    /// Removes a credential that was made for a Secret which was then never written.
+    pub async fn take_back(&self, stages: &Stages) {
+        let Some(host) = self.host.as_deref().filter(|_| !self.learned.is_stored.get()) else { return };
+        // If this fails too, the next run finds the credential by its title.
+        for step in stages.steps() {
+            if let Step::AddKey { key, is_generated: true, .. } = step {
+                for orphan in host.deploy_keys().await.iter().flatten().filter(|registered| registered.key == *key) {
+                    let _ = host.delete_deploy_key(orphan.id).await;
+                }
+            }
+        }
+        if let Some((token, _)) = self.learned.deploy_token.take() {
+            let _ = host.delete_deploy_token(token.id).await;
+        }
+    }
+
+    fn host(&self, on: On) -> &dyn Host {
+        let host = if on == On::ThisProject { &self.host } else { &self.previous_host };
+        host.as_deref().expect("steps on a host are planned only from what that host answered")
+    }
+
+    fn cluster(&self) -> &Cluster {
+        self.cluster.as_deref().expect("steps in a cluster are planned only from what that cluster answered")
+    }
+
+    async fn step(&self, step: &Step) -> Result<()> {
+        let learned = &self.learned;
+        match step {
+            Step::UpdateProject { visibility, default_branch } => {
+                self.host(On::ThisProject).update_project(*visibility, default_branch.as_deref()).await
+            }
+            Step::GrantTeam { access, .. } => self.host(On::ThisProject).grant_team_access(access).await,
+            Step::AddKey { title, key, is_writable, .. } => {
+                self.host(On::ThisProject).add_deploy_key(title, key, *is_writable).await
+            }
+            Step::SetKeyPermission { key, is_writable } => {
+                self.host(On::ThisProject).set_key_permission(key, *is_writable).await
+            }
+            Step::RevokeKey { key, on } => self.host(*on).delete_deploy_key(key.id).await,
+            Step::AddDeployToken { name } => {
+                learned.deploy_token.replace(Some(self.host(On::ThisProject).add_deploy_token(name).await?));
+                Ok(())
+            }
+            Step::RevokeDeployToken { token, on } => self.host(*on).delete_deploy_token(token.id).await,
+            Step::Prove { url, key: Some((key, host_keys)), is_registered_by_user } => {
+                let wanted = is_registered_by_user.then(|| key.public());
+                self.prove(url, Auth::Key(key.clone()), host_keys, wanted).await
+            }
+            Step::Prove { url, key: None, .. } => {
+                let login = learned.deploy_token.borrow().clone();
+                let auth = login
+                    .map_or(Auth::Anonymous, |(token, password)| Auth::Basic { username: token.username, password });
+                self.prove(url, auth, &[], None).await
+            }
+
+            Step::WriteSecret { secret, takes_deploy_token, .. } => {
+                let mut secret = secret.clone();
+                if let Some((token, password)) = learned.deploy_token.borrow().as_ref().filter(|_| *takes_deploy_token)
+                {
+                    secret.set("username", &token.username);
+                    secret.set("password", password.expose_secret());
+                }
+                if let Some(version) = learned.secret_versions.borrow().get(&secret.id()) {
+                    secret = secret.at_version(version);
+                }
+                learned.is_stored.set(true);
+                let version = self.cluster().write_secret(&secret).await?;
+                learned.secret_versions.borrow_mut().insert(secret.id(), version);
+                Ok(())
+            }
+            Step::Apply { object, .. } => self.cluster().apply(object).await,
+            Step::LeaveToFlux(_) => Ok(()),
+            Step::Adopt(object) => self.cluster().adopt(object).await,
+            Step::Migrate { crd, storage_version } => self.cluster().migrate(crd, storage_version).await,
+            Step::Hold(object) => self.cluster().hold(object, true).await,
+            Step::Release(object) => self.cluster().hold(object, false).await,
+            Step::Stop(object) => self.cluster().stop(object).await,
+            Step::ReleaseFinalizers(object) => self.cluster().release_finalizers(object).await,
+            Step::Delete(object) => self.cluster().delete(object).await,
+
+            Step::AwaitEstablished(crd) => self.cluster().wait_until(crd, readiness::is_established).await,
+            Step::AwaitRollout(deployment) => self.cluster().wait_until(deployment, readiness::is_rolled_out).await,
+            Step::AwaitFetch(wait) => {
+                learned.revision.replace(Some(self.cluster().await_fetch(wait, learned.outdated.get()).await?));
+                Ok(())
+            }
+            Step::AwaitApplied { wait, source } => {
+                let fetched = learned.revision.borrow().clone().unwrap_or_default();
+                learned.revision.replace(Some(self.cluster().await_applied(wait, source, &fetched).await?));
+                Ok(())
+            }
+        }
+    }
+
+    /// Lists the repository's branches with a credential. For a key that the user has to register, it keeps trying.
+    async fn prove(
+        &self,
+        url: &RepositoryUrl,
+        auth: Auth,
+        host_keys: &[PublicKey],
+        wanted: Option<PublicKey>,
+    ) -> Result<()> {
+        wanted.iter().for_each(|key| self.session.operator.tell(self.name.as_deref(), Event::KeyWanted(key)));
+        let mut pauses = backoff().take(ATTEMPTS_TO_PROVE);
+        loop {
+            let remote = Remote::new(&self.session.http, url.clone(), auth.clone(), host_keys.to_vec());
+            let refusal = match remote.refs().await? {
+                Listing::Found(_) => return Ok(()),
+                Listing::Missing(error) | Listing::Denied(error) => error,
+            };
+            let has_time =
+                |pause: &Duration| tokio::time::Instant::now() + *pause * 2 < self.session.deadline().instant();
+            let Some(pause) = if wanted.is_some() { Some(PAUSE_FOR_THE_USER) } else { pauses.next() }.filter(has_time)
+            else {
+                let hint = match wanted {
+                    Some(_) => "register the key within `--timeout`, or pass one that works to `--private-key-file`",
+                    None => {
+                        "check that the credential is registered there, and `--ssh-hostname` if SSH has another address"
+                    }
+                };
+                return Err(Error::new(format!("{url} refuses the new credential, so the cluster was not given it"))
+                    .details([refusal.message])
+                    .hint(hint));
+            };
+            tokio::time::sleep(pause).await;
+        }
+    }
+}

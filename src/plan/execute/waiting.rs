@@ -1,0 +1,60 @@
+//! Says what a wait is waiting for, and why it ran out of time.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep, timeout};
+
+use super::Executor;
+use crate::cluster::Cluster;
+use crate::error::{Error, Result};
+use crate::manifests::Object;
+use crate::plan::Event;
+use crate::plan::step::{Stage, Step};
+
+const LOOK_EVERY: Duration = Duration::from_secs(3);
+/// The one thing that may outlast `--timeout`.
+const LAST_LOOK: Duration = Duration::from_secs(2);
+
+pub async fn explained(
+    executor: &Executor<'_>,
+    cluster: &Cluster,
+    stage: &Stage,
+    work: impl Future<Output = Result<()>>,
+) -> Result<()> {
+    let session = executor.session;
+    let mut watched: Vec<Object> = executor.watched.clone();
+    for object in stage.steps.iter().filter_map(Step::awaited) {
+        if watched.iter().all(|known| known.id() != object.id()) {
+            watched.push(object.reference());
+        }
+    }
+    let commentary = async {
+        loop {
+            sleep(LOOK_EVERY).await;
+            if let Ok(Some(cause)) = cluster.diagnose(&watched).await {
+                session
+                    .operator
+                    .tell(executor.name.as_deref(), Event::Pending(cause.details.first().unwrap_or(&cause.message)));
+            }
+        }
+    };
+    let result = tokio::select! {
+        result = session.deadline().limit(format!("{} on {cluster}", stage.activity()), work) => result,
+        never = commentary => never,
+    };
+    match result {
+        Err(timed_out) if Instant::now() >= session.deadline().instant() => {
+            Err(match timeout(LAST_LOOK, cluster.diagnose(&watched)).await {
+                Ok(Ok(Some(cause))) => cause,
+                Ok(Ok(None)) => Error::new(format!(
+                    "`--timeout` ran out while {}, and no controller reports a fault",
+                    stage.activity()
+                ))
+                .list(stage.steps.iter().filter_map(Step::awaited).map(|object| format!("pending: {}", object.id())))
+                .hint("read the controllers' logs with `kubectl logs`, or raise `--timeout`"),
+                _ => timed_out,
+            })
+        }
+        result => result,
+    }
+}

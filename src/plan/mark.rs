@@ -1,0 +1,73 @@
+//! The title that proves a deploy key or token to be this installation's.
+
+use sha2::{Digest, Sha256};
+
+use crate::manifests::FluxFolder;
+
+const PREFIX: &str = "bowline:";
+/// Hosts allow 255 characters for the whole title.
+const LONGEST_PATH: usize = 100;
+
+/// Titles read `bowline:PATH:NAMESPACE:CLUSTER-UID:SUFFIX`. The suffix is there because Gitea wants them unique.
+pub struct Mark {
+    place: String,
+    uid: String,
+}
+
+impl Mark {
+    pub fn new(folder: &FluxFolder, uid: &str) -> Self {
+        let path = folder.cluster.to_string();
+        let path = if path.len() > LONGEST_PATH { hex::encode(Sha256::digest(&path)) } else { path };
+        Self { place: format!("{PREFIX}{path}:{}:", folder.namespace), uid: uid.to_owned() }
+    }
+
+    pub fn title(&self, unique: &str) -> String {
+        format!("{}{}:{}", self.place, self.uid, &hex::encode(Sha256::digest(unique))[..8])
+    }
+
+    /// A title for a key that the user supplied, which [`Mark::is_on`] never claims.
+    pub fn title_for_supplied(&self, unique: &str) -> String {
+        format!("supplied-to-{}", self.title(unique))
+    }
+
+    pub fn is_supplied(title: &str) -> bool {
+        title.starts_with("supplied-to-")
+    }
+
+    pub fn is_on(&self, title: &str) -> bool {
+        self.is_on_this_path(title) && !self.is_another_clusters(title)
+    }
+
+    /// Whether the title is of any cluster that syncs, or once synced, this path.
+    pub fn is_on_this_path(&self, title: &str) -> bool {
+        title.strip_prefix(&self.place).is_some_and(|rest| rest.matches(':').count() == 1)
+    }
+
+    pub fn is_another_clusters(&self, title: &str) -> bool {
+        title.starts_with(PREFIX) && title.rsplit(':').nth(1) != Some(&self.uid)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn mark(path: &str, uid: &str) -> Mark {
+        Mark::new(&FluxFolder { cluster: path.parse().unwrap(), namespace: "flux-system".parse().unwrap() }, uid)
+    }
+
+    #[test]
+    fn a_stored_title_is_claimed_only_by_its_own_path_and_cluster() {
+        let title = "bowline:clusters/prod:flux-system:uid-1:2d711642";
+        assert_eq!(mark("clusters/prod", "uid-1").title("x"), title);
+        assert!(mark("clusters/prod", "uid-1").is_on(title));
+        assert!(!mark("clusters/prod", "uid-2").is_on(title) && !mark("clusters/pro", "uid-1").is_on(title));
+    }
+
+    #[test]
+    fn a_supplied_key_is_never_claimed_and_a_long_path_fits() {
+        let mark = mark(&"a/".repeat(400), "0b0e2bd6-6f0c-4d0e-9c55-0d5f3c1b7a11");
+        assert!(!mark.is_on(&mark.title_for_supplied("x")));
+        assert!(mark.is_on(&mark.title("x")) && mark.title_for_supplied("x").len() <= 255);
+    }
+}

@@ -1,0 +1,298 @@
+//! Everything that is known about one cluster when its plan is decided.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::desired::Wishes;
+use super::repository::offered_host_keys;
+use super::{Consequences, Credentials, Desired, Member, Repository, folder};
+use crate::cluster::ClusterState;
+use crate::credentials::secret::{AGE_SECRET, CredentialKind, Note};
+use crate::credentials::{PublicKey, known_hosts};
+use crate::error::{Error, Result};
+use crate::files::Files;
+use crate::host::Host;
+use crate::manifests::sync::{DEFAULT_SECRET, SyncObjects};
+use crate::manifests::{FluxFolder, Installed};
+use crate::plan::link::{self, Link, LinkFacts};
+use crate::plan::{Address, Goal, Session};
+use crate::settings::{Only, Request, chosen, is_on};
+use crate::values::ProjectPath;
+use crate::{overlay, yaml};
+
+/// The fields of a Flux Kustomization that change what it builds.
+const RESHAPING_FIELDS: [&str; 5] = ["patches", "postBuild", "commonMetadata", "images", "components"];
+
+#[derive(Debug, Clone, Default)]
+pub enum HostKeys {
+    #[default]
+    NotNeeded,
+    Scanned(Vec<PublicKey>),
+    FromFile(Vec<PublicKey>),
+    /// The cluster has keys that work for it, but this machine cannot check them.
+    Unreachable(Error),
+}
+
+impl HostKeys {
+    pub fn offered(&self) -> &[PublicKey] {
+        match self {
+            Self::Scanned(keys) | Self::FromFile(keys) => keys,
+            Self::NotNeeded | Self::Unreachable(_) => &[],
+        }
+    }
+}
+
+pub struct Situation {
+    pub now: Timestamp,
+    /// The request, with earlier choices filled in.
+    pub request: Request,
+    pub folder: FluxFolder,
+    pub in_git: Installed,
+    pub cluster: Option<ClusterState>,
+    pub link: Link,
+    pub host_keys: HostKeys,
+    pub desired: Desired,
+    pub consequences: Consequences,
+    /// The project that a moving cluster comes from, if it is on the same host.
+    pub previous: Option<(ProjectPath, Credentials)>,
+    pub previous_host: Option<Arc<dyn Host>>,
+    pub branch_blocks_key: bool,
+    /// Whether patches or substitutions above Flux's folder, which Bowline does not build, may change its objects.
+    pub is_reshaped: bool,
+}
+
+impl Situation {
+    pub async fn observe(session: &Session<'_>, repository: &Repository, member: &Member, goal: Goal) -> Result<Self> {
+        let mut situation = Self::recall(session, repository, member).await?;
+        let cluster = match &mut situation.cluster {
+            Some(_) => Some(member.cluster(session).await?),
+            None => None,
+        };
+        let secrets = situation.secret_names();
+        if let (Some(cluster), Some(state)) = (&cluster, &mut situation.cluster) {
+            member.limit(session, format!("reading {cluster}"), cluster.observe_secrets(state, secrets)).await?;
+        }
+
+        let manifests = async {
+            if goal == Goal::RotateKey {
+                return Ok((Desired::default(), Consequences::default()));
+            }
+            let desired = situation.desire(session, repository, goal).await?;
+            let live = cluster.as_deref().zip(situation.cluster.as_ref());
+            let what = cluster
+                .as_ref()
+                .map_or("reading the manifests".to_owned(), |cluster| format!("comparing with {cluster}"));
+            let consequences = member
+                .limit(session, what, Consequences::observe(&desired, &situation.folder, &repository.files, live))
+                .await?;
+            Ok((desired, consequences))
+        };
+        let (manifests, host_keys, previous, branch_blocks_key) = tokio::try_join!(
+            manifests,
+            situation.observe_host_keys(session),
+            situation.observe_previous(session, repository),
+            situation.observe_protection(repository),
+        )?;
+        (situation.desired, situation.consequences) = manifests;
+        (situation.previous, situation.previous_host) = previous.unzip();
+        let is_reshaped = situation.is_reshaped_from_above(&repository.files)?;
+        Ok(Self { host_keys, branch_blocks_key, is_reshaped, ..situation })
+    }
+
+    /// Settles the folder, the earlier choices and the link, which everything else depends on.
+    async fn recall(session: &Session<'_>, repository: &Repository, member: &Member) -> Result<Self> {
+        let mut cluster = member.state(session).await?.cloned();
+        let folder = folder::locate(&member.request.options, cluster.as_ref(), &repository.files, session.operator)?;
+        if let Some(state) = cluster.as_mut().filter(|state| state.namespace != folder.namespace) {
+            let client = member.cluster(session).await?;
+            *state =
+                member.limit(session, format!("reading {client}"), client.observe(Some(&folder.namespace))).await?;
+        }
+        let in_git = Installed::in_git(&repository.files, &folder)?;
+        let given = member.request.given.over(&earlier(&in_git, cluster.as_ref()).as_given());
+        let request = Request { options: given.parse()?, given, ..member.request.clone() };
+        let facts = LinkFacts {
+            request: &request,
+            repository: &repository.state,
+            cluster: cluster.as_ref(),
+            folder: &folder,
+            in_git: &in_git.sync,
+        };
+        Ok(Self::new(facts.link()?, request, folder, in_git, cluster))
+    }
+
+    pub fn new(
+        link: Link,
+        request: Request,
+        folder: FluxFolder,
+        in_git: Installed,
+        cluster: Option<ClusterState>,
+    ) -> Self {
+        Self {
+            now: Timestamp::now(),
+            request,
+            folder,
+            in_git,
+            cluster,
+            link,
+            host_keys: HostKeys::default(),
+            desired: Desired::default(),
+            consequences: Consequences::default(),
+            previous: None,
+            previous_host: None,
+            branch_blocks_key: false,
+            is_reshaped: false,
+        }
+    }
+
+    pub fn is_cluster_only(&self) -> bool {
+        self.request.options.run.only == Some(Only::Cluster)
+    }
+
+    /// Whether `--only=cluster` is asked for a credential that Git does not use yet. It is then only added to the
+    /// Secret, ready for a pull request.
+    pub fn is_staging(&self) -> bool {
+        let is_running = self.cluster.as_ref().is_some_and(|cluster| cluster.sync().source.is_some());
+        self.is_cluster_only() && is_running && self.link.is_same_repository && !self.is_fetched_as(&self.in_git.sync)
+    }
+
+    fn is_fetched_as(&self, sync: &SyncObjects) -> bool {
+        sync.url().is_some_and(|url| url.is_equivalent(&self.link.url))
+            && sync.uses_github_app() == (self.link.kind == CredentialKind::App)
+            && sync.secret_name() == Some(self.secret_name())
+    }
+
+    /// Whether a running cluster would stop syncing if it got the commit without this run's Secrets.
+    pub fn commit_needs_secrets(&self) -> bool {
+        self.cluster
+            .as_ref()
+            .filter(|cluster| cluster.sync().source.is_some() && self.link.is_same_repository)
+            .is_some_and(|cluster| {
+                let pull_secret =
+                    cluster.installed.components.as_ref().and_then(|running| running.image_pull_secret.as_ref());
+                !self.is_fetched_as(cluster.sync())
+                    || (self.desired.record.has_age_key && !cluster.installed.record.has_age_key)
+                    || self.desired.components.image_pull_secret.as_ref() != pull_secret
+            })
+    }
+
+    fn is_reshaped_from_above(&self, files: &dyn Files) -> Result<bool> {
+        let root = self.desired.build.sync(&self.folder.namespace).kustomization;
+        let by_root = root.is_some_and(|root| RESHAPING_FIELDS.iter().any(|field| !root.at("/spec")[field].is_null()));
+        let Some((path, text)) = overlay::find(files, self.folder.cluster.as_str())? else { return Ok(by_root) };
+        let documents = yaml::documents(&text, &path)?;
+        let mut fields = documents.iter().filter_map(|document| document.as_object()).flat_map(|fields| fields.keys());
+        Ok(by_root || fields.any(|field| !matches!(&**field, "apiVersion" | "kind" | "metadata" | "resources")))
+    }
+
+    pub fn secret_name(&self) -> &str {
+        self.request.options.sync.secret_name.as_deref().unwrap_or(DEFAULT_SECRET)
+    }
+
+    fn secret_names(&self) -> Vec<String> {
+        let (options, inputs) = (&self.request.options, &self.request.inputs);
+        let has_age_key = options.customisation.sops_age_key_file.is_some()
+            || earlier(&self.in_git, self.cluster.as_ref()).record.has_age_key;
+        let had_age_key = self.cluster.as_ref().is_some_and(|cluster| cluster.installed.record.has_age_key);
+        let pull_secret = chosen(&options.components.image_pull_secret).filter(|_| inputs.registry_login.is_some());
+        let names = [
+            Some(self.secret_name()),
+            (has_age_key || had_age_key).then_some(AGE_SECRET),
+            pull_secret.map(|name| &**name),
+        ];
+        names.into_iter().flatten().map(str::to_owned).collect()
+    }
+
+    async fn desire(&self, session: &Session<'_>, repository: &Repository, goal: Goal) -> Result<Desired> {
+        let (files, earlier): (&dyn Files, _) = (&repository.files, earlier(&self.in_git, self.cluster.as_ref()));
+        let source = Some((&self.link, &*repository.state.branch));
+        let wishes =
+            Wishes { request: &self.request, folder: &self.folder, in_git: &self.in_git, earlier: &earlier, source };
+        if goal == Goal::Status || self.is_cluster_only() {
+            return wishes.as_in_git(session, files);
+        }
+        let desired = wishes.desired(session, files).await?;
+        repository.files.check_edits(&desired.edits)?;
+        Ok(desired)
+    }
+
+    /// Whether the same files would be written on top of the branch as it is now.
+    pub async fn still_holds(&self, session: &Session<'_>, repository: &Repository) -> Result<bool> {
+        let is_same_start = Installed::in_git(&repository.files, &self.folder)?.as_given() == self.in_git.as_given();
+        Ok(is_same_start && self.desire(session, repository, Goal::Bootstrap).await? == self.desired)
+    }
+
+    async fn observe_host_keys(&self, session: &Session<'_>) -> Result<HostKeys> {
+        let needs_keys = self.link.kind == CredentialKind::Key && !self.link.is_provisional;
+        let Some(cluster) = self.cluster.as_ref().filter(|_| needs_keys) else { return Ok(HostKeys::NotNeeded) };
+        let endpoint = &self.link.url.endpoint;
+        let offered = offered_host_keys(session, &self.request, endpoint);
+        if self.request.inputs.known_hosts.is_some() {
+            return offered.await.map(HostKeys::FromFile);
+        }
+        let stored = cluster.secret(self.secret_name()).get_public("known_hosts").unwrap_or_default();
+        if known_hosts::keys_for(&stored, endpoint).is_empty() {
+            return offered.await.map(HostKeys::Scanned);
+        }
+        // A CI runner often has HTTPS to the host but no SSH, which must not stop it from keeping a cluster current.
+        match tokio::time::timeout(std::time::Duration::from_secs(8), offered).await {
+            Ok(Ok(keys)) => Ok(HostKeys::Scanned(keys)),
+            Ok(Err(error)) if error.is_usage => Err(error),
+            Ok(Err(error)) => Ok(HostKeys::Unreachable(error)),
+            Err(_) => Ok(HostKeys::Unreachable(Error::new(format!("no answer over SSH from {endpoint}")))),
+        }
+    }
+
+    async fn observe_previous(
+        &self,
+        session: &Session<'_>,
+        repository: &Repository,
+    ) -> Result<Option<((ProjectPath, Credentials), Arc<dyn Host>)>> {
+        let (Some(cluster), Address::Hosted { hostname, project, .. }) = (&self.cluster, &repository.state.address)
+        else {
+            return Ok(None);
+        };
+        let secret = cluster.sync_secret();
+        let noted = secret.note(Note::PreviousProject).and_then(|path| path.parse().ok());
+        let previous = noted.or_else(|| match Address::recalled(&secret, cluster.sync().url()) {
+            _ if self.link.is_same_repository => None,
+            Some(Address::Hosted { hostname: theirs, project, .. }) if theirs == *hostname => Some(project),
+            Some(Address::Plain(url)) if url.endpoint.host == self.link.url.endpoint.host => url.project().parse().ok(),
+            _ => None,
+        });
+        let Some(previous) = previous.filter(|previous: &ProjectPath| !previous.is_same(project)) else {
+            return Ok(None);
+        };
+        let Some(host) = repository.sibling(session, &previous).await? else { return Ok(None) };
+        let has_token = link::kind_in_use(cluster.sync(), Some(&secret)) == Some(CredentialKind::DeployToken)
+            || secret.note(Note::Retiring).is_some();
+        let (found, keys, tokens) = tokio::join!(host.project(), host.deploy_keys(), async {
+            if has_token { host.deploy_tokens().await.ok() } else { None }
+        });
+        // After a rename the old path still leads here. A project that is out of reach must not hold up the move.
+        let is_another = found.ok().flatten().is_some_and(|found| !found.path.is_same(project));
+        let credentials = Credentials { keys: keys.unwrap_or_default(), tokens: tokens.unwrap_or_default() };
+        Ok(is_another.then_some(((previous, credentials), host)))
+    }
+
+    async fn observe_protection(&self, repository: &Repository) -> Result<bool> {
+        let secret = self.cluster.as_ref().map(|cluster| cluster.secret(self.secret_name()));
+        let registered = secret.and_then(|secret| repository.state.registered(&secret.key()?.public()));
+        let flag = self.request.options.credential.read_write_key;
+        let is_writable = is_on(flag) || (flag.is_none() && registered.is_some_and(|key| key.is_writable));
+        match &repository.host {
+            Some(host)
+                if is_writable && self.link.kind == CredentialKind::Key && repository.state.project.is_some() =>
+            {
+                // This only feeds a warning, so it must not fail the run.
+                Ok(host.blocks_key_push(&repository.state.branch, registered.map(|key| key.id)).await.unwrap_or(false))
+            }
+            _ => Ok(false),
+        }
+    }
+}
+
+fn earlier(in_git: &Installed, cluster: Option<&ClusterState>) -> Installed {
+    cluster.map_or_else(|| in_git.clone(), |cluster| in_git.or(&cluster.installed))
+}

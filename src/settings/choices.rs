@@ -1,0 +1,266 @@
+//! The value types of options that `values` does not cover.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use clap::ValueEnum;
+use secrecy::SecretString;
+
+use crate::error::{Error, Result};
+use crate::host::TeamAccess;
+use crate::values::{DnsLabel, DnsName, LabelKey};
+
+/// A value that may be given empty, which undoes an earlier choice.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct OrEmpty<T>(pub Option<T>);
+
+impl<T: FromStr> FromStr for OrEmpty<T> {
+    type Err = T::Err;
+
+    fn from_str(text: &str) -> Result<Self, T::Err> {
+        (!text.is_empty()).then(|| text.parse()).transpose().map(Self)
+    }
+}
+
+/// The value of an option that was given and not empty.
+pub fn chosen<T>(option: &Option<OrEmpty<T>>) -> Option<&T> {
+    option.as_ref()?.0.as_ref()
+}
+
+/// The values of a repeatable option, less empty ones.
+pub fn listed<T>(option: &Option<Vec<OrEmpty<T>>>) -> impl Iterator<Item = &T> + Clone {
+    option.iter().flatten().filter_map(|value| value.0.as_ref())
+}
+
+/// A flag that is on when named alone and otherwise takes Go's words for true and false, as flux's do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Switch(pub bool);
+
+impl FromStr for Switch {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.to_ascii_lowercase().as_str() {
+            "true" | "t" | "1" => Ok(Self(true)),
+            "false" | "f" | "0" | "" => Ok(Self(false)),
+            _ => Err(Error::usage("expected `true` or `false`")),
+        }
+    }
+}
+
+pub fn is_on(switch: Option<Switch>) -> bool {
+    switch == Some(Switch(true))
+}
+
+/// Text that is never printed, and never read from a config file.
+#[derive(Debug, Clone)]
+pub struct Sensitive(pub SecretString);
+
+impl FromStr for Sensitive {
+    type Err = std::convert::Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Ok(Self(text.into()))
+    }
+}
+
+/// A guard that the user may wave through.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Allow {
+    Repoint,
+    Downgrade,
+    HostKeyChange,
+    DataLoss,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Only {
+    Git,
+    Cluster,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Output {
+    Text,
+    Json,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum KeyAlgorithm {
+    Rsa,
+    Ecdsa,
+    Ed25519,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Curve {
+    P256,
+    P384,
+    P521,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Size {
+    Small,
+    Medium,
+    Large,
+    /// Undoes an earlier size.
+    #[value(name = "", hide = true)]
+    Stock,
+}
+
+fn after_controller<'a>(text: &'a str, form: &str) -> Result<(DnsLabel, &'a str)> {
+    let parsed = text.split_once(':').and_then(|(controller, rest)| Some((controller.parse().ok()?, rest)));
+    parsed.ok_or_else(|| expected(form))
+}
+
+fn expected(form: &str) -> Error {
+    Error::usage(format!("expected the form `{form}`"))
+}
+
+/// `CONTROLLER:--flag=value`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ControllerArgument {
+    pub controller: DnsLabel,
+    pub argument: String,
+}
+
+impl FromStr for ControllerArgument {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        const FORM: &str = "kustomize-controller:--concurrent=20";
+        let (controller, argument) = after_controller(text, FORM)?;
+        if !argument.starts_with('-') || argument.trim_start_matches('-').is_empty() {
+            return Err(expected(FORM));
+        }
+        Ok(Self { controller, argument: argument.to_owned() })
+    }
+}
+
+/// `CONTROLLER:Name=true`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct FeatureGate {
+    pub controller: DnsLabel,
+    pub name: String,
+    pub is_enabled: bool,
+}
+
+impl FromStr for FeatureGate {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        const FORM: &str = "helm-controller:OOMWatch=true";
+        let (controller, setting) = after_controller(text, FORM)?;
+        let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric());
+        match setting.split_once('=').map(|(name, state)| (name, state.parse())) {
+            Some((name, Ok(is_enabled))) if is_name(name) => Ok(Self { controller, name: name.to_owned(), is_enabled }),
+            _ => Err(expected(FORM)),
+        }
+    }
+}
+
+/// `CONTROLLER:CONTAINER`, a container of an added controller.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ContainerName {
+    pub controller: DnsLabel,
+    pub container: DnsLabel,
+}
+
+impl FromStr for ContainerName {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (controller, container) = after_controller(text, "my-operator:manager")?;
+        Ok(Self { controller, container: container.parse()? })
+    }
+}
+
+/// `key=value`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct NodeLabel {
+    pub key: LabelKey,
+    pub value: String,
+}
+
+impl FromStr for NodeLabel {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let is_value = |value: &str| value.is_empty() || (!value.contains('/') && value.parse::<LabelKey>().is_ok());
+        let (key, value) =
+            text.split_once('=').filter(|(_, value)| is_value(value)).ok_or_else(|| expected("pool=infra"))?;
+        Ok(Self { key: key.parse()?, value: value.to_owned() })
+    }
+}
+
+/// Where an added controller's manifests come from.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Source {
+    Path(PathBuf),
+    Url(String),
+}
+
+/// One of Flux's optional controllers, an added controller already in Git, or `NAME=SOURCE`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Extra {
+    pub name: DnsLabel,
+    pub source: Option<Source>,
+}
+
+impl FromStr for Extra {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let Some((name, source)) = text.split_once('=') else {
+            return Ok(Self { name: text.trim().parse()?, source: None });
+        };
+        let source = match source.split_once("://") {
+            Some(("https", _)) => Source::Url(source.to_owned()),
+            None if !source.is_empty() => Source::Path(source.into()),
+            _ => {
+                return Err(Error::usage("expected `NAME=SOURCE` with a file, a folder or an https URL as the source"));
+            }
+        };
+        // The name also labels a Flux Kustomization, after a prefix.
+        if name.len() > 55 {
+            return Err(Error::usage("an added controller's name has at most 55 characters"));
+        }
+        Ok(Self { name: name.trim().parse()?, source: Some(source) })
+    }
+}
+
+impl FromStr for TeamAccess {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (team, permission) = text.split_once(':').unwrap_or((text, "maintain"));
+        let is_part = |part: &str| part.to_ascii_lowercase().replace('_', "a").parse::<DnsName>().is_ok();
+        if !team.split('/').all(is_part) || permission.is_empty() {
+            return Err(expected("sre:admin"));
+        }
+        Ok(Self { team: team.to_owned(), permission: permission.to_owned() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_argument_keeps_its_own_colons_and_commas() {
+        let parsed: ControllerArgument = "helm-controller:--addr=http://a:1/,b".parse().unwrap();
+        assert_eq!((&*parsed.controller, parsed.argument.as_str()), ("helm-controller", "--addr=http://a:1/,b"));
+        for text in ["--concurrent=2", "helm-controller:concurrent=2", "helm-controller:--", ":--a"] {
+            assert!(text.parse::<ControllerArgument>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_source_is_a_path_or_an_https_url() {
+        let source = |text: &str| text.parse::<Extra>().map(|extra| extra.source);
+        assert_eq!(source("arc=https://a/b?c=d"), Ok(Some(Source::Url("https://a/b?c=d".into()))));
+        assert_eq!(source("arc=./a=b.yaml"), Ok(Some(Source::Path("./a=b.yaml".into()))));
+        assert!(source("arc=http://a/b").is_err() && source("arc=").is_err() && source("../a=b").is_err());
+    }
+}
