@@ -18,6 +18,10 @@ mod settings;
 mod values;
 mod yaml;
 
+/// What Linux and macOS give a main thread. Windows gives an eighth of it, too little for a run's futures.
+const STACK_BYTES: usize = 8 << 20;
+
 fn main() -> std::process::ExitCode {
-    cli::main().into()
+    let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(cli::main).expect("a thread can be started");
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).into()
 }

@@ -19,4 +19,6 @@ pub use connect::KubeEnvironment;
 pub use reconcile::{AwaitApplied, AwaitFetch, is_held};
 pub use rights::Right;
 pub use state::ClusterState;
+#[cfg(test)]
+pub use survey::Comparison;
 pub use survey::{Survey, Verdict};

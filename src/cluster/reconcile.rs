@@ -112,7 +112,8 @@ impl Cluster {
         judge: impl AsyncFn(&Object, bool) -> Result<Progress>,
     ) -> Result<String> {
         let mut watch = self.watch(named).await?;
-        let mut request = if must_ask { Some(self.ask(named).await?) } else { None };
+        // The answer cannot be in yet, so the list that the watch starts from need not wait for the request.
+        let mut request = if must_ask { Some(tokio::try_join!(self.ask(named), watch.next())?.0) } else { None };
         let (mut has_landed, mut ask_at, mut stalls, mut failures) = (false, None, 0, 0);
         loop {
             let object = tokio::select! {

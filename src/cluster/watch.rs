@@ -1,4 +1,6 @@
-//! Follows one object with a watch that is opened again whenever it ends or stays silent.
+//! Follows one object: a list for its state now, then a watch from that point on.
+//!
+//! A watch without a resource version would save the list, but some servers never answer one.
 
 use std::time::Duration;
 
@@ -6,6 +8,7 @@ use futures::StreamExt;
 use futures::stream::BoxStream;
 use kube::core::WatchEvent;
 use serde_json::Value;
+use tokio::time::{sleep, timeout};
 
 use super::Cluster;
 use super::resources::escape;
@@ -13,24 +16,35 @@ use super::write::unknown_kind;
 use crate::error::{Context, Error, Result};
 use crate::manifests::Object;
 
-/// A watch that is opened just as its CRD appears may never be answered.
-const FIRST_ANSWER: Duration = Duration::from_secs(1);
-const LONGEST_SILENCE: Duration = Duration::from_secs(30);
-const PAUSE: Duration = Duration::from_millis(100);
+/// A watch that is opened just as its CRD appears may stay silent, so silence leads to a new list: soon at first,
+/// then ever more rarely.
+const SILENCE: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(30));
+const PAUSE: Duration = Duration::from_millis(200);
 
 pub struct Watch<'a> {
     cluster: &'a Cluster,
+    named: Object,
+    /// The URL of a list with just this object.
     path: String,
-    events: Option<BoxStream<'a, kube::Result<WatchEvent<Value>>>>,
+    position: Position<'a>,
     patience: Duration,
+}
+
+enum Position<'a> {
+    Lost,
+    Listed { version: String },
+    Watching(BoxStream<'a, kube::Result<WatchEvent<Value>>>),
 }
 
 impl Cluster {
     pub(super) async fn watch(&self, named: &Object) -> Result<Watch<'_>> {
         let resource = self.resource(named.api_version(), named.kind()).await?.ok_or_else(|| unknown_kind(named))?;
-        let selector = format!("fieldSelector=metadata.name%3D{}", escape(named.name()));
-        let path = format!("{}?watch=true&{selector}", resource.collection(named.namespace()));
-        Ok(Watch { cluster: self, path, events: None, patience: FIRST_ANSWER })
+        let path = format!(
+            "{}?fieldSelector=metadata.name%3D{}",
+            resource.collection(named.namespace()),
+            escape(named.name())
+        );
+        Ok(Watch { cluster: self, named: named.reference(), path, position: Position::Lost, patience: SILENCE.0 })
     }
 
     /// Returns once the object exists and passes the test.
@@ -40,47 +54,42 @@ impl Cluster {
         Ok(())
     }
 
-    /// Returns once an object that is being deleted is gone.
     pub async fn wait_until_gone(&self, named: &Object) -> Result<()> {
         let mut watch = self.watch(named).await?;
-        // A watch says nothing about an object that went before it opened.
-        while self.get(named).await?.is_some() {
-            let _ = tokio::time::timeout(FIRST_ANSWER, watch.next()).await;
-        }
+        while watch.next().await?.is_some() {}
         Ok(())
     }
 }
 
 impl Watch<'_> {
-    /// The object's next state, starting with its current one; nothing if it was deleted.
+    /// The object's next state, starting with its current one; nothing while it does not exist.
     pub async fn next(&mut self) -> Result<Option<Object>> {
-        loop {
-            match tokio::time::timeout(self.patience, self.next_event()).await {
-                Ok(Ok(Some(WatchEvent::Added(object) | WatchEvent::Modified(object)))) => {
-                    self.patience = LONGEST_SILENCE;
-                    return Ok(Some(Object(object)));
-                }
-                Ok(Ok(Some(WatchEvent::Deleted(_)))) => return Ok(None),
-                Ok(Ok(Some(WatchEvent::Bookmark(_)))) => continue,
-                Ok(Ok(_)) => tokio::time::sleep(PAUSE).await,
-                Ok(Err(error)) => return Err(error),
-                // A slow link needs more time for the next attempt.
-                Err(_) => self.patience = LONGEST_SILENCE.min(self.patience * 2),
-            }
-            self.events = None;
+        match timeout(self.patience, self.next_event()).await.map(Result::transpose) {
+            Ok(Some(Ok(WatchEvent::Added(object) | WatchEvent::Modified(object)))) => return Ok(Some(Object(object))),
+            Ok(Some(Ok(WatchEvent::Deleted(_)))) => return Ok(None),
+            Ok(Some(Err(error))) => return Err(error),
+            Ok(_) if matches!(self.position, Position::Lost) => {}
+            Ok(_) => sleep(PAUSE).await,
+            Err(_) => self.patience = SILENCE.1.min(self.patience * 2),
         }
+        self.position = Position::Lost;
+        let list = self.cluster.get_path(&self.path).await?.unwrap_or(Object(Value::Null));
+        self.position = Position::Listed { version: list.text("/metadata/resourceVersion").to_owned() };
+        Ok(list
+            .list("/items")
+            .first()
+            .map(|item| Object(item.clone()).with_type(self.named.api_version(), self.named.kind())))
     }
 
-    /// Nothing if the watch has to be opened again.
+    /// Nothing if it takes a new list to go on.
     async fn next_event(&mut self) -> Result<Option<WatchEvent<Value>>> {
-        let events = match &mut self.events {
-            Some(events) => events,
-            None => {
-                let request = http::Request::get(&self.path).body(Vec::new()).context("cannot address the object")?;
-                let Ok(events) = self.cluster.client.request_events(request).await else { return Ok(None) };
-                self.events.insert(events.boxed())
-            }
-        };
+        if let Position::Listed { version } = &self.position {
+            let request = http::Request::get(format!("{}&watch=true&resourceVersion={}", self.path, escape(version)));
+            let request = request.body(Vec::new()).context("cannot address the object")?;
+            let Ok(events) = self.cluster.client.request_events(request).await else { return Ok(None) };
+            self.position = Position::Watching(events.boxed());
+        }
+        let Position::Watching(events) = &mut self.position else { return Ok(None) };
         match events.next().await {
             Some(Err(kube::Error::Api(status))) if matches!(status.code, 401 | 403) => {
                 Err(Error::new(format!("cannot watch on {}: {}", self.cluster, status.message))

@@ -163,9 +163,9 @@ impl Step {
             | Self::Release(object)
             | Self::ReleaseFinalizers(object) => (&["patch"], object),
             Self::Stop(object) | Self::Delete(object) => (&["delete"], object),
-            Self::AwaitEstablished(object) | Self::AwaitRollout(object) => (&["watch"], object),
-            Self::AwaitFetch(wait) => (&["patch", "watch"], &wait.source),
-            Self::AwaitApplied { wait, .. } => (&["patch", "watch"], &wait.kustomization),
+            Self::AwaitEstablished(object) | Self::AwaitRollout(object) => (&["list", "watch"], object),
+            Self::AwaitFetch(wait) => (&["patch", "list", "watch"], &wait.source),
+            Self::AwaitApplied { wait, .. } => (&["patch", "list", "watch"], &wait.kustomization),
             _ => return Vec::new(),
         };
         verbs.iter().map(|verb| (*verb, object.reference())).collect()
@@ -299,9 +299,10 @@ impl Plan {
 
     /// What changes once any proposal is merged.
     pub fn eventual_changes(&self) -> Vec<Change> {
-        let project = self.new_project.as_ref().map(|(_, visibility)| {
-            Change::new(Place::Host, Action::Create, format!("project {}", self.repository)).noting(visibility)
-        });
+        let project = self
+            .new_project
+            .as_ref()
+            .map(|(_, visibility)| Change::new(Place::Host, Action::Create, "project").noting(visibility));
         let branch =
             self.creates_branch.then(|| Change::new(Place::Git, Action::Create, format!("branch {}", self.branch)));
         let shared = project.into_iter().chain(branch).chain(self.settings.steps().filter_map(Step::change));

@@ -5,6 +5,9 @@ mod render;
 #[cfg(test)]
 mod tests;
 
+#[cfg(test)]
+pub use tests::release as small_release;
+
 use std::fmt;
 use std::str::FromStr;
 

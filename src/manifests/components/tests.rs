@@ -30,7 +30,7 @@ spec:
         args: [--log-level-extra=x, --log-level=info, --storage-adv-addr=x, --watch-all-namespaces, --events-addr=x]
 ";
 
-fn release() -> Release {
+pub fn release() -> Release {
     let crd = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata:\n  name: NAME\n";
     let files =
         CONTROLLERS.map(|name| (format!("{name}.yaml"), [crd, CRD_BODY, CONTROLLER].concat().replace("NAME", name)));

@@ -30,13 +30,8 @@ pub struct Consequences {
 }
 
 impl Consequences {
-    pub async fn observe(
-        desired: &Desired,
-        folder: &FluxFolder,
-        files: &dyn Files,
-        live: Option<(&Cluster, &ClusterState)>,
-    ) -> Result<Self> {
-        let namespace = &*folder.namespace;
+    /// Just the manifests, with nothing known about a cluster.
+    pub fn unexamined(desired: &Desired, namespace: &str) -> Self {
         let plain = desired.build.objects.iter().filter(|object| !object.is_encrypted());
         let mut found = Self {
             manifests: plain.map(|object| ownership::as_applied_by(namespace, namespace, object)).collect(),
@@ -47,6 +42,16 @@ impl Consequences {
                 |object| ownership::as_applied_by(&added::kustomization_name(&controller.name), namespace, object);
             found.added_deployments.insert(controller.name.clone(), controller.deployments().map(as_applied).collect());
         }
+        found
+    }
+
+    pub async fn observe(
+        desired: &Desired,
+        folder: &FluxFolder,
+        files: &dyn Files,
+        live: Option<(&Cluster, &ClusterState)>,
+    ) -> Result<Self> {
+        let mut found = Self::unexamined(desired, &folder.namespace);
         let files = Edited { base: files, edits: &desired.edits };
         if let Some((cluster, state)) = live {
             let known: Vec<&Object> =

@@ -12,6 +12,7 @@ use crate::manifests::post_renderer::PostRenderer;
 use crate::manifests::selection::{self, Selection};
 use crate::manifests::sync::{DEFAULT_INTERVAL, DEFAULT_PERIOD, SyncObjects, SyncOptions};
 use crate::manifests::{FluxFolder, Installed, Object, Record, objects_in};
+use crate::overlay::Tools;
 use crate::plan::link::Link;
 use crate::plan::{Event, Session};
 use crate::settings::{Given, Request, chosen, is_on, listed};
@@ -84,13 +85,13 @@ impl Wishes<'_> {
 
     pub async fn desired(&self, session: &Session<'_>, files: &dyn Files) -> Result<Desired> {
         let (selection, record, text) = self.components(session, files).await?;
-        self.composed(session, files, selection.components, record, text)
+        self.composed(&session.tools, files, selection.components, record, text)
     }
 
     /// The pure part of [`Wishes::desired`].
-    fn composed(
+    pub fn composed(
         &self,
-        session: &Session<'_>,
+        tools: &Tools,
         files: &dyn Files,
         components: ComponentOptions,
         record: Record,
@@ -105,13 +106,13 @@ impl Wishes<'_> {
             sync: sync.as_ref(),
         };
         let edits = composition.edits(files, text, &self.in_git.record)?;
-        let build = Build::of(&Edited { base: files, edits: &edits }, self.folder, &record.added, &session.tools)?;
+        let build = Build::of(&Edited { base: files, edits: &edits }, self.folder, &record.added, tools)?;
         let mut replaced = BTreeMap::new();
         for path in edits.keys() {
             replaced.extend(files.read_text(path)?.map(|text| (path.clone(), text)));
         }
         Ok(Desired {
-            removed: self.removed(session, files, &edits, &replaced, &build)?,
+            removed: self.removed(tools, files, &edits, &replaced, &build)?,
             warnings: build.overridden_arguments(&composition),
             patched_options: patched_options(&components, sync.as_ref().map(as_objects).transpose()?.as_ref(), &build),
             components,
@@ -123,14 +124,14 @@ impl Wishes<'_> {
     }
 
     /// Exactly what Git holds, with no download.
-    pub fn as_in_git(&self, session: &Session<'_>, files: &dyn Files) -> Result<Desired> {
+    pub fn as_in_git(&self, tools: &Tools, files: &dyn Files) -> Result<Desired> {
         let Installed { components: Some(components), sync: sync @ SyncObjects { source: Some(_), .. }, record } =
             self.in_git
         else {
             return Err(Error::new(format!("the branch holds no Flux manifests in `{}`", self.folder.path()))
                 .hint("check `--path` and `--branch`, or run `bowline bootstrap` without `--only=cluster`"));
         };
-        let build = Build::of(files, self.folder, &record.added, &session.tools)?;
+        let build = Build::of(files, self.folder, &record.added, tools)?;
         Ok(Desired {
             patched_options: patched_options(components, Some(sync), &build),
             components: components.clone(),
@@ -158,7 +159,7 @@ impl Wishes<'_> {
 
     fn removed(
         &self,
-        session: &Session<'_>,
+        tools: &Tools,
         files: &dyn Files,
         edits: &Edits,
         replaced: &BTreeMap<String, String>,
@@ -168,7 +169,7 @@ impl Wishes<'_> {
             return Ok(Vec::new());
         }
         // What did not build before was not applied either.
-        let mut removed = Build::of(files, self.folder, &[], &session.tools).unwrap_or_default().objects;
+        let mut removed = Build::of(files, self.folder, &[], tools).unwrap_or_default().objects;
         removed.retain(|old| build.objects.iter().all(|new| new.id() != old.id()));
         for path in self.in_git.record.added.iter().map(|name| build::added_crds(self.folder, name)) {
             let (Some(old), Some(new)) = (replaced.get(&path), edits.get(&path)) else { continue };

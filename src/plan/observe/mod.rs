@@ -13,3 +13,5 @@ pub use folder::{locate, objects_under};
 pub use member::Member;
 pub use repository::{Credentials, Depth, Repository, RepositoryState};
 pub use situation::{HostKeys, Situation};
+#[cfg(test)]
+pub use {desired::Wishes, situation::earlier};

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::desired::Wishes;
 use super::repository::offered_host_keys;
-use super::{Consequences, Credentials, Desired, Member, Repository, folder};
+use super::{Consequences, Credentials, Desired, Member, Repository, RepositoryState, folder};
 use crate::cluster::ClusterState;
 use crate::credentials::secret::{AGE_SECRET, CredentialKind, Note};
 use crate::credentials::{PublicKey, known_hosts};
@@ -109,27 +109,29 @@ impl Situation {
             *state =
                 member.limit(session, format!("reading {client}"), client.observe(Some(&folder.namespace))).await?;
         }
-        let in_git = Installed::in_git(&repository.files, &folder)?;
-        let given = member.request.given.over(&earlier(&in_git, cluster.as_ref()).as_given());
-        let request = Request { options: given.parse()?, given, ..member.request.clone() };
+        Self::recalled(&member.request, folder, &repository.state, &repository.files, cluster)
+    }
+
+    /// The situation before any manifest is rendered or compared.
+    pub fn recalled(
+        request: &Request,
+        folder: FluxFolder,
+        repository: &RepositoryState,
+        files: &dyn Files,
+        cluster: Option<ClusterState>,
+    ) -> Result<Self> {
+        let in_git = Installed::in_git(files, &folder)?;
+        let given = request.given.over(&earlier(&in_git, cluster.as_ref()).as_given());
+        let request = Request { options: given.parse()?, given, ..request.clone() };
         let facts = LinkFacts {
             request: &request,
-            repository: &repository.state,
+            repository,
             cluster: cluster.as_ref(),
             folder: &folder,
             in_git: &in_git.sync,
         };
-        Ok(Self::new(facts.link()?, request, folder, in_git, cluster))
-    }
-
-    pub fn new(
-        link: Link,
-        request: Request,
-        folder: FluxFolder,
-        in_git: Installed,
-        cluster: Option<ClusterState>,
-    ) -> Self {
-        Self {
+        let link = facts.link()?;
+        Ok(Self {
             now: Timestamp::now(),
             request,
             folder,
@@ -143,7 +145,7 @@ impl Situation {
             previous_host: None,
             branch_blocks_key: false,
             is_reshaped: false,
-        }
+        })
     }
 
     pub fn is_cluster_only(&self) -> bool {
@@ -210,7 +212,7 @@ impl Situation {
         let wishes =
             Wishes { request: &self.request, folder: &self.folder, in_git: &self.in_git, earlier: &earlier, source };
         if goal == Goal::Status || self.is_cluster_only() {
-            return wishes.as_in_git(session, files);
+            return wishes.as_in_git(&session.tools, files);
         }
         let desired = wishes.desired(session, files).await?;
         repository.files.check_edits(&desired.edits)?;
@@ -293,6 +295,6 @@ impl Situation {
     }
 }
 
-fn earlier(in_git: &Installed, cluster: Option<&ClusterState>) -> Installed {
+pub fn earlier(in_git: &Installed, cluster: Option<&ClusterState>) -> Installed {
     cluster.map_or_else(|| in_git.clone(), |cluster| in_git.or(&cluster.installed))
 }

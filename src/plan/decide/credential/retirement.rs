@@ -1,0 +1,96 @@
+//! Which old credentials are ours to revoke, and how the Secret gets rid of them.
+
+use super::{CredentialFacts, CredentialPlan};
+use crate::credentials::secret::{CredentialKind, Note, Secret};
+use crate::credentials::{KeyPair, known_hosts};
+use crate::host::{DeployKey, DeployToken};
+use crate::plan::decide::secrets::write_step;
+use crate::plan::mark::Mark;
+use crate::plan::step::{On, Step};
+use secrecy::ExposeSecret;
+
+impl CredentialFacts<'_> {
+    /// The credentials on the host that are provably this installation's.
+    pub fn ours<'k>(
+        secret: &Secret,
+        mark: &Mark,
+        keys: &'k [DeployKey],
+        tokens: &'k [DeployToken],
+    ) -> (Vec<&'k DeployKey>, Vec<&'k DeployToken>) {
+        let is_own = secret.manager().is_none() && secret.note(Note::KeySupplied).is_none();
+        let (held, retiring) = (secret.key().filter(|_| is_own).map(|key| key.public()), secret.note(Note::Retiring));
+        let username = secret.get_public("username").filter(|_| secret.manager().is_none());
+        let is_claimed = |title: &str, is_held: bool| {
+            mark.is_on(title) || (is_held && !mark.is_another_clusters(title) && !Mark::is_supplied(title))
+        };
+        let is_supplied = |key: &DeployKey| !is_own && secret.key().is_some_and(|held| held.public() == key.key);
+        let is_held_key = |key: &DeployKey| held.as_ref() == Some(&key.key) || retiring == Some(&key.key.fingerprint());
+        let is_held_token = |token: &DeployToken| [username.as_deref(), retiring].contains(&Some(&token.username));
+        (
+            keys.iter().filter(|key| is_claimed(&key.title, is_held_key(key)) && !is_supplied(key)).collect(),
+            tokens.iter().filter(|token| is_claimed(&token.name, is_held_token(token))).collect(),
+        )
+    }
+
+    /// Splits the way to `wanted` in two, around the moment at which the cluster stops needing the old credential.
+    pub(super) fn retire(&self, mut wanted: Secret, plan: &mut CredentialPlan) {
+        let (stored, current, mark, kind) = (self.stored(), self.current(), self.mark(), self.situation.link.kind);
+        let mints = plan.register.iter().any(|step| matches!(step, Step::AddDeployToken { .. }));
+        let kept_key = wanted.key().filter(|_| kind == CredentialKind::Key).map(|key| key.public());
+        let kept_token = self.live_deploy_token().filter(|_| kind == CredentialKind::DeployToken && !mints);
+        let here = (
+            On::ThisProject,
+            self.repository.keys.as_deref().unwrap_or_default(),
+            self.repository.tokens.as_deref().unwrap_or_default(),
+        );
+        let before =
+            self.situation.previous.iter().map(|(_, old)| (On::PreviousProject, &old.keys[..], &old.tokens[..]));
+        let mut unmarked = None;
+        for (on, keys, tokens) in before.chain([here]) {
+            let (keys, tokens) = Self::ours(&current, &mark, keys, tokens);
+            for key in keys.into_iter().filter(|key| on == On::PreviousProject || Some(&key.key) != kept_key.as_ref()) {
+                unmarked = unmarked.or((!mark.is_on(&key.title)).then(|| key.key.fingerprint()));
+                plan.revoke.push(Step::RevokeKey { key: key.clone(), on });
+            }
+            for token in tokens.into_iter().filter(|token| Some(*token) != kept_token) {
+                unmarked = unmarked
+                    .or((on == On::PreviousProject || !mark.is_on(&token.name)).then(|| token.username.clone()));
+                plan.revoke.push(Step::RevokeDeployToken { token: token.clone(), on });
+            }
+        }
+
+        let mut interim = wanted.clone();
+        // Once the Secret no longer holds the old credential, these notes are the only proof that it was ours.
+        interim.set_note(Note::Retiring, unmarked);
+        interim.set_note(Note::PreviousProject, self.situation.previous.as_ref().map(|(project, _)| project));
+        let old_hosts =
+            self.cluster.sync().url().filter(|live| live.is_ssh() && live.endpoint != self.situation.link.url.endpoint);
+        if let Some(old) =
+            old_hosts.filter(|_| kind == CredentialKind::Key && !wanted.has_same_entry(&stored, "known_hosts"))
+        {
+            let kept = known_hosts::keys_for(&stored.get_public("known_hosts").unwrap_or_default(), &old.endpoint);
+            interim.set(
+                "known_hosts",
+                &(wanted.get_public("known_hosts").unwrap_or_default() + &known_hosts::render(&old.endpoint, &kept)),
+            );
+        }
+        let is_passphrase = |entry: &str| {
+            entry == "password"
+                && kind == CredentialKind::Key
+                && wanted.get("identity").is_some_and(|key| KeyPair::is_encrypted(key.expose_secret()))
+        };
+        let leftovers = CredentialKind::ALL
+            .iter()
+            .flat_map(|other| other.entries())
+            .filter(|entry| !kind.entries().contains(entry) && !is_passphrase(entry));
+        leftovers.collect::<Vec<_>>().into_iter().for_each(|entry| wanted.remove(entry));
+        [Note::Retiring, Note::PreviousProject].into_iter().for_each(|note| wanted.set_note(note, None::<&str>));
+        if kind != CredentialKind::Key {
+            [Note::KeyPermission, Note::KeySupplied].into_iter().for_each(|note| wanted.set_note(note, None::<&str>));
+        }
+
+        plan.needs_fetch = !(plan.register.is_empty() && plan.revoke.is_empty() && wanted.has_same_values(&stored));
+        plan.store = write_step(&stored, &interim, mints);
+        plan.tidy = write_step(&interim, &wanted, mints);
+    }
+}

@@ -1,0 +1,105 @@
+//! Guards about where the cluster's folder lies in the repository.
+
+use crate::error::{Context, Error, Result};
+use crate::files::{Files, is_below};
+use crate::manifests::FluxFolder;
+use crate::manifests::sync::sparse_checkout;
+use crate::overlay;
+use crate::plan::observe::Situation;
+use ignore::gitignore::GitignoreBuilder;
+
+/// Whether Flux would fail to find its own folder, or share it with another cluster. It would then prune itself.
+pub fn of_folder(situation: &Situation, files: &dyn Files) -> Result<Option<Error>> {
+    let (folder, own) = (&situation.folder, situation.folder.path());
+    if let Some((file, _)) =
+        overlay::find(files, folder.cluster.as_str())?.filter(|_| !syncs(files, folder.cluster.as_str(), folder))
+    {
+        return Ok(Some(
+            Error::new(format!("`{file}` leaves out {}, so Flux would prune itself", folder.namespace))
+                .hint(format!("add `- {}` to its `resources`", folder.namespace)),
+        ));
+    }
+    for ancestor in folder.cluster.ancestors() {
+        for namespace in [folder.namespace.clone(), crate::manifests::components::ComponentOptions::default().namespace]
+        {
+            let outer = FluxFolder { cluster: ancestor.clone(), namespace };
+            if files.read(&outer.sync())?.is_some_and(|text| !text.is_empty())
+                && syncs(files, ancestor.as_str(), folder)
+            {
+                return Ok(Some(Error::new(format!("`{}` lies inside `{ancestor}`, which another cluster syncs", folder.cluster))
+                    .hint("pass a `--path` outside it, or give that folder a kustomization.yaml that leaves this one out")));
+            }
+        }
+    }
+    let paths = files.walk(folder.cluster.as_str())?;
+    let mut inner =
+        paths.iter().filter_map(|path| FluxFolder::of_sync_file(path)).filter(|inner| inner.cluster != folder.cluster);
+    if let Some(inner) =
+        inner.find(|inner| !is_below(&inner.path(), &own) && syncs(files, folder.cluster.as_str(), inner))
+    {
+        return Ok(Some(
+            Error::new(format!("`{}` holds `{}`, the folder of another cluster", folder.cluster, inner.cluster))
+                .hint("pass `--name` or a `--path` of this cluster's own"),
+        ));
+    }
+    hidden(situation, files)
+}
+
+/// Whether syncing `path` takes in a cluster's Flux folder. Without a kustomization, Flux takes everything.
+fn syncs(files: &dyn Files, path: &str, folder: &FluxFolder) -> bool {
+    let has_list = overlay::find(files, path).is_ok_and(|found| found.is_some());
+    !has_list
+        || overlay::references(files, path)
+            .is_ok_and(|found| found.contains(&folder.path()) || found.contains(&folder.sync()))
+}
+
+fn hidden(situation: &Situation, files: &dyn Files) -> Result<Option<Error>> {
+    let (folder, source) = (&situation.folder, situation.desired.build.sync(&situation.folder.namespace).source);
+    let own = folder.path();
+    let sparse = source.as_ref().map(sparse_checkout).unwrap_or_default();
+    if !sparse.is_empty() && !sparse.iter().any(|path| path.as_str() == own || is_below(&own, path.as_str())) {
+        return Ok(Some(
+            Error::new(format!("the sparse checkout leaves out `{own}`"))
+                .hint(format!("add {} to `--sparse-checkout`", folder.cluster)),
+        ));
+    }
+    // From the root down, since the last rule that matches wins.
+    let mut folders: Vec<String> = folder.cluster.ancestors().map(|path| path.as_str().to_owned()).collect();
+    folders.reverse();
+    folders.extend([folder.cluster.as_str().to_owned(), own.clone()]);
+    let mut rules = Vec::new();
+    for base in folders {
+        let file = format!("{base}/.sourceignore").trim_start_matches('/').to_owned();
+        rules.extend(files.read_text(&file)?.map(|text| (base, file, text)));
+    }
+    rules.extend(source.as_ref().map(|source| (String::new(), folder.sync(), source.text("/spec/ignore").to_owned())));
+
+    let needed = files.walk(&own)?.into_iter().filter(|path| path.ends_with(".yaml"));
+    let needed: Vec<String> = needed
+        .filter(|path| {
+            *path == folder.components()
+                || *path == folder.sync()
+                || path.ends_with("kustomization.yaml")
+                || is_below(path, folder.customisation("").trim_end_matches('/'))
+        })
+        .collect();
+    let mut culprits = vec![None; needed.len()];
+    for (base, file, text) in &rules {
+        let mut builder = GitignoreBuilder::new("");
+        for line in crate::files::plain_text(text).lines() {
+            // Flux skips a pattern that it cannot read.
+            let _ = builder.add_line(None, line);
+        }
+        let matcher = builder.build().context(file)?;
+        for (path, culprit) in needed.iter().zip(&mut culprits).filter(|(path, _)| is_below(path, base)) {
+            let verdict = matcher.matched_path_or_any_parents(path[base.len()..].trim_start_matches('/'), false);
+            if !verdict.is_none() {
+                *culprit = verdict.is_ignore().then_some((file, path));
+            }
+        }
+    }
+    Ok(culprits.into_iter().flatten().next().map(|(file, path)| {
+        Error::new(format!("`{file}` hides `{path}` from Flux"))
+            .hint(format!("remove that ignore rule, or add one that starts with `!` for {own}"))
+    }))
+}
