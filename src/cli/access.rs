@@ -3,6 +3,8 @@
 //! What the flags leave out is taken from the cluster, with one exception: a token goes only to a provider's public
 //! host or to one that the user named.
 
+use futures::future::select_ok;
+
 use super::invocation::Invocation;
 use super::login;
 use crate::error::{Context, Error, Result};
@@ -10,11 +12,17 @@ use crate::git::Auth;
 use crate::host::{Login, Provider};
 use crate::plan::{Access, Address, Goal, Member, Session};
 use crate::settings::{Options, chosen, is_on};
-use crate::values::{Endpoint, Hostname, ProjectPath, RepositoryUrl, Scheme};
+use crate::values::{Hostname, ProjectPath, RepositoryUrl, Scheme};
 
 const HOSTED: [Provider; 3] = [Provider::Github, Provider::Gitlab, Provider::Gitea];
 
-pub async fn access(invocation: &Invocation, session: &Session<'_>, member: &mut Member, goal: Goal) -> Result<Access> {
+pub async fn access(
+    invocation: &Invocation,
+    session: &Session<'_>,
+    members: &mut [Member],
+    goal: Goal,
+) -> Result<Access> {
+    let member = &members[0];
     let flags = member.request.options.repository.clone();
     let url = flags
         .url
@@ -25,7 +33,14 @@ pub async fn access(invocation: &Invocation, session: &Session<'_>, member: &mut
         .context("invalid `--url`")?;
     let is_complete =
         url.is_some() || (chosen(&flags.hostname).is_some() && flags.owner.is_some() && flags.repository.is_some());
-    let state = if is_complete && flags.provider.is_some() { None } else { member.state(session).await? };
+    let state = match &member.name {
+        _ if is_complete && flags.provider.is_some() => None,
+        None => member.state(session).await?,
+        // In a fleet whichever cluster answers first will do, and one that is down fails later, alone.
+        Some(_) => {
+            select_ok(members.iter().map(|member| Box::pin(member.state(session)))).await.ok().and_then(|found| found.0)
+        }
+    };
     let recalled = state.and_then(|state| Address::recalled(&state.sync_secret(), state.sync().url()));
     let is_known_plain = state.is_some_and(|state| Address::is_noted_as_plain(&state.sync_secret()));
     if recalled.is_none() && goal != Goal::Bootstrap {
@@ -42,7 +57,7 @@ pub async fn access(invocation: &Invocation, session: &Session<'_>, member: &mut
     }
     let hostname = finder.hostname(provider)?;
     let project = finder.project(provider, &hostname)?;
-    let pasted_ssh = finder.url.filter(|url| url.is_ssh() && flags.ssh_hostname.is_none());
+    let pasted_ssh = finder.url.filter(|url| url.is_ssh());
     let (login, storable_token) = match &member.request.inputs.github_app {
         Some(app) if provider == Provider::Github => (Login::App(app.clone()), None),
         _ => {
@@ -50,9 +65,11 @@ pub async fn access(invocation: &Invocation, session: &Session<'_>, member: &mut
             (Login::Token(token.value.clone()), (!token.is_borrowed).then_some(token.value))
         }
     };
-    if let Some(url) = pasted_ssh {
-        member.request.given.set("ssh-hostname", &url.endpoint);
-        member.request.options = member.request.given.parse()?;
+    for request in members.iter_mut().map(|member| &mut member.request) {
+        if let Some(url) = pasted_ssh.as_ref().filter(|_| !request.given.has("ssh-hostname")) {
+            request.given.set("ssh-hostname", &url.endpoint);
+            request.options = request.given.parse()?;
+        }
     }
     Ok(Access {
         address: Address::Hosted { provider, hostname, project },
@@ -207,12 +224,7 @@ fn web_root(provider: Provider, url: &RepositoryUrl) -> Hostname {
             .iter()
             .any(|prefix| url.endpoint.host == format!("{prefix}{}", public.endpoint.host))
     });
-    let (scheme, port) = if url.is_ssh() { (Scheme::Https, None) } else { (url.scheme, url.endpoint.port) };
-    public.unwrap_or(Hostname {
-        scheme,
-        endpoint: Endpoint { host: url.endpoint.host.clone(), port },
-        prefix: String::new(),
-    })
+    public.unwrap_or_else(|| url.web_root())
 }
 
 /// The project in a clone URL, or in the URL of any of its web pages.

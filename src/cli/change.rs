@@ -48,7 +48,7 @@ pub async fn run(invocation: &Invocation, goal: Goal) -> Result<Exit> {
         let authorship = authorship::authorship(invocation, &members[0].request)?;
         let access = match goal {
             Goal::Uninstall => access_for_removal(invocation, &session, &mut members[0]).await?,
-            _ => Some(access::access(invocation, &session, &mut members[0], goal).await?),
+            _ => Some(access::access(invocation, &session, &mut members, goal).await?),
         };
         runs.push(Run { session: &session, goal, access, authorship, members });
     }
@@ -123,15 +123,14 @@ async fn access_for_removal(
     let is_revocable = matches!(kind, None | Some(CredentialKind::Key | CredentialKind::DeployToken))
         && secret.note(Note::KeySupplied).is_none();
     let is_named = options.repository.hostname.is_some() || options.repository.provider.is_some();
-    let can_revoke = !Address::is_noted_as_plain(&secret)
-        && (matches!(address, Address::Hosted { .. }) || (is_named && secret.exists()));
+    let can_revoke = !Address::is_noted_as_plain(&secret) && (matches!(address, Address::Hosted { .. }) || is_named);
     if options.run.only != Some(Only::Cluster)
         && ((is_revocable && can_revoke) || is_on(options.command.delete_manifests))
     {
-        let found = access::access(invocation, session, member, Goal::Uninstall).await;
+        let found = access::access(invocation, session, std::slice::from_mut(member), Goal::Uninstall).await;
         return found.hint("or pass `--only=cluster` to leave the host as it is").map(Some);
     }
-    if is_revocable && secret.exists() {
+    if is_revocable && (secret.exists() || state.follows_git()) {
         session.operator.tell(
             None,
             Event::Warning(&format!("the cluster's credential stays registered at {address}; remove it there")),

@@ -76,6 +76,11 @@ fn settings(state: &ClusterState, address: &Address) -> Result<Given> {
         _ if secret.note(Note::KeyPermission) == Some("read-write") => given.set("read-write-key", true),
         _ => {}
     }
+    if let Some(name) =
+        secret.get_public("username").filter(|name| matches!(address, Address::Plain(_)) && name != "git")
+    {
+        given.set("username", name);
+    }
     if secret.has("bearerToken") {
         given.set("with-bearer-token", true);
     }

@@ -94,7 +94,7 @@ pub fn command() -> Command {
                     &APP,
                     &ANY_RUN,
                     &CHANGING_RUN,
-                    &["keep-namespace", "delete-manifests", "only", "force", "silent"],
+                    &["keep-namespace", "delete-manifests", "only", "force", "allow", "silent"],
                 ],
             )
             .mut_arg("pull_request", |option| option.hide(true))

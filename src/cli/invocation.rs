@@ -10,8 +10,8 @@ use crate::manifests::added::AddedManifests;
 use crate::manifests::download::DEFAULT_RELEASES_URL;
 use crate::net::{Deadline, Http};
 use crate::plan::{Member, Session};
-use crate::settings::{Given, Inputs, Options, Request, config_file, is_on, listed};
-use crate::values::GoDuration;
+use crate::settings::{Given, Inputs, Options, Request, config_file, is_on, listed, options};
+use crate::values::{GoDuration, RepositoryUrl};
 
 const DEFAULT_TIMEOUT: GoDuration = GoDuration::minutes(5);
 
@@ -110,8 +110,16 @@ impl Invocation {
 
 fn layered(upper: &Given, lower: &Given) -> Result<Given> {
     let mut lower = lower.clone();
+    // An owner and a name replace the URL's project, but not its host.
+    let url = lower.values("url").next().and_then(|url| url.parse::<RepositoryUrl>().ok());
+    if let Some(url) = url.filter(|_| !lower.has("hostname") && (upper.has("owner") || upper.has("repository"))) {
+        lower.set("hostname", url.web_root());
+    }
     for ways in ALTERNATIVES {
-        let is_used = |name: &&&str| upper.values(name).any(|value| **name == "private" || value != "false");
+        let is_used = |name: &&&str| match options::find(name).is_some_and(options::is_switch) {
+            true => upper.is_on(name) || (**name == "private" && upper.has(name)),
+            false => upper.values(name).next().is_some(),
+        };
         let used: Vec<&str> = ways.iter().filter_map(|way| way.iter().find(is_used).copied()).collect();
         match used[..] {
             [] => {}

@@ -9,7 +9,7 @@ use crate::settings::Output;
 
 pub async fn run(invocation: &Invocation) -> Result<Exit> {
     let (session, mut members) = invocation.start().await?;
-    let access = access::access(invocation, &session, &mut members[0], Goal::Status).await;
+    let access = access::access(invocation, &session, &mut members, Goal::Status).await;
     let status =
         status::status(&session, &members[0], access.map_err(|error| error.within("the host and Git"))).await?;
     match invocation.options.run.output {

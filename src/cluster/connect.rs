@@ -7,6 +7,7 @@ use hyper_util::rt::TokioExecutor;
 use kube::client::ConfigExt;
 use kube::config::{AuthInfo, ExecInteractiveMode, Kubeconfig, NamedAuthInfo, NamedCluster, NamedContext};
 use kube::{Client, Config};
+use secrecy::ExposeSecret;
 
 use super::Cluster;
 use crate::error::{Context, Error, Result};
@@ -58,7 +59,11 @@ fn configure(flags: &KubeFlags, environment: &KubeEnvironment) -> Result<(String
     }
     let mut merged = Kubeconfig::default();
     for file in files {
-        let read = Kubeconfig::read_from(file).and_then(|next| merged.merge(next));
+        let read = Kubeconfig::read_from(file).and_then(|mut next| {
+            // kubectl writes an empty name, and takes the first that is not.
+            next.current_context.take_if(|name| name.is_empty());
+            merged.merge(next)
+        });
         // A YAML error goes on to quote the file, which holds credentials.
         merged = read.map_err(|error| {
             let cause = error.to_string().lines().next().unwrap_or_default().to_owned();
@@ -123,7 +128,7 @@ fn select(all: Kubeconfig, flags: &KubeFlags) -> Result<(String, Kubeconfig)> {
 }
 
 fn override_user(user: &mut AuthInfo, flags: &KubeFlags) -> Result<()> {
-    if let Some(token) = &flags.token {
+    if let Some(token) = flags.token.as_ref().filter(|token| !token.0.expose_secret().is_empty()) {
         (user.token, user.token_file, user.exec, user.auth_provider) = (Some(token.0.clone()), None, None, None);
         (user.username, user.password) = (None, None);
     }

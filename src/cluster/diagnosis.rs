@@ -34,7 +34,8 @@ const POD_REMEDIES: [(&[&str], &str); 7] = [
 ];
 
 /// Words in a source's complaint, and the next step.
-const FETCH_REMEDIES: [(&[&str], &str); 4] = [
+const FETCH_REMEDIES: [(&[&str], &str); 5] = [
+    (&["signature", "verification"], "the source verifies commits; sign the branch's tip, as `--gpg-key-ring` does"),
     (
         &["knownhosts", "host key"],
         "the cluster meets other host keys than this machine; pass them with `--known-hosts-file`",
@@ -88,6 +89,9 @@ pub fn of_flux_object(object: &Object) -> Option<Error> {
             "kustomize-controller cannot look up source-controller".to_owned(),
             "pass the cluster's DNS domain to `--cluster-domain`",
         ),
+        _ if message.contains("storedVersions") => {
+            ("an upgrade of Flux is stuck on stored objects".to_owned(), "run `bowline bootstrap`, which migrates them")
+        }
         "ArtifactFailed" => (
             format!("{} has no artifact from its source", object.id()),
             "check that `--cluster-domain` is right and that pods in Flux's namespace can reach each other",

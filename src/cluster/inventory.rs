@@ -42,6 +42,10 @@ pub fn storage_version(crd: &Object) -> &str {
     stored.and_then(|version| version["name"].as_str()).unwrap_or_default()
 }
 
+fn labels_of(namespace: &str) -> String {
+    format!("app.kubernetes.io/part-of=flux,app.kubernetes.io/instance={namespace}")
+}
+
 impl Cluster {
     /// A live CRD with its body and status.
     pub async fn whole_crd(&self, name: &str) -> Result<Option<Object>> {
@@ -60,8 +64,12 @@ impl Cluster {
         }
     }
 
+    pub async fn flux_crds(&self, namespace: &str) -> Result<Vec<Object>> {
+        self.list(CRD_API, "CustomResourceDefinition", "", &labels_of(namespace)).await
+    }
+
     pub async fn inventory(&self, namespace: &str) -> Result<Inventory> {
-        let labels = format!("app.kubernetes.io/part-of=flux,app.kubernetes.io/instance={namespace}");
+        let labels = labels_of(namespace);
         let named = Object::named("v1", "Namespace", "", namespace);
         let parts = try_join_all(KINDS.map(|(api_version, kind)| self.list(api_version, kind, namespace, &labels)));
         let (parts, namespace, mut pods) =

@@ -49,6 +49,12 @@ impl ClusterState {
         self.sync().kustomization.as_ref()?.at("/status/lastAppliedRevision").as_str()
     }
 
+    /// The branch of the source or, if that was deleted, of what the cluster last applied.
+    pub fn branch(&self) -> Option<&str> {
+        let applied = || Some(self.applied_revision()?.rsplit_once("@sha")?.0);
+        if self.sync().source.is_some() { self.sync().branch() } else { applied() }
+    }
+
     /// The namespace that Flux was installed in, by the label on its CRDs.
     pub fn home_namespace(&self) -> Option<DnsLabel> {
         let crd = self.core_crds.iter().find(|crd| ownership::installer(crd).is_none())?;

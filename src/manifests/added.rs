@@ -144,7 +144,8 @@ impl<'a> Container<'a> {
         let main = siblings()
             .find(|sibling| default == sibling.name() || sibling.name() == "manager")
             .or_else(|| siblings().find(Self::has_known_image))
-            .or_else(|| siblings().find(|sibling| sibling.sync_period_place().is_some()));
+            .or_else(|| siblings().find(|sibling| sibling.sync_period_place().is_some() && !sibling.is_proxy()))
+            .or_else(|| siblings().find(|sibling| !sibling.is_proxy()));
         main.map_or(0, |main| main.index) == self.index
     }
 
@@ -152,6 +153,12 @@ impl<'a> Container<'a> {
         // The same image also runs a webhook and a metrics server, which exit on the flag.
         let runs_manager = self.spec["command"][0].as_str().is_none_or(|command| command.ends_with("manager"));
         self.is_main() && (self.sync_period_place().is_some() || (self.has_known_image() && runs_manager))
+    }
+
+    fn is_proxy(&self) -> bool {
+        [self.name(), self.spec["image"].as_str().unwrap_or_default()]
+            .iter()
+            .any(|text| text.contains("proxy") || text.contains("sidecar"))
     }
 
     fn has_known_image(&self) -> bool {

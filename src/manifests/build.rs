@@ -1,5 +1,7 @@
 //! The objects that a cluster's folder amounts to, as Flux will build them.
 
+use std::collections::BTreeMap;
+
 use super::compose::Composition;
 use super::customisation::KUSTOMIZATION;
 use super::folder::CUSTOMISATION;
@@ -37,10 +39,29 @@ impl Build {
             let files = Edited { base: files, edits: &without_crds };
             Ok(AddedBuild { name: name.clone(), objects: build(&files, &folder.customisation(name), folder, tools)? })
         };
-        Ok(Self {
+        let built = Self {
             objects: build(files, &folder.path(), folder, tools)?,
             added: added.iter().map(build_added).collect::<Result<_>>()?,
-        })
+        };
+        // Two Kustomizations would fight over such an object, and dropping either would prune it.
+        let mut owners: BTreeMap<_, &str> = built.objects.iter().map(|object| (object.id(), "Flux")).collect();
+        for (added, object) in
+            built.added.iter().flat_map(|added| added.objects.iter().map(move |object| (added, object)))
+        {
+            if let Some(owner) = owners.insert(object.id(), &added.name) {
+                return Err(Error::new(format!(
+                    "both {owner} and the added controller `{}` hold {}",
+                    added.name,
+                    object.id()
+                ))
+                .hint("take it out of that controller's source"));
+            }
+        }
+        Ok(built)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Object> {
+        self.objects.iter().chain(self.added.iter().flat_map(|added| &added.objects))
     }
 
     pub fn sync(&self, namespace: &str) -> SyncObjects {

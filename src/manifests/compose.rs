@@ -17,6 +17,10 @@ use crate::{overlay, yaml};
 
 const EMPTY_KUSTOMIZATION: &str = "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n";
 
+/// Only an overlay that came from the flag is reset by its empty value; one written by hand never is.
+const OVERRIDE_MARK: &str = "overridden";
+const OVERRIDE_MARK_TEXT: &str = "../kustomization.yaml came from `bowline bootstrap --kustomization-override`.\n";
+
 /// Everything that a cluster's folder is made from.
 pub struct Composition<'a> {
     pub folder: &'a FluxFolder,
@@ -56,8 +60,10 @@ impl Composition<'_> {
         let folder = self.folder;
         let existing_sync = files.read_text(&folder.sync())?.unwrap_or_default();
         let sync = self.sync.map(|options| sync::render(options, &existing_sync, &folder.sync())).transpose()?;
-        let mut edits =
-            Edits::from([(folder.components(), Some(components)), (folder.sync(), Some(sync.unwrap_or_default()))]);
+        let mut edits = Edits::from([
+            (folder.components(), Some(components.clone())),
+            (folder.sync(), Some(sync.unwrap_or_default())),
+        ]);
 
         if *earlier != Record::default() {
             let generated = [KUSTOMIZATION, Record::FILE, ADDED_SYNC].map(|name| folder.customisation(name));
@@ -68,8 +74,11 @@ impl Composition<'_> {
         }
         if *self.record != Record::default() {
             let added = self.added_manifests(files, &mut edits)?;
-            let generated = self.customisation().files(&added)?;
+            let generated = self.customisation().files(&components, &added)?;
             edits.extend(generated.into_iter().map(|(name, text)| (folder.customisation(&name), Some(text))));
+        }
+        if let Some(file) = &self.request.options.customisation.kustomization_override {
+            edits.insert(folder.customisation(OVERRIDE_MARK), file.0.as_ref().map(|_| OVERRIDE_MARK_TEXT.to_owned()));
         }
         let (path, text) = self.root_kustomization(files, &edits)?;
         edits.insert(path, Some(text));
@@ -119,9 +128,10 @@ impl Composition<'_> {
         let folder = self.folder.path();
         let (path, existing) =
             overlay::find(files, &folder)?.unwrap_or((self.folder.file(KUSTOMIZATION), String::new()));
-        let is_overridden = self.request.options.customisation.kustomization_override.is_some();
+        let is_undone = edits.get(&self.folder.customisation(OVERRIDE_MARK)) == Some(&None)
+            && files.read(&self.folder.customisation(OVERRIDE_MARK))?.is_some();
         let mut text =
-            if is_overridden { self.request.inputs.kustomization.clone().unwrap_or_default() } else { existing };
+            self.request.inputs.kustomization.clone().unwrap_or(if is_undone { String::new() } else { existing });
         if yaml::documents(&text, &path)?.is_empty() {
             text = format!("{}\n{EMPTY_KUSTOMIZATION}", text.trim_end()).trim_start().to_owned();
         }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::added::{self, Container};
 use super::components::ComponentOptions;
 use super::patches::Patch;
-use super::sync::{DEFAULT_PERIOD, KUSTOMIZE_API};
+use super::sync::{DEFAULT_PERIOD, KUSTOMIZE_API, SOURCE_API};
 use super::{FluxFolder, Object, Record, objects_in};
 use crate::credentials::secret::AGE_SECRET;
 use crate::error::{Error, Result};
@@ -31,16 +31,16 @@ pub struct Customisation<'a> {
 
 impl Customisation<'_> {
     /// The Component's files by name, less the added controllers' own manifests.
-    pub fn files(&self, added: &BTreeMap<&DnsLabel, String>) -> Result<BTreeMap<String, String>> {
+    pub fn files(&self, components: &str, added: &BTreeMap<&DnsLabel, String>) -> Result<BTreeMap<String, String>> {
         self.check_controller_names()?;
         let mut files = BTreeMap::new();
-        let mut users_patches: Vec<&Patch> = self.record.patches.iter().collect();
+        let mut placed: Vec<&Patch> = Vec::new();
         let mut added_sync = Vec::new();
         for (name, manifests) in added {
             let objects = objects_in(manifests, &self.folder.customisation(&format!("{name}/{}", added::MANIFESTS)))?;
             let mut patches = self.added_patches(name, &objects)?;
-            let own = users_patches.extract_if(.., |patch| objects.iter().any(|object| patch.names(object)));
-            patches.extend(own.cloned());
+            let own = self.record.patches.iter().filter(|patch| patch.is_specific() && patch.selects_any(&objects));
+            patches.extend(own.inspect(|patch| placed.push(patch)).cloned());
             let kustomization = kustomization("v1beta1", "Kustomization", &[added::CRDS, added::MANIFESTS], &patches);
             files.insert(format!("{name}/{KUSTOMIZATION}"), kustomization);
             added_sync.push(self.added_kustomization(name, objects.iter().any(Object::is_encrypted)));
@@ -59,10 +59,18 @@ impl Customisation<'_> {
                 resources.push(ADDED_SYNC);
             }
         } else {
-            users_patches
-                .retain(|patch| !matches!(patch.target["kind"].as_str(), Some("GitRepository" | "Kustomization")));
+            let namespace = &*self.folder.namespace;
+            let absent = [
+                Object::named(SOURCE_API, "GitRepository", namespace, namespace),
+                Object::named(KUSTOMIZE_API, "Kustomization", namespace, namespace),
+            ];
+            placed.extend(self.record.patches.iter().filter(|patch| patch.selects_any(&absent)));
         }
-        patches.extend(users_patches.into_iter().cloned());
+        // A patch that has no other place stays here, where it is an error if it matches nothing.
+        let fluxs = if placed.is_empty() { Vec::new() } else { objects_in(components, "the components")? };
+        patches.extend(
+            self.record.patches.iter().filter(|patch| !placed.contains(patch) || patch.selects_any(&fluxs)).cloned(),
+        );
         if !(resources.is_empty() && patches.is_empty()) {
             files.insert(KUSTOMIZATION.to_owned(), kustomization("v1alpha1", "Component", &resources, &patches));
         }

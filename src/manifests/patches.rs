@@ -24,9 +24,13 @@ impl Patch {
         Self { target, patch: yaml::emit(patch), options: Value::Null }
     }
 
-    /// Whether the target names this very object.
-    pub fn names(&self, object: &Object) -> bool {
-        self.target["kind"] == object.kind() && self.target["name"] == object.name()
+    pub fn selects_any(&self, objects: &[Object]) -> bool {
+        objects.iter().any(|object| crate::overlay::selects(&self.target, object))
+    }
+
+    /// Whether the target says more than a kind, which alone means Flux's own objects of that kind.
+    pub fn is_specific(&self) -> bool {
+        ["name", "namespace", "labelSelector", "annotationSelector"].iter().any(|field| !self.target[field].is_null())
     }
 }
 
@@ -66,7 +70,11 @@ fn from_entry(entry: &Value, file: &Path) -> Result<Vec<Patch>> {
 /// With an explicit target, kustomize asks for neither the patch's namespace nor its API version.
 fn own_target(body: &Value) -> Result<Value> {
     match (body["kind"].as_str(), body["metadata"]["name"].as_str()) {
-        (Some(kind), Some(name)) => Ok(json!({"kind": kind, "name": name})),
+        (Some(kind), Some(name)) => {
+            let mut target = json!({"kind": kind, "name": name});
+            json_patch::merge(&mut target, &json!({"namespace": body["metadata"]["namespace"]}));
+            Ok(target)
+        }
         _ => Err(Error::new("a patch does not say what it changes").hint(
             "give a strategic merge patch `kind` and `metadata.name`; put JSON 6902 operations under `patch:`, \
              beside `target: {kind: Deployment, name: helm-controller}`",

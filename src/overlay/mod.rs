@@ -112,6 +112,12 @@ pub fn build(files: &dyn Files, folder: &str, tools: &Tools) -> Result<Built> {
     }
 }
 
+/// Whether a patch's target selects an object. A target that cannot be read selects nothing, and fails the build.
+pub fn selects(target: &serde_json::Value, object: &Object) -> bool {
+    let test = serde_json::from_value::<selector::Target>(target.clone()).ok().and_then(|target| target.compile().ok());
+    test.is_some_and(|test| test(&resource::Resource::new(object.clone())))
+}
+
 /// Every file and folder that a kustomization pulls in as a resource or component, at any depth, sorted.
 ///
 /// Entries that are missing, remote or outside the repository are skipped.

@@ -84,7 +84,7 @@ async fn converge(
         _ => guards::of_bootstrap(situation, &repository.state, &repository.files)?,
     };
     pass(session, member, guards, cluster)?;
-    let plan = match goal {
+    let mut plan = match goal {
         Goal::RotateKey => decide::rotation(situation, &repository.state, &maker)?,
         _ => decide::bootstrap(situation, &repository.state, &maker)?,
     };
@@ -106,6 +106,14 @@ async fn converge(
             "run this command with `--only=cluster` in place of `--pull-request` first, which only adds the credential",
         )
         .hint("or push directly, without `--pull-request`"));
+    }
+    if situation.switches_unseen_cluster() {
+        let danger = "a cluster that runs from this folder loses its source until it has the new credential";
+        if is_proposed {
+            return Err(Error::new(format!("merging this pull request would break the sync: {danger}"))
+                .hint("run it without `--only=git`, so that the cluster can be checked"));
+        }
+        plan.warnings.push(format!("{danger}; run `--only=cluster` next"));
     }
     Ok(plan)
 }
@@ -136,6 +144,10 @@ async fn remove(session: &Session<'_>, member: &Member, repository: Option<&Repo
         Some(&cluster),
     )?;
     let inventory = member.limit(session, format!("reading {cluster}"), cluster.inventory(&state.namespace)).await?;
+    if let Some(home) = state.home_namespace().filter(|home| *home != state.namespace && inventory.parts.is_empty()) {
+        return Err(Error::new(format!("Flux on {cluster} is in the namespace `{home}`, not `{}`", state.namespace))
+            .hint("leave out `--namespace`"));
+    }
     let folder =
         repository.map(|repository| locate(options, Some(state), &repository.files, session.operator)).transpose()?;
     let mut files = Vec::new();
@@ -145,6 +157,8 @@ async fn remove(session: &Session<'_>, member: &Member, repository: Option<&Repo
         }
         if is_on(options.command.delete_manifests) && repository.state.tip.is_some() {
             files = repository.files.walk(&folder.path())?;
+            let twins = guards::shared_folder(&repository.state, folder, state).filter(|_| !files.is_empty());
+            pass(session, member, twins.into_iter().collect(), Some(&cluster))?;
         }
     }
     let repository = repository.map(|repository| &repository.state).zip(folder.as_ref());

@@ -23,10 +23,9 @@ pub struct Link {
 }
 
 /// The kind of credential that this run's flags name, if they name one.
-pub fn kind_asked_for(request: &Request, provider: Provider) -> Option<CredentialKind> {
+pub fn kind_asked_for(request: &Request) -> Option<CredentialKind> {
     let flags = &request.options.credential;
-    // With `bootstrap git` the key may be only for the push.
-    let has_key = request.inputs.private_key.is_some() && provider != Provider::Git;
+    let has_key = request.inputs.private_key.is_some();
     [
         (request.inputs.github_app.is_some(), CredentialKind::App),
         (is_on(flags.deploy_token_auth), CredentialKind::DeployToken),
@@ -74,7 +73,11 @@ impl LinkFacts<'_> {
         let address = &self.repository.address;
         if kind != CredentialKind::Key {
             // Only a URL that the user named may be given a token.
-            let url = remembered.find(|url| url.is_equivalent(&address.http_url())).unwrap_or(address.http_url());
+            let (named, is_guess) = (address.http_url(), address.git_url().is_ssh());
+            let is_on_named_host = |url: &RepositoryUrl| !url.is_ssh() && url.endpoint.host == named.endpoint.host;
+            let url = remembered
+                .find(|url| url.is_equivalent(&named) || (is_guess && is_on_named_host(url)))
+                .unwrap_or(named);
             return Ok(Link { kind, url, is_provisional: false, is_same_repository });
         }
         let (mut url, mut is_provisional) = self.offered_ssh_url();
@@ -98,7 +101,7 @@ impl LinkFacts<'_> {
 
     fn kind(&self, earlier: Option<&SyncObjects>) -> Result<CredentialKind> {
         let (flags, provider) = (&self.request.options.credential, self.repository.address.provider());
-        if let Some(kind) = kind_asked_for(self.request, provider) {
+        if let Some(kind) = kind_asked_for(self.request) {
             return match (kind, provider) {
                 (CredentialKind::DeployToken, Provider::Gitlab) | (CredentialKind::App, Provider::Github) => Ok(kind),
                 (CredentialKind::DeployToken | CredentialKind::App, _) => {
@@ -179,10 +182,22 @@ impl LinkFacts<'_> {
         secret.key().is_some_and(|key| self.repository.registered(&key.public()).is_some())
     }
 
+    /// A Kustomization that has lost its source would still prune by whichever one it is given next.
+    fn was_synced_by(&self, cluster: &ClusterState, secret: &Secret) -> bool {
+        match (cluster.sync(), Address::recalled(secret, None), &self.repository.address) {
+            (SyncObjects { source: Some(_), .. }, ..) => false,
+            _ if cluster.applied_revision().is_none() => true,
+            (_, Some(Address::Hosted { project: noted, .. }), Address::Hosted { project, .. }) => {
+                noted.is_same(project) && self.in_git.source.is_some()
+            }
+            _ => self.in_git.source.is_some(),
+        }
+    }
+
     /// Whether the cluster's source, if it has one, is this repository under any of its addresses.
     fn is_synced_by(&self, cluster: &ClusterState) -> bool {
-        let Some(live) = cluster.sync().url() else { return cluster.sync().source.is_none() };
         let secret = cluster.sync_secret();
+        let Some(live) = cluster.sync().url() else { return self.was_synced_by(cluster, &secret) };
         let is_noted = match &self.repository.address {
             Address::Hosted { hostname, .. } => secret.note(Note::Hostname) == Some(&hostname.to_string()),
             Address::Plain(url) => url.scheme != live.scheme && url.endpoint.host == live.endpoint.host,

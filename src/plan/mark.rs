@@ -43,6 +43,10 @@ impl Mark {
         title.strip_prefix(&self.place).is_some_and(|rest| rest.matches(':').count() == 1)
     }
 
+    pub fn is_on_earlier_path(&self, title: &str) -> bool {
+        title.starts_with(PREFIX) && !self.is_another_clusters(title) && !self.is_on_this_path(title)
+    }
+
     pub fn is_another_clusters(&self, title: &str) -> bool {
         title.starts_with(PREFIX) && title.rsplit(':').nth(1) != Some(&self.uid)
     }

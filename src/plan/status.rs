@@ -1,5 +1,7 @@
 //! Compares host, Git and cluster, and names the command that mends each difference.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::decide::CredentialFacts;
@@ -80,7 +82,13 @@ pub async fn status(session: &Session<'_>, member: &Member, access: Result<Acces
         }
     };
     let branch = std::future::ready(state.sync().branch().map(str::to_owned));
-    let repository = Repository::observe(session, &access, &member.request, Depth::Files, branch).await?;
+    let repository = match Repository::observe(session, &access, &member.request, Depth::Files, branch).await {
+        Ok(repository) => repository,
+        Err(error) => {
+            check.status.problems.push(error.into());
+            return Ok(check.status);
+        }
+    };
     check.status.tip = repository.state.revision();
     check.status.problems.extend(guards::of_project(&repository.state).err().map(Problem::from));
     match Situation::observe(session, &repository, member, Goal::Status).await {
@@ -147,17 +155,23 @@ impl Check<'_> {
             ..Status::default()
         };
         if sync.both().count() < 2 {
-            self.mend_by_bootstrap("the cluster syncs no repository", " --name=NAME");
+            let is_placed = sync.path().is_some() || secret.note(Note::Path).is_some();
+            self.mend_by_bootstrap("the cluster syncs no repository", if is_placed { "" } else { " --name=NAME" });
             return Ok(());
         }
         if !secret.exists() {
             self.mend_by_bootstrap(format!("{} is missing", secret.id()), "");
         }
+        // A deleted controller still shows in its CRDs.
+        let crds = cluster.flux_crds(&state.namespace).await?;
+        let expected: BTreeSet<&str> = crds.iter().filter_map(|crd| crd.label("app.kubernetes.io/component")).collect();
+        let missing = expected.into_iter().filter(|name| state.controllers.iter().all(|found| found.name() != *name));
+        self.status.controllers.extend(missing.map(|name| Controller { name: name.to_owned(), ready: false }));
         let unwell: Vec<Object> =
             state.controllers.iter().filter(|deployment| !health(deployment).ready).cloned().collect();
         match cluster.diagnose(&unwell).await? {
             Some(cause) => self.status.problems.push(cause.into()),
-            None if !unwell.is_empty() || !state.follows_git() => {
+            None if self.status.controllers.iter().any(|controller| !controller.ready) || !state.follows_git() => {
                 self.mend_by_bootstrap("a controller is missing or scaled to zero", "")
             }
             None => {}

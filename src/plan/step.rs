@@ -198,6 +198,10 @@ pub struct Stage {
 }
 
 impl Stage {
+    pub fn is_waiting(&self) -> bool {
+        self.steps.iter().any(|step| step.awaited().is_some())
+    }
+
     /// The title, for the middle of a sentence.
     pub fn activity(&self) -> String {
         self.title[..1].to_lowercase() + &self.title[1..]
@@ -229,6 +233,8 @@ pub struct ClusterPlan {
     /// The kube context and its server, unless only Git is touched.
     pub context: Option<(String, String)>,
     pub before_commit: Stages,
+    /// What the commit needs even if it arrives by a merge, with no run beside it.
+    pub before_merge: Stages,
     pub edits: Edits,
     pub file_changes: Vec<Change>,
     pub subject: String,
@@ -242,7 +248,7 @@ pub struct ClusterPlan {
 
 impl ClusterPlan {
     pub fn steps(&self) -> impl Iterator<Item = &Step> {
-        self.before_commit.steps().chain(self.after_commit.steps())
+        self.before_commit.steps().chain(self.before_merge.steps()).chain(self.after_commit.steps())
     }
 
     /// Each object appears once, with the first thing that happens to it, or its deletion.
@@ -277,7 +283,7 @@ pub struct Plan {
     pub creates_branch: bool,
     /// Changes to the project's settings, made once the branch exists.
     pub settings: Stages,
-    /// With a proposal, nothing happens to the clusters until it is merged.
+    /// With a proposal, the clusters are left alone until it is merged, apart from a migration.
     pub proposal: Option<Proposal>,
     pub clusters: Vec<ClusterPlan>,
 }
@@ -289,7 +295,9 @@ impl Plan {
         let files =
             self.eventual_changes().into_iter().filter(|change| change.place == Place::Git && !proposal.is_current);
         let request = Change::new(Place::Host, Action::to_reach(proposal.open.is_some()), "pull request");
+        let early = self.clusters.iter().flat_map(|cluster| cluster.before_merge.steps()).filter_map(Step::change);
         files
+            .chain(early)
             .chain(
                 (!proposal.is_current || proposal.open.is_none())
                     .then(|| request.noting(format!("from {}", proposal.head))),

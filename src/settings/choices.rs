@@ -32,7 +32,7 @@ pub fn listed<T>(option: &Option<Vec<OrEmpty<T>>>) -> impl Iterator<Item = &T> +
     option.iter().flatten().filter_map(|value| value.0.as_ref())
 }
 
-/// A flag that is on when named alone and otherwise takes Go's words for true and false, as flux's do.
+/// A flag that is on when named alone and otherwise takes Go's and YAML's words for true and false.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Switch(pub bool);
 
@@ -41,8 +41,8 @@ impl FromStr for Switch {
 
     fn from_str(text: &str) -> Result<Self> {
         match text.to_ascii_lowercase().as_str() {
-            "true" | "t" | "1" => Ok(Self(true)),
-            "false" | "f" | "0" | "" => Ok(Self(false)),
+            "true" | "t" | "1" | "yes" | "on" => Ok(Self(true)),
+            "false" | "f" | "0" | "no" | "off" | "" => Ok(Self(false)),
             _ => Err(Error::usage("expected `true` or `false`")),
         }
     }
@@ -153,8 +153,10 @@ impl FromStr for FeatureGate {
         const FORM: &str = "helm-controller:OOMWatch=true";
         let (controller, setting) = after_controller(text, FORM)?;
         let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric());
-        match setting.split_once('=').map(|(name, state)| (name, state.parse())) {
-            Some((name, Ok(is_enabled))) if is_name(name) => Ok(Self { controller, name: name.to_owned(), is_enabled }),
+        match setting.split_once('=').map(|(name, state)| (name, state.parse().ok().filter(|_| !state.is_empty()))) {
+            Some((name, Some(Switch(is_enabled)))) if is_name(name) => {
+                Ok(Self { controller, name: name.to_owned(), is_enabled })
+            }
             _ => Err(expected(FORM)),
         }
     }

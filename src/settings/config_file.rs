@@ -34,7 +34,10 @@ pub fn read(path: &Path) -> Result<ConfigFile> {
 
 /// Reads a config file's text; the paths in it are relative to `folder`.
 pub fn parse(text: &str, origin: &str, folder: &Path) -> Result<ConfigFile> {
-    let mut top: Mapping = yaml::from_str(text, origin).map_err(|error| Error { is_usage: true, ..error })?;
+    let as_usage = |error| Error { is_usage: true, ..error };
+    let mut top: Mapping = yaml::from_str(text, origin).map_err(as_usage)?;
+    // Values are read as they are spelled, so that a branch `1.10` or a cluster `no` stays that.
+    top.fill(&yaml::documents_as_text(text, origin).map_err(as_usage)?.pop().unwrap_or_default());
     let version = top.entries.iter().position(|entry| entry.key == "apiVersion").map(|at| top.entries.remove(at));
     let is_current = version.is_some_and(|entry| entry.value == API_VERSION);
     let shared = top.to_given(origin, folder)?;
@@ -114,7 +117,8 @@ impl<'de> de::Visitor<'de> for Mapping {
             if key.value == "clusters" {
                 self.clusters = Some(map.next_value()?);
             } else {
-                self.entries.push(Entry { line: key.referenced.line(), key: key.value, value: map.next_value()? });
+                map.next_value::<de::IgnoredAny>()?;
+                self.entries.push(Entry { line: key.referenced.line(), key: key.value, value: Value::Null });
             }
         }
         Ok(self)
@@ -122,6 +126,13 @@ impl<'de> de::Visitor<'de> for Mapping {
 }
 
 impl Mapping {
+    fn fill(&mut self, values: &Value) {
+        self.entries.iter_mut().for_each(|entry| entry.value = values[&entry.key].clone());
+        for (index, cluster) in self.clusters.iter_mut().flatten().enumerate() {
+            cluster.value.fill(&values["clusters"][index]);
+        }
+    }
+
     fn to_given(&self, origin: &str, folder: &Path) -> Result<Given> {
         // Keys that start with `x-` only hold anchors.
         let mut entries = self.entries.iter().filter(|entry| !entry.key.starts_with("x-"));
@@ -136,13 +147,13 @@ impl Entry {
     fn to_given(&self, folder: &Path) -> Result<Given> {
         let name = if self.key == FEATURE_GATES { "feature-gate" } else { &self.key };
         let option = keys().find(|option| options::name_of(option) == name).ok_or_else(|| unknown_key(name))?;
-        let items = match &self.value {
-            Value::Array(items) => items.as_slice(),
-            single => std::slice::from_ref(single),
+        let texts: Vec<String> = match (&self.value, option.get_value_delimiter()) {
+            (Value::Array(items), _) => items.iter().map(|item| text_of(item, name)).collect::<Result<_>>()?,
+            (Value::String(text), Some(delimiter)) => text.split(delimiter).map(str::to_owned).collect(),
+            (single, _) => vec![text_of(single, name)?],
         };
-        let texts = items.iter().map(|item| Ok(resolve_path(option, text_of(item, name)?, folder)));
         let mut given = Given::default();
-        given.set_all(name, texts.collect::<Result<Vec<_>>>()?);
+        given.set_all(name, texts.into_iter().map(|text| resolve_path(option, text, folder)));
         given.parse()?;
         Ok(given)
     }
@@ -152,9 +163,8 @@ fn text_of(item: &Value, name: &str) -> Result<String> {
     match item {
         Value::Null => Ok(String::new()),
         Value::String(text) => Ok(text.clone()),
-        Value::Bool(_) | Value::Number(_) => Ok(item.to_string()),
         _ if name == "feature-gate" => match (&item["controller"], &item["name"], &item["enabled"]) {
-            (Value::String(controller), Value::String(gate), Value::Bool(is_enabled))
+            (Value::String(controller), Value::String(gate), Value::String(is_enabled))
                 if item.as_object().is_some_and(|fields| fields.len() == 3) =>
             {
                 Ok(format!("{controller}:{gate}={is_enabled}"))
@@ -173,7 +183,10 @@ fn resolve_path(option: &Arg, text: String, folder: &Path) -> String {
     match option.get_value_hint() {
         _ if text.is_empty() => text,
         ValueHint::FilePath | ValueHint::AnyPath => beside_file(text.as_ref()),
-        // A bare program name is looked up on PATH, as in a shell.
+        // A bare name that is no file here is looked up on PATH, as in a shell.
+        ValueHint::ExecutablePath if folder.join(&text).is_file() => {
+            Path::new(".").join(folder).join(text).display().to_string()
+        }
         ValueHint::ExecutablePath if text.contains(std::path::is_separator) => beside_file(text.as_ref()),
         _ if options::name_of(option) == "components-extra" => match text.parse() {
             Ok(Extra { name, source: Some(Source::Path(path)) }) => format!("{name}={}", beside_file(&path)),
@@ -208,6 +221,12 @@ mod tests {
         assert!(error.hints[0].contains("`sync-period`"));
         let error = parsed("interval: 5\n").err().unwrap();
         assert!(error.message.starts_with("b.yaml:2: invalid value for `interval`") && error.message.contains("5m"));
+    }
+
+    #[test]
+    fn values_keep_their_spelling() {
+        let flags = parsed("branch: 1.10\nname: no\nowner: 010\nread-write-key: yes\n").unwrap().shared.as_flags();
+        assert_eq!(flags, ["--owner=010", "--branch=1.10", "--name=no", "--read-write-key=yes"]);
     }
 
     #[test]

@@ -78,7 +78,9 @@ impl Given {
     pub fn parse(&self) -> Result<Options> {
         let flags =
             self.0.iter().flat_map(|(name, values)| values.iter().map(move |value| format!("--{name}={value}")));
-        let matches = options::declaration().clone().try_get_matches_from(flags);
+        // Lists are split already, and a value may hold a comma of its own.
+        let parser = options::declaration().clone().mut_args(|option| option.value_delimiter(None));
+        let matches = parser.try_get_matches_from(flags);
         matches.and_then(|matches| Options::from_arg_matches(&matches)).map_err(|error| refusal(&error))
     }
 
@@ -96,7 +98,16 @@ impl Given {
                 Some(values) => flags.extend(values.iter().map(|value| format!("--{name}={value}"))),
             }
         }
+        // A URL's login or query is as often a token as not.
+        let private_parts =
+            regex::Regex::new(r"(https?://)(?:[^/@,]*@)?([^?,]*)(?:\?[^,]*)?").expect("the pattern is fixed");
+        let is_address = |flag: &str| {
+            ["--url=", "--releases-url=", "--components-extra=", "--server="].iter().any(|name| flag.starts_with(name))
+        };
         flags
+            .into_iter()
+            .map(|flag| if is_address(&flag) { private_parts.replace_all(&flag, "$1$2").into_owned() } else { flag })
+            .collect()
     }
 }
 
@@ -138,8 +149,9 @@ mod tests {
         for name in ["password", "token", "registry-creds", "gpg-passphrase", "ssh-signing-password"] {
             given.set(name, "hunter2");
         }
+        given.set("url", "https://hunter2@example.com/a/b?token=hunter2");
         given.set("read-write-key", true);
         given.set_all("components-extra", ["a", "b"]);
-        assert_eq!(given.as_flags(), ["--read-write-key", "--components-extra=a,b"]);
+        assert_eq!(given.as_flags(), ["--url=https://example.com/a/b", "--read-write-key", "--components-extra=a,b"]);
     }
 }

@@ -177,6 +177,12 @@ impl RepositoryUrl {
         Self { scheme, user: user.map(str::to_owned), endpoint, path: self.path.clone() }
     }
 
+    /// The server's web address, as far as this URL tells it.
+    pub fn web_root(&self) -> Hostname {
+        let Self { scheme, endpoint, .. } = if self.is_ssh() { self.by(Scheme::Https, None) } else { self.clone() };
+        Hostname { scheme, endpoint, prefix: String::new() }
+    }
+
     /// The path without `.git`.
     pub fn project(&self) -> &str {
         without_git_suffix(&self.path)

@@ -11,7 +11,7 @@ mod typed;
 
 pub use edit::{add_entry, remove_entry, set};
 pub use emit::{emit, emit_all};
-pub use read::{documents, documents_with_old_booleans, split};
+pub use read::{documents, documents_as_text, documents_with_old_booleans, split};
 pub use scalar::is_ambiguous;
 pub use typed::from_str;
 

@@ -22,6 +22,11 @@ pub fn documents_with_old_booleans(text: &str, origin: &str) -> Result<Vec<Value
     read(text, origin, Dialect::OldBooleans)
 }
 
+/// Like [`documents`], but every scalar other than null is its text.
+pub fn documents_as_text(text: &str, origin: &str) -> Result<Vec<Value>> {
+    read(text, origin, Dialect::Text)
+}
+
 /// Cuts the text before each `---` line. Comments at the very top go with the first document.
 pub fn split(text: &str) -> Vec<&str> {
     let mut pieces = Vec::new();
@@ -59,6 +64,7 @@ fn read(text: &str, origin: &str, dialect: Dialect) -> Result<Vec<Value>> {
 enum Dialect {
     Manifest,
     OldBooleans,
+    Text,
 }
 
 /// Where a value sits, as far as that bears on its type: keys and an object's annotations are always text.
@@ -224,7 +230,7 @@ impl<'a> Reader<'a> {
         let typed = match (place, self.dialect) {
             _ if !is_typed => None,
             (Place::Key, _) => None,
-            (Place::Annotation, _) => scalar::resolve(text).filter(Value::is_null),
+            (Place::Annotation, _) | (_, Dialect::Text) => scalar::resolve(text).filter(Value::is_null),
             (_, Dialect::Manifest) => scalar::resolve(text).or_else(|| scalar::timestamp(text).map(Value::from)),
             (_, Dialect::OldBooleans) => scalar::resolve(text).or_else(|| scalar::old_boolean(text).map(Value::from)),
         };

@@ -186,7 +186,13 @@ impl World {
 
     /// Carries out the first `limit` steps, with the commit counted as one.
     fn carry_out(&mut self, plan: &ClusterPlan, limit: usize) {
-        let steps = plan.before_commit.steps().map(Some).chain([None]).chain(plan.after_commit.steps().map(Some));
+        let steps = plan
+            .before_commit
+            .steps()
+            .chain(plan.before_merge.steps())
+            .map(Some)
+            .chain([None])
+            .chain(plan.after_commit.steps().map(Some));
         for step in steps.take(limit) {
             let could_fetch = self.can_fetch();
             match step {

@@ -53,7 +53,7 @@ impl Install<'_> {
             return Ok(());
         }
         plan.before_commit.add("Taking over from earlier tools", self.adoptions());
-        plan.before_commit.add("Migrating stored objects", upgrade::migrations(situation)?);
+        plan.before_merge.add("Migrating stored objects", upgrade::migrations(situation)?);
 
         let is_moving = live.source.is_some() && !(live.has_same_source(&wanted) && live.path() == wanted.path());
         let objects = self.object_steps(&wanted, is_moving, &mut plan.warnings)?;
@@ -64,6 +64,14 @@ impl Install<'_> {
         let must_sync = !(is_synced && plan.edits.is_empty() && objects.is_empty() && added.is_empty())
             || needs_fetch
             || self.has_leftovers();
+
+        if source.at("/spec/verify").is_object()
+            && !plan.edits.is_empty()
+            && !situation.request.options.commit.is_signed()
+        {
+            plan.warnings
+                .push("the source verifies signatures and this commit has none; see `--gpg-key-ring`".to_owned());
+        }
 
         let stages = &mut plan.after_commit;
         stages.add("Pausing the sync", (holds && !was_held).then(|| Step::Hold(kustomization.reference())));
@@ -87,8 +95,10 @@ impl Install<'_> {
             if !is_moving && !was_held {
                 // The old credential is out of use, whatever becomes of the user's own manifests.
                 stages.add("Revoking the old credential", std::mem::take(&mut revoke));
-                stages.add("Tidying the Secret", tidy.take());
+                stages.add("Tidying the Secret", std::mem::take(&mut tidy));
             }
+            let held = situation.consequences.held.iter().filter(|object| object.id() != kustomization.id());
+            stages.add("Resuming what an uninstall suspended", held.map(|object| Step::Release(object.reference())));
             stages.add("Resuming the sync", (holds || was_held).then(|| Step::Release(kustomization.reference())));
             let root = await_applied(kustomization.reference(), live.kustomization.as_ref(), source);
             stages.add("Waiting for the cluster to apply", in_stage(3).chain(self.removals()).chain([root]));
@@ -132,7 +142,16 @@ impl Install<'_> {
     /// A sync that is failing may fail for the very reason that this run mends.
     fn is_led_by_git(&self) -> bool {
         let is_failing = |object| matches!(readiness::of_flux_object(object), Readiness::Failed { .. });
-        self.cluster.follows_git() && !self.cluster.sync().both().any(is_failing)
+        // Applying directly would undo the patches from above, which is worth it only if Flux cannot read any commit.
+        let is_cut_off =
+            |root| matches!(readiness::of_flux_object(root), Readiness::Failed { reason: "ArtifactFailed", .. });
+        let is_stuck = match self.situation.is_reshaped {
+            true => {
+                !self.situation.desired.edits.is_empty() && self.cluster.sync().kustomization.iter().any(is_cut_off)
+            }
+            false => self.cluster.sync().both().any(is_failing),
+        };
+        self.cluster.follows_git() && !is_stuck
     }
 
     fn is_lagging(&self) -> bool {

@@ -5,6 +5,7 @@
 use super::CredentialFacts;
 use crate::cluster::inventory::Inventory;
 use crate::cluster::{ClusterState, readiness};
+use crate::credentials::secret::Note;
 use crate::files::Edits;
 use crate::manifests::{FluxFolder, Object};
 use crate::plan::mark::Mark;
@@ -41,9 +42,15 @@ impl Removal<'_> {
             matches!(object.kind(), "Kustomization" | "HelmRelease") && !readiness::is_suspended(object)
         };
         let is_deployment = |object: &&Object| object.kind() == "Deployment";
-        let stages = &mut plan.before_commit;
-        stages
-            .add("Suspending every sync", instances.iter().filter(prunes).map(|object| Step::Hold(object.reference())));
+        // The root goes first, since its mark tells a later bootstrap to look for the others.
+        let is_root =
+            |object: &&Object| self.cluster.sync().kustomization.as_ref().is_some_and(|root| root.id() == object.id());
+        let (root, others): (Vec<&Object>, Vec<&Object>) = instances.iter().filter(prunes).partition(is_root);
+        plan.before_commit.add("Suspending the sync", root.iter().map(|object| Step::Hold(object.reference())));
+        plan.before_commit
+            .add("Suspending every other sync", others.iter().map(|object| Step::Hold(object.reference())));
+
+        let stages = &mut plan.after_commit;
         // A killed run may have left the pods of a Deployment that is gone.
         let is_orphan = |pod: &&Object| {
             parts.iter().filter(is_deployment).all(|deployment| !pod.name().starts_with(deployment.name()))
@@ -53,7 +60,6 @@ impl Removal<'_> {
             parts.iter().filter(is_deployment).chain(pods.iter().filter(is_orphan)).cloned().map(Step::Stop),
         );
 
-        let stages = &mut plan.after_commit;
         let secret = self.cluster.sync_secret();
         if let Some((repository, folder)) = self.repository {
             let (keys, tokens) =
@@ -65,14 +71,21 @@ impl Removal<'_> {
             stages.add("Revoking the credential", keys.chain(tokens));
         }
         let delete = |object: &Object| Step::Delete(object.reference());
-        let is_ours = secret.exists() && secret.manager().is_none();
+        let is_in_use = self.cluster.sync().source.is_some() || secret.note(Note::Provider).is_some();
+        let is_ours = secret.exists() && secret.manager().is_none() && is_in_use;
         let record = (self.cluster.installed.record != Default::default())
             .then(|| Object::named("v1", "ConfigMap", &self.cluster.namespace, crate::manifests::Record::NAME));
         let rest = parts.iter().filter(|part| !is_deployment(part) && !part.is_crd()).chain(&record);
         stages.add("Removing Flux's objects", rest.chain(is_ours.then(|| secret.expose_object())).map(delete));
         stages.add("Releasing finalizers", instances.iter().map(|object| Step::ReleaseFinalizers(object.reference())));
         let is_leaving = |namespace: &&Object| !namespace.at("/metadata/deletionTimestamp").is_null();
-        let is_kept = |namespace: &&Object| self.keeps_namespace || SYSTEM_NAMESPACES.contains(&namespace.name());
+        let is_fluxs = |namespace: &Object| {
+            namespace.label("app.kubernetes.io/part-of") == Some("flux")
+                || parts.iter().any(|part| part.namespace() == namespace.name())
+        };
+        let is_kept = |namespace: &&Object| {
+            self.keeps_namespace || SYSTEM_NAMESPACES.contains(&namespace.name()) || !is_fluxs(namespace)
+        };
         // The CRDs' labels are how a later run finds a namespace of another name, so they go last.
         stages.add(
             "Removing the namespace",

@@ -11,6 +11,7 @@ use crate::plan::observe::Repository;
 use crate::plan::step::{Plan, Proposal};
 use crate::plan::{Authorship, Session};
 use crate::report;
+use crate::values::Branch;
 
 const MERGE_CHECKS: [u64; 4] = [1, 2, 3, 5];
 
@@ -40,6 +41,26 @@ fn host_of(repository: &Repository) -> Result<&dyn Host> {
     })
 }
 
+fn head_for(folders: &[&FluxFolder]) -> String {
+    match folders {
+        [only] => {
+            let is_unfit = |c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '.';
+            let readable = format!("bowline/{}", only.cluster.cluster_name().replace(is_unfit, "-"));
+            if readable.parse::<Branch>().is_ok() { readable } else { readable.replace('.', "-") }
+        }
+        _ => "bowline/fleet".to_owned(),
+    }
+}
+
+/// The URL of an earlier run's request that is still open, although there is nothing left to propose.
+pub async fn needless_request(repository: &Repository, folders: &[&FluxFolder]) -> Result<Option<String>> {
+    let head = head_for(folders);
+    if !repository.refs.heads.contains_key(&head) {
+        return Ok(None);
+    }
+    Ok(host_of(repository)?.pull_request(&head, &repository.state.branch).await?.map(|open| open.url))
+}
+
 /// Looks at the branch and the request that an earlier run may have left.
 pub async fn observe_proposal(repository: &Repository, folders: &[&FluxFolder], edits: &Edits) -> Result<Proposal> {
     let (host, base) = (host_of(repository)?, &repository.state.branch);
@@ -47,11 +68,7 @@ pub async fn observe_proposal(repository: &Repository, folders: &[&FluxFolder], 
         return Err(Error::new(format!("there is no branch {base} yet for a pull request to go into"))
             .hint("run once without `--pull-request`, or create the project and the branch first"));
     }
-    let name = match folders {
-        [only] => only.cluster.cluster_name().replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-"),
-        _ => "fleet".to_owned(),
-    };
-    let head = format!("bowline/{name}");
+    let head = head_for(folders);
     let (proposed, open) =
         tokio::try_join!(repository.remote.fetch(&repository.refs, &head), host.pull_request(&head, base))?;
     // Commits elsewhere in the base branch are no reason to push again.

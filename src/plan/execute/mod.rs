@@ -9,7 +9,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use commit::{Delivered, await_merge, deliver, observe_proposal};
+pub use commit::{Delivered, await_merge, deliver, needless_request, observe_proposal};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::step::{On, Stage, Stages, Step};
@@ -35,6 +35,8 @@ pub struct Executor<'a> {
     pub previous_host: Option<Arc<dyn Host>>,
     pub cluster: Option<Rc<Cluster>>,
     pub watched: Vec<Object>,
+    /// Limits how many clusters are written to at once.
+    pub slots: Rc<tokio::sync::Semaphore>,
     pub learned: Learned,
 }
 
@@ -42,6 +44,8 @@ pub struct Executor<'a> {
 pub struct Learned {
     /// The tip before this run's commit.
     pub outdated: Cell<Option<CommitId>>,
+    /// Whether the run is past its commit.
+    pub is_committed: Cell<bool>,
     pub revision: RefCell<Option<String>>,
     deploy_token: RefCell<Option<(DeployToken, SecretString)>>,
     secret_versions: RefCell<BTreeMap<ObjectId, String>>,
@@ -52,6 +56,8 @@ pub struct Learned {
 impl Executor<'_> {
     pub async fn run(&self, stages: &Stages) -> Result<()> {
         for stage in &stages.0 {
+            // A cluster that only waits, maybe until the deadline, must not keep another from its turn.
+            let _slot = if stage.is_waiting() { None } else { self.slots.acquire().await.ok() };
             self.session.step(self.name.as_deref(), stage.title, self.stage(stage)).await?;
         }
         Ok(())
@@ -61,9 +67,7 @@ impl Executor<'_> {
         let work =
             async { futures::future::try_join_all(stage.steps.iter().map(|step| self.step(step))).await.map(drop) };
         match &self.cluster {
-            Some(cluster) if stage.steps.iter().any(|step| step.awaited().is_some()) => {
-                waiting::explained(self, cluster, stage, work).await
-            }
+            Some(cluster) if stage.is_waiting() => waiting::explained(self, cluster, stage, work).await,
             Some(cluster) if stage.steps.iter().any(|step| !step.rights().is_empty()) => {
                 self.session.deadline().limit(format!("{} on {cluster}", stage.activity()), work).await
             }
@@ -72,8 +76,13 @@ impl Executor<'_> {
         }
     }
 
-    /// Removes a credential that was made for a Secret which was then never written.
+    /// Undoes what was done for a commit that never came: suspensions, and a credential that no Secret holds.
     pub async fn take_back(&self, stages: &Stages) {
+        for step in stages.steps().collect::<Vec<_>>().into_iter().rev().filter(|_| !self.learned.is_committed.get()) {
+            if let Step::Hold(object) = step {
+                let _ = self.session.deadline().limit("resuming", self.cluster().hold(object, false)).await;
+            }
+        }
         let Some(host) = self.host.as_deref().filter(|_| !self.learned.is_stored.get()) else { return };
         // If this fails too, the next run finds the credential by its title.
         for step in stages.steps() {

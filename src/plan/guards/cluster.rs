@@ -21,12 +21,13 @@ pub fn other_installer(cluster: &ClusterState, options: &Options) -> Option<Erro
 }
 
 pub(super) fn describe(cluster: &ClusterState) -> String {
-    let (sync, url) = (cluster.sync(), cluster.sync().source.as_ref().map_or("", |source| source.text("/spec/url")));
+    let (sync, url) =
+        (cluster.sync(), cluster.sync().source.as_ref().map_or("a deleted source", |source| source.text("/spec/url")));
     // A URL that does not parse may hold a password.
     let url = sync.url().map_or_else(|| url.rsplit('@').next().unwrap_or_default().to_owned(), |url| url.to_string());
     format!(
         "{url}, branch {}, path {}",
-        sync.branch().unwrap_or("unset"),
+        cluster.branch().unwrap_or("unset"),
         sync.path().map_or("unset".to_owned(), |path| path.to_string())
     )
 }
@@ -45,9 +46,8 @@ pub(super) fn repoint(
         return Ok(Some(Guard::passable(Allow::Repoint, error, "to run a second Flux beside it")));
     }
     let wanted = situation.desired.build.sync(&folder.namespace);
-    let is_same_branch = live.source.is_none()
-        || live.branch() == wanted.branch()
-        || live.branch().is_none_or(|branch| branch == repository.branch);
+    let is_same_branch =
+        cluster.branch().is_none_or(|branch| branch == repository.branch || Some(branch) == wanted.branch());
     let is_same_place = situation.link.is_same_repository && is_same_branch;
     if is_same_place && live.path().is_none_or(|path| path == folder.cluster) {
         return Ok(None);

@@ -1,11 +1,16 @@
 //! Guards about where the cluster's folder lies in the repository.
 
+use super::Guard;
+use crate::cluster::ClusterState;
 use crate::error::{Context, Error, Result};
 use crate::files::{Files, is_below};
 use crate::manifests::FluxFolder;
 use crate::manifests::sync::sparse_checkout;
 use crate::overlay;
+use crate::plan::mark::Mark;
+use crate::plan::observe::RepositoryState;
 use crate::plan::observe::Situation;
+use crate::settings::Allow;
 use ignore::gitignore::GitignoreBuilder;
 
 /// Whether Flux would fail to find its own folder, or share it with another cluster. It would then prune itself.
@@ -102,4 +107,16 @@ fn hidden(situation: &Situation, files: &dyn Files) -> Result<Option<Error>> {
         Error::new(format!("`{file}` hides `{path}` from Flux"))
             .hint(format!("remove that ignore rule, or add one that starts with `!` for {own}"))
     }))
+}
+
+/// Another cluster that syncs the folder would prune its own Flux, and then its workloads, if the files went.
+pub fn shared_folder(repository: &RepositoryState, folder: &FluxFolder, cluster: &ClusterState) -> Option<Guard> {
+    let mark = Mark::new(folder, &cluster.uid);
+    let keys = repository.keys.iter().flatten().map(|key| &key.title);
+    let titles = keys.chain(repository.tokens.iter().flatten().map(|token| &token.name));
+    let others: Vec<&String> = titles.filter(|title| mark.is_on_this_path(title) && !mark.is_on(title)).collect();
+    let error = Error::new(format!("other clusters may sync `{}` too, by their credentials", folder.cluster))
+        .list(others.iter().copied())
+        .hint("leave out `--delete-manifests`");
+    (!others.is_empty()).then(|| Guard::passable(Allow::DataLoss, error, "if those clusters are gone"))
 }

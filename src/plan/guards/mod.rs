@@ -6,7 +6,7 @@ mod manifests;
 
 use self::cluster::{describe, old_kubernetes, repoint, terminating};
 pub use self::cluster::{host_key_change, other_installer, suspended};
-pub use self::folder::of_folder;
+pub use self::folder::{of_folder, shared_folder};
 use self::manifests::{data_loss, downgrade, foreign_manifests, missing_kinds, outdated_apis};
 
 use crate::cluster::readiness;

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::try_join_all;
 
-use super::{Desired, objects_under};
+use super::{Desired, Repository, objects_under};
 use crate::cluster::inventory::served_types;
-use crate::cluster::{Cluster, ClusterState, Survey, Verdict, ownership, readiness};
+use crate::cluster::{Cluster, ClusterState, Survey, Verdict, is_held, ownership, readiness};
 use crate::error::{Error, Result};
 use crate::files::{Edited, Files};
 use crate::manifests::sync::{KUSTOMIZE_API, SOURCE_API};
@@ -25,6 +25,8 @@ pub struct Consequences {
     pub doomed: Vec<Object>,
     /// The user's objects, by file, whose API version the new release drops.
     pub outdated: Vec<(String, Object)>,
+    /// What a killed uninstall left suspended.
+    pub held: Vec<Object>,
     /// The kinds that each added controller uses and nothing defines.
     pub missing_kinds: BTreeMap<DnsLabel, BTreeSet<String>>,
 }
@@ -48,19 +50,20 @@ impl Consequences {
     pub async fn observe(
         desired: &Desired,
         folder: &FluxFolder,
-        files: &dyn Files,
+        repository: &Repository,
         live: Option<(&Cluster, &ClusterState)>,
     ) -> Result<Self> {
         let mut found = Self::unexamined(desired, &folder.namespace);
-        let files = Edited { base: files, edits: &desired.edits };
+        let files = Edited { base: &repository.files, edits: &desired.edits };
         if let Some((cluster, state)) = live {
             let known: Vec<&Object> =
                 state.controllers.iter().chain(state.sync().both()).chain(&state.core_crds).collect();
             let surveyed = found.manifests.iter().chain(found.added_deployments.values().flatten());
             found.survey = cluster.survey(&surveyed.collect::<Vec<_>>(), &known).await?;
-            (found.changing_crds, found.doomed, found.missing_kinds) = tokio::try_join!(
+            (found.changing_crds, found.doomed, found.held, found.missing_kinds) = tokio::try_join!(
                 found.changing_crds(cluster),
-                doomed(cluster, desired),
+                doomed(cluster, state, desired, folder),
+                held(cluster, state),
                 found.missing_kinds(cluster, desired, folder, &files)
             )?;
         }
@@ -72,12 +75,19 @@ impl Consequences {
             found.manifests.iter().filter(|object| object.is_crd()).flat_map(served_types).collect();
         let dropped: BTreeSet<_> = old_crds.flat_map(served_types).filter(|old| !served.contains(old)).collect();
         if !dropped.is_empty() {
-            let mut paths = vec![folder.cluster.clone()];
-            if let Some((cluster, state)) = live {
-                paths.extend(synced_paths(cluster, state).await?);
+            let mut paths =
+                if let Some((cluster, state)) = live { synced_paths(cluster, state).await? } else { BTreeMap::new() };
+            let is_suspect = |text: &str| dropped.iter().any(|(version, _)| text.contains(version));
+            let mut here = paths.remove(&repository.state.branch).unwrap_or_default();
+            here.push(folder.cluster.clone());
+            found.outdated = objects_under(&files, &here, is_suspect)?;
+            for (branch, paths) in paths {
+                let objects =
+                    objects_under(&repository.remote.fetch(&repository.refs, &branch).await?, &paths, is_suspect)?;
+                found
+                    .outdated
+                    .extend(objects.into_iter().map(|(file, object)| (format!("{file} on {branch}"), object)));
             }
-            found.outdated =
-                objects_under(&files, &paths, |text| dropped.iter().any(|(version, _)| text.contains(version)))?;
             found
                 .outdated
                 .retain(|(_, object)| dropped.contains(&(object.api_version().to_owned(), object.kind().to_owned())));
@@ -144,35 +154,56 @@ impl Desired {
     }
 }
 
-async fn doomed(cluster: &Cluster, desired: &Desired) -> Result<Vec<Object>> {
+async fn doomed(
+    cluster: &Cluster,
+    state: &ClusterState,
+    desired: &Desired,
+    folder: &FluxFolder,
+) -> Result<Vec<Object>> {
+    let mut crds: Vec<Object> = desired.removed.iter().filter(|object| object.is_crd()).cloned().collect();
+    // In a folder without components, as after a move, only the cluster knows what it will prune.
+    let is_new_file =
+        desired.edits.contains_key(&folder.components()) && !desired.replaced.contains_key(&folder.components());
+    if is_new_file && state.applied_revision().is_some() {
+        crds.extend(
+            cluster.flux_crds(&folder.namespace).await?.into_iter().filter(|crd| desired.crd(crd.name()).is_none()),
+        );
+    }
     let instances = async |crd: &Object| match cluster.whole_crd(crd.name()).await? {
         Some(live) => cluster.instances(&live).await,
         None => Ok::<_, Error>(Vec::new()),
     };
-    Ok(try_join_all(desired.removed.iter().filter(|object| object.is_crd()).map(instances)).await?.concat())
+    Ok(try_join_all(crds.iter().map(instances)).await?.concat())
 }
 
-/// The paths that any Kustomization of the cluster syncs from the root source's repository and branch.
-async fn synced_paths(cluster: &Cluster, state: &ClusterState) -> Result<Vec<ClusterPath>> {
+async fn held(cluster: &Cluster, state: &ClusterState) -> Result<Vec<Object>> {
+    if !state.sync().kustomization.as_ref().is_some_and(is_held) {
+        return Ok(Vec::new());
+    }
+    let kinds = [(KUSTOMIZE_API, "Kustomization"), ("helm.toolkit.fluxcd.io/v2", "HelmRelease")];
+    let lists = try_join_all(kinds.map(|(api_version, kind)| cluster.list(api_version, kind, "", ""))).await?;
+    Ok(lists.into_iter().flatten().filter(is_held).collect())
+}
+
+/// The paths that the cluster's Kustomizations sync from the root source's repository, by branch.
+async fn synced_paths(cluster: &Cluster, state: &ClusterState) -> Result<BTreeMap<String, Vec<ClusterPath>>> {
     let (sources, kustomizations) = tokio::try_join!(
         cluster.list(SOURCE_API, "GitRepository", "", ""),
         cluster.list(KUSTOMIZE_API, "Kustomization", "", "")
     )?;
-    let is_ours = |source: &&Object| {
-        let url = source.text("/spec/url").parse().ok().zip(state.sync().url());
-        url.is_some_and(|(url, ours)| ours.is_same_repository(&url))
-            && source.at("/spec/ref/branch").as_str() == state.sync().branch()
-    };
-    let is_from_here = |kustomization: &&Object| {
-        let namespace = kustomization.at("/spec/sourceRef/namespace").as_str().unwrap_or(kustomization.namespace());
-        let is_named = |source: &Object| {
-            (source.namespace(), source.name()) == (namespace, kustomization.text("/spec/sourceRef/name"))
+    let place = |kustomization: &Object| {
+        let reference = kustomization.at("/spec/sourceRef");
+        let namespace = reference["namespace"].as_str().unwrap_or(kustomization.namespace());
+        let is_named = |source: &&Object| {
+            reference["kind"] == source.kind() && reference["name"] == source.name() && source.namespace() == namespace
         };
-        kustomization.at("/spec/sourceRef/kind") == "GitRepository" && sources.iter().filter(is_ours).any(is_named)
+        let source = sources.iter().find(is_named)?;
+        let branch =
+            source.text("/spec/ref/name").strip_prefix("refs/heads/").or(source.at("/spec/ref/branch").as_str())?;
+        let is_ours = state.sync().url()?.is_same_repository(&source.text("/spec/url").parse().ok()?);
+        is_ours.then_some((branch.to_owned(), kustomization.text("/spec/path").parse().ok()?))
     };
-    Ok(kustomizations
-        .iter()
-        .filter(is_from_here)
-        .filter_map(|kustomization| kustomization.text("/spec/path").parse().ok())
-        .collect())
+    let mut paths: BTreeMap<String, Vec<ClusterPath>> = BTreeMap::new();
+    kustomizations.iter().filter_map(place).for_each(|(branch, path)| paths.entry(branch).or_default().push(path));
+    Ok(paths)
 }

@@ -1,6 +1,6 @@
 //! What a cluster's folder should hold, and the objects that this amounts to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::credentials::secret::CredentialKind;
 use crate::error::{Error, Result};
@@ -136,9 +136,23 @@ impl Wishes<'_> {
             patched_options: patched_options(components, Some(sync), &build),
             components: components.clone(),
             record: record.clone(),
+            warnings: Vec::from_iter(
+                self.asks_for_other_than(components, record)
+                    .then(|| "`--only=cluster` installs what Git holds, which differs from the flags".to_owned()),
+            ),
             build,
             ..Desired::default()
         })
+    }
+
+    fn asks_for_other_than(&self, components: &ComponentOptions, record: &Record) -> bool {
+        let version = match chosen(&self.request.options.components.version) {
+            Some(VersionChoice::Exactly(version)) => version,
+            _ => &components.version,
+        };
+        let asked = selection::select(&self.request.options, self.earlier, version.clone(), &self.folder.namespace);
+        Record::customisation_in(&self.request.given) != Record::customisation_in(&record.options)
+            || (record.post_renderer.is_none() && asked.is_ok_and(|asked| asked.components != *components))
     }
 
     fn sync_options(&self) -> Option<SyncOptions> {
@@ -150,11 +164,21 @@ impl Wishes<'_> {
             path: self.folder.cluster.clone(),
             interval: chosen(&flags.interval).copied().unwrap_or(DEFAULT_INTERVAL),
             period: chosen(&flags.sync_period).copied().unwrap_or(DEFAULT_PERIOD),
-            secret_name: flags.secret_name.clone(),
+            secret_name: chosen(&flags.secret_name).cloned(),
             uses_github_app: link.kind == CredentialKind::App,
             recurse_submodules: is_on(flags.recurse_submodules),
             sparse_checkout: listed(&flags.sparse_checkout).cloned().collect(),
+            running: self.running_sync(),
         })
+    }
+
+    /// The earlier sync objects, less the decryption that our own patch gave them.
+    fn running_sync(&self) -> SyncObjects {
+        let mut sync = self.earlier.sync.clone();
+        if let Some(root) = sync.kustomization.as_mut().filter(|_| self.earlier.record.has_age_key) {
+            json_patch::merge(&mut root.0, &serde_json::json!({"spec": {"decryption": null}}));
+        }
+        sync
     }
 
     fn removed(
@@ -169,8 +193,11 @@ impl Wishes<'_> {
             return Ok(Vec::new());
         }
         // What did not build before was not applied either.
-        let mut removed = Build::of(files, self.folder, &[], tools).unwrap_or_default().objects;
-        removed.retain(|old| build.objects.iter().all(|new| new.id() != old.id()));
+        let mut removed = Vec::from_iter(
+            Build::of(files, self.folder, &self.in_git.record.added, tools).unwrap_or_default().all().cloned(),
+        );
+        let kept: BTreeSet<_> = build.all().map(Object::id).collect();
+        removed.retain(|old| !kept.contains(&old.id()));
         for path in self.in_git.record.added.iter().map(|name| build::added_crds(self.folder, name)) {
             let (Some(old), Some(new)) = (replaced.get(&path), edits.get(&path)) else { continue };
             let kept = objects_in(new.as_deref().unwrap_or_default(), &path)?;

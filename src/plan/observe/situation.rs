@@ -84,7 +84,7 @@ impl Situation {
                 .as_ref()
                 .map_or("reading the manifests".to_owned(), |cluster| format!("comparing with {cluster}"));
             let consequences = member
-                .limit(session, what, Consequences::observe(&desired, &situation.folder, &repository.files, live))
+                .limit(session, what, Consequences::observe(&desired, &situation.folder, repository, live))
                 .await?;
             Ok((desired, consequences))
         };
@@ -159,6 +159,11 @@ impl Situation {
         self.is_cluster_only() && is_running && self.link.is_same_repository && !self.is_fetched_as(&self.in_git.sync)
     }
 
+    /// Whether `--only=git` changes the credential that a cluster, which may be running, needs.
+    pub fn switches_unseen_cluster(&self) -> bool {
+        self.cluster.is_none() && self.in_git.sync.source.is_some() && !self.is_fetched_as(&self.in_git.sync)
+    }
+
     fn is_fetched_as(&self, sync: &SyncObjects) -> bool {
         sync.url().is_some_and(|url| url.is_equivalent(&self.link.url))
             && sync.uses_github_app() == (self.link.kind == CredentialKind::App)
@@ -189,7 +194,7 @@ impl Situation {
     }
 
     pub fn secret_name(&self) -> &str {
-        self.request.options.sync.secret_name.as_deref().unwrap_or(DEFAULT_SECRET)
+        chosen(&self.request.options.sync.secret_name).map_or(DEFAULT_SECRET, |name| name)
     }
 
     fn secret_names(&self) -> Vec<String> {

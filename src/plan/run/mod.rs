@@ -3,7 +3,10 @@
 mod reading;
 mod writing;
 
+use std::rc::Rc;
+
 use futures::{StreamExt, stream};
+use tokio::sync::Semaphore;
 
 use crate::error::{Error, Result};
 use crate::plan::draft::{Draft, draft};
@@ -74,7 +77,7 @@ impl<'a> Run<'a> {
     }
 
     fn jobs(&self) -> usize {
-        self.options().run.jobs.map_or(DEFAULT_JOBS, usize::from)
+        self.options().run.jobs.map_or(DEFAULT_JOBS, usize::from).min(self.members.len())
     }
 
     async fn round(
@@ -122,7 +125,7 @@ impl<'a> Run<'a> {
     async fn drafts(&self, repository: Option<&Repository>, report: &mut Report) -> Vec<Active<'a>> {
         let drafts = stream::iter(&self.members).map(|member| draft(self.session, self.goal, member, repository));
         let drafts: Vec<Result<Draft>> = drafts.buffered(self.jobs()).collect().await;
-        let mut active: Vec<Active<'a>> = Vec::new();
+        let (mut active, slots): (Vec<Active<'a>>, _) = (Vec::new(), Rc::new(Semaphore::new(self.jobs())));
         for (index, draft) in drafts.into_iter().enumerate() {
             let outcome = &mut report.clusters[index];
             let draft = match draft.and_then(|draft| {
@@ -152,6 +155,7 @@ impl<'a> Run<'a> {
                 previous_host: draft.situation.as_ref().and_then(|situation| situation.previous_host.clone()),
                 cluster: draft.cluster.clone(),
                 watched: draft.plan.watched.clone(),
+                slots: slots.clone(),
                 learned: Learned::default(),
             };
             active.push(Active { index, draft, executor });
@@ -174,10 +178,15 @@ impl<'a> Run<'a> {
         if let Some(refusal) = state.push_refusal.as_ref().filter(|_| plan.has_edits() || plan.creates_branch) {
             return Err(refusal.clone());
         }
-        if self.options().commit.is_proposed() && plan.has_edits() {
+        if self.options().commit.is_proposed() && self.options().run.only != Some(Only::Cluster) {
             let folders: Vec<_> =
                 active.iter().filter_map(|cluster| Some(&cluster.draft.situation.as_ref()?.folder)).collect();
-            plan.proposal = Some(execute::observe_proposal(repository, &folders, &plan.edits()).await?);
+            if plan.has_edits() {
+                plan.proposal = Some(execute::observe_proposal(repository, &folders, &plan.edits()).await?);
+            } else if let Some(url) = execute::needless_request(repository, &folders).await? {
+                let warning = format!("the branch is already as asked, so {url} is out of date; close it");
+                self.session.operator.tell(None, Event::Warning(&warning));
+            }
         }
         Ok(plan)
     }

@@ -66,9 +66,8 @@ impl Run<'_> {
     /// A scan takes several round trips, so it starts as soon as its address is likely.
     fn start_scan(&self, endpoint: &Endpoint) {
         let request = &self.members[0].request;
-        let Some(access) = self.access.as_ref().filter(|_| self.goal != Goal::Uninstall) else { return };
-        let wants_key =
-            link::kind_asked_for(request, access.address.provider()).is_none_or(|kind| kind == CredentialKind::Key);
+        let wants_key = self.goal != Goal::Uninstall
+            && link::kind_asked_for(request).is_none_or(|kind| kind == CredentialKind::Key);
         if wants_key && request.inputs.known_hosts.is_none() && request.options.run.only != Some(Only::Git) {
             drop(self.session.scan(endpoint, &request.options.credential));
         }
@@ -78,9 +77,10 @@ impl Run<'_> {
 impl Member {
     /// The branch that this cluster syncs, if it does so from a project of that name.
     async fn synced_branch(&self, session: &Session<'_>, address: &Address) -> Option<String> {
-        let sync = self.state(session).await.ok()??.sync();
-        let (live, ours) = (sync.url()?, address.git_url());
+        let state = self.state(session).await.ok()??;
+        let live = state.sync().url().or_else(|| Some(Address::recalled(&state.sync_secret(), None)?.git_url()));
         let name = |url: &RepositoryUrl| format!("/{}", url.project().to_ascii_lowercase());
-        name(&ours).ends_with(&name(&live)).then(|| sync.branch().map(str::to_owned))?
+        let is_from_here = live.is_none_or(|live| name(&address.git_url()).ends_with(&name(&live)));
+        state.branch().filter(|_| is_from_here).map(str::to_owned)
     }
 }

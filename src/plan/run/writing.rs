@@ -1,6 +1,6 @@
 //! A run's writes: the project, each cluster's steps, and the one commit between them.
 
-use super::{Active, Again, Run};
+use super::{Active, Again, Goal, Run};
 use crate::error::{Error, Result};
 use crate::files::Edited;
 use crate::git::Pushed;
@@ -10,7 +10,7 @@ use crate::plan::observe::Repository;
 use crate::plan::step::{ClusterPlan, Plan, Stages};
 use crate::plan::{Event, Outcome, Report, guards};
 use crate::settings::is_on;
-use futures::{StreamExt, stream};
+use futures::future::join_all;
 
 impl<'a> Run<'a> {
     pub(super) async fn execute(
@@ -40,6 +40,7 @@ impl<'a> Run<'a> {
         if plan.proposal.is_none() {
             self.run_stages(&mut plan, &mut active, report, |plan| &plan.before_commit).await;
         }
+        self.run_stages(&mut plan, &mut active, report, |plan| &plan.before_merge).await;
         if let Some(repository) = repository.filter(|_| plan.has_edits() || (plan.creates_branch && !active.is_empty()))
         {
             let delivered = session
@@ -62,10 +63,11 @@ impl<'a> Run<'a> {
                     for (cluster, own) in active.iter().zip(&plan.clusters) {
                         cluster.executor.take_back(&own.before_commit).await;
                     }
-                    return other.map(|_| Some(Again::BranchChanged));
+                    return other.map(|_| Some(Again::BranchChanged)).map_err(|error| self.with_fitting_hints(error));
                 }
             }
         }
+        active.iter().for_each(|cluster| cluster.executor.learned.is_committed.set(true));
         if let Some(first) = active.first() {
             let shared = Executor {
                 name: None,
@@ -73,6 +75,7 @@ impl<'a> Run<'a> {
                 previous_host: None,
                 cluster: None,
                 watched: Vec::new(),
+                slots: first.executor.slots.clone(),
                 learned: Learned::default(),
                 session,
             };
@@ -86,6 +89,14 @@ impl<'a> Run<'a> {
         Ok(None)
     }
 
+    fn with_fitting_hints(&self, mut error: Error) -> Error {
+        if self.goal != Goal::Uninstall {
+            return error;
+        }
+        error.hints.retain(|hint| !hint.contains("--pull-request"));
+        error.hint("run it without `--delete-manifests`, and remove the folder from Git afterwards")
+    }
+
     /// Runs each cluster's stages side by side, and drops the clusters that fail from the run and from its commit.
     async fn run_stages(
         &self,
@@ -94,18 +105,15 @@ impl<'a> Run<'a> {
         report: &mut Report,
         pick: fn(&ClusterPlan) -> &Stages,
     ) {
-        let runs =
-            stream::iter(active.iter().zip(&plan.clusters).enumerate()).map(async |(position, (cluster, own))| {
-                let result = cluster.executor.run(pick(own)).await;
-                if result.is_err() {
-                    cluster.executor.take_back(&own.before_commit).await;
-                }
-                result.err().map(|error| (position, error))
-            });
-        let mut failures: Vec<(usize, Error)> =
-            runs.buffer_unordered(self.jobs()).collect::<Vec<_>>().await.into_iter().flatten().collect();
-        failures.sort_by_key(|(position, _)| std::cmp::Reverse(*position));
-        for (position, error) in failures {
+        let runs = active.iter().zip(&plan.clusters).enumerate().map(async |(position, (cluster, own))| {
+            let result = cluster.executor.run(pick(own)).await;
+            if result.is_err() {
+                cluster.executor.take_back(&own.before_commit).await;
+            }
+            result.err().map(|error| (position, error))
+        });
+        let failures: Vec<(usize, Error)> = join_all(runs).await.into_iter().flatten().collect();
+        for (position, error) in failures.into_iter().rev() {
             plan.clusters.remove(position);
             let outcome = &mut report.clusters[active.remove(position).index];
             (outcome.outcome, outcome.error) = (Outcome::Failed, Some(error));

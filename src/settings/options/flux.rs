@@ -26,7 +26,7 @@ pub struct SyncFlags {
     pub sync_period: Option<OrEmpty<GoDuration>>,
     /// Secret that holds the cluster's credential [default: flux-system]
     #[arg(long, value_name = "NAME", hide_short_help = true)]
-    pub secret_name: Option<DnsName>,
+    pub secret_name: Option<OrEmpty<DnsName>>,
     /// Have the cluster fetch Git submodules
     #[arg(long, hide_short_help = true)]
     pub recurse_submodules: Option<Switch>,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueHint};
 
 use crate::host::{Provider, TeamAccess, Visibility};
-use crate::settings::choices::{Curve, KeyAlgorithm, OrEmpty, Sensitive, Switch, is_on};
+use crate::settings::choices::{Curve, KeyAlgorithm, OrEmpty, Sensitive, Switch, chosen, is_on};
 use crate::values::{Branch, Endpoint, Hostname};
 
 #[derive(Debug, Clone, Args)]
@@ -146,6 +146,11 @@ pub struct CommitFlags {
 }
 
 impl CommitFlags {
+    pub fn is_signed(&self) -> bool {
+        chosen(&self.gpg_key_ring).or(chosen(&self.ssh_signing_key_file)).is_some()
+            || is_on(self.ssh_signing_reuse_private_key)
+    }
+
     pub fn is_proposed(&self) -> bool {
         is_on(self.pull_request) || is_on(self.wait_for_merge)
     }

@@ -45,6 +45,8 @@ impl CredentialFacts<'_> {
         let spec = self.key_spec(existing.as_ref().and_then(KeyPair::spec));
         let is_sound = |key: &KeyPair| match self.repository.registered(&key.public()) {
             _ if key.spec().is_some_and(|own| own != spec) => false,
+            // After a move to another path the title would no longer prove the key ours.
+            Some(registered) if self.mark().is_on_earlier_path(&registered.title) => false,
             Some(registered) => !self.has_expired(registered.expires),
             // A key of ours that was deleted may have leaked. One that we did not make may be the only copy.
             None => {
@@ -102,9 +104,9 @@ impl CredentialFacts<'_> {
     /// The permission asked for, else the one on record, else the one that the host shows.
     pub fn wants_writable_key(&self) -> bool {
         let current = self.current();
-        let ours = || {
-            self.repository.keys.iter().flatten().filter(|key| self.mark().is_on(&key.title)).max_by_key(|key| key.id)
-        };
+        // A rebuilt cluster has only its predecessor's key to go by.
+        let on_path = self.repository.keys.iter().flatten().filter(|key| self.mark().is_on_this_path(&key.title));
+        let ours = || on_path.max_by_key(|key| (self.mark().is_on(&key.title), key.id));
         let registered = current.key().and_then(|key| self.repository.registered(&key.public())).or_else(ours);
         let asked = self.situation.request.options.credential.read_write_key.map(|switch| switch.0);
         let noted = current.note(Note::KeyPermission).map(|noted| noted == permission(true));

@@ -17,15 +17,15 @@ impl CredentialFacts<'_> {
         let is_kept = (wanted.has("password") || wanted.has("bearerToken"))
             && had_token
             && self.situation.link.is_same_repository;
-        if is_kept && !request.replaces_token {
+        let flags = &request.options.credential;
+        let is_bearer = flags.with_bearer_token.map_or(wanted.has("bearerToken"), |switch| switch.0);
+        if is_kept && !request.replaces_token && is_bearer == wanted.has("bearerToken") {
             return Ok(());
         }
         let token = maker.storable_token.ok_or_else(|| {
             Error::usage("the cluster needs a token of its own, and a login of `gh` or `glab` is never stored there")
                 .hint(format!("set `{}`, or pass `--token-auth=false` for a deploy key", provider.token_variables()[0]))
         })?;
-        let flags = &request.options.credential;
-        let is_bearer = flags.with_bearer_token.map_or(wanted.has("bearerToken"), |switch| switch.0);
         let (entry, others) =
             if is_bearer { ("bearerToken", &["username", "password"][..]) } else { ("password", &["bearerToken"][..]) };
         others.iter().for_each(|other| wanted.remove(other));

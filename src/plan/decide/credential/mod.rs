@@ -18,7 +18,7 @@ use crate::host::Provider;
 use crate::plan::mark::Mark;
 use crate::plan::observe::{RepositoryState, Situation};
 use crate::plan::step::Step;
-use crate::settings::config_file;
+use crate::settings::{config_file, is_on};
 
 /// The sources of credentials that a decision may draw on.
 pub struct KeyMaker<'a> {
@@ -34,7 +34,7 @@ pub struct CredentialPlan {
     pub store: Option<Step>,
     pub revoke: Vec<Step>,
     /// Takes what is left of the old credential out of the Secret.
-    pub tidy: Option<Step>,
+    pub tidy: Vec<Step>,
     /// Whether the cluster has to show that it can still fetch.
     pub needs_fetch: bool,
     pub warnings: Vec<String>,
@@ -90,8 +90,12 @@ impl CredentialFacts<'_> {
                 None => wanted.remove("ca.crt"),
             }
         }
+        if kind != CredentialKind::Key && is_on(self.situation.request.options.credential.read_write_key) {
+            plan.warnings.push(format!("`--read-write-key` has no effect, since the cluster uses a {}", kind.name()));
+        }
         self.annotate(&mut wanted);
         self.retire(wanted, &mut plan);
+        self.leave_old_secret(&mut plan);
         Ok(plan)
     }
 

@@ -91,6 +91,19 @@ impl CredentialFacts<'_> {
 
         plan.needs_fetch = !(plan.register.is_empty() && plan.revoke.is_empty() && wanted.has_same_values(&stored));
         plan.store = write_step(&stored, &interim, mints);
-        plan.tidy = write_step(&interim, &wanted, mints);
+        plan.tidy.extend(write_step(&interim, &wanted, mints));
+    }
+
+    /// After a change of `--secret-name`. Other sources often share the old Secret, so it goes only with its kind.
+    pub(super) fn leave_old_secret(&self, plan: &mut CredentialPlan) {
+        let old = self.cluster.sync_secret();
+        if !old.exists() || self.cluster.sync().source.is_none() || old.id() == self.stored().id() {
+            return;
+        }
+        let is_retired = old.note(Note::Credential).is_some_and(|kind| kind != self.situation.link.kind.name());
+        match is_retired && old.manager().is_none() && old.note(Note::KeySupplied).is_none() {
+            true => plan.tidy.push(Step::Delete(old.expose_object().reference())),
+            false => plan.warnings.push(format!("{} stays; delete it if no other source uses it", old.id())),
+        }
     }
 }
