@@ -1,5 +1,6 @@
 //! Requests to the API server, with retries and errors that name the context.
 
+use std::cell::RefCell;
 use std::fmt;
 
 use http::{Method, StatusCode, header};
@@ -20,6 +21,8 @@ const ATTEMPTS_WHEN_UNREACHABLE: usize = 4;
 pub struct Cluster {
     pub(super) client: kube::Client,
     pub(super) resources: Resources,
+    /// The latest failure that a wait saw. A controller clears its own while it tries again.
+    pub(super) last_fault: RefCell<Option<Error>>,
     pub context: String,
     pub server: String,
 }
@@ -76,7 +79,7 @@ impl Answer {
 
 impl Cluster {
     pub(super) fn new(client: kube::Client, context: String, server: String) -> Self {
-        Self { client, resources: Resources::default(), context, server }
+        Self { client, resources: Resources::default(), last_fault: RefCell::default(), context, server }
     }
 
     /// Boxed, because dozens of these are in flight inside one future, which has to fit the stack.

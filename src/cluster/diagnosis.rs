@@ -120,7 +120,7 @@ impl Cluster {
         let stuck: Vec<&Object> = stuck.collect();
         let complaints =
             futures::future::try_join_all(stuck.iter().map(|deployment| self.complaint(deployment))).await?;
-        let failure = live.iter().find_map(of_flux_object);
+        let failure = live.iter().find_map(of_flux_object).or_else(|| self.last_fault.borrow().clone());
         if stuck.is_empty() || (complaints.iter().all(Option::is_none) && failure.is_some()) {
             return Ok(failure);
         }

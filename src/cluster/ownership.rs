@@ -73,6 +73,19 @@ pub fn handover(live: &Object) -> Option<Value> {
     Some(json!({"metadata": metadata}))
 }
 
+/// Whether some owner's fields are on record under another API version than the object was read in.
+pub fn has_old_owners(live: &Object) -> bool {
+    live.list("/metadata/managedFields").iter().any(|entry| entry["apiVersion"] != live.api_version())
+}
+
+/// The patch that records every owner's fields under the API version that the object was read in. Once a CRD drops a
+/// version, server-side apply fails on each object whose owners still name it.
+pub fn restated(live: &Object) -> Value {
+    let mut entries = live.list("/metadata/managedFields").to_vec();
+    entries.iter_mut().for_each(|entry| entry["apiVersion"] = json!(live.api_version()));
+    json!({"metadata": {"resourceVersion": live.at("/metadata/resourceVersion"), "managedFields": entries}})
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -135,6 +135,9 @@ impl Cluster {
                     continue;
                 }
             }
+            if readiness::of_flux_object(&object) != Readiness::Pending {
+                self.last_fault.replace(diagnosis::of_flux_object(&object));
+            }
             match judge(&object, request.is_some()).await? {
                 Progress::Done(revision) => return Ok(revision),
                 Progress::Waiting => ask_at = None,

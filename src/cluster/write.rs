@@ -61,9 +61,14 @@ impl Cluster {
 
     /// Hands the fields of earlier tools to kustomize-controller; see [`ownership::handover`].
     pub async fn adopt(&self, observed: &Object) -> Result<()> {
+        self.rewrite(observed, ownership::handover).await
+    }
+
+    /// Sends a patch that holds a resource version, and works it out again if the object has moved on.
+    async fn rewrite(&self, observed: &Object, patch_for: impl Fn(&Object) -> Option<Value>) -> Result<()> {
         let mut live = Some(observed.clone());
         for _ in 0..ATTEMPTS {
-            let Some(patch) = live.as_ref().and_then(ownership::handover) else { return Ok(()) };
+            let Some(patch) = live.as_ref().and_then(&patch_for) else { return Ok(()) };
             if self.merge(observed, "", &patch).await?.is_none_or(|answer| answer.status.is_success()) {
                 return Ok(());
             }
@@ -74,10 +79,11 @@ impl Cluster {
 
     /// Stores every object of a CRD again in its storage version, which is then the only one on record.
     pub async fn migrate(&self, crd: &Object, storage_version: &str) -> Result<()> {
-        let objects = self.instances(crd).await?;
-        let nothing = json!({});
-        for batch in objects.chunks(16) {
-            futures::future::try_join_all(batch.iter().map(|object| self.merge(object, "", &nothing))).await?;
+        for batch in self.instances(crd).await?.chunks(16) {
+            futures::future::try_join_all(
+                batch.iter().map(|object| self.rewrite(object, |live| Some(ownership::restated(live)))),
+            )
+            .await?;
         }
         self.merge(crd, "/status", &json!({"status": {"storedVersions": [storage_version]}})).await.map(drop)
     }

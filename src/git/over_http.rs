@@ -40,7 +40,7 @@ impl OverHttp {
         let request = request.body(body).context("cannot make the request")?;
         self.http.send(&request).await?.successful().map_err(|failure| match (failure.kind, &self.auth) {
             (Kind::Denied, Auth::Basic { .. } | Auth::Bearer(_)) => failure.map(|error| {
-                error.hint("check that the token or password is current and may read and write this repository")
+                error.hint("check that the token or password is current, and has the scope and role to read and write this repository")
             }),
             (Kind::Denied, _) => failure.map(|error| error.hint("the server wants a login; set `GIT_PASSWORD`")),
             _ => failure,

@@ -87,6 +87,10 @@ fn merge_items(mut original: Vec<Value>, patch: &[Value], shape: Shape, field: &
         Some(Directive::Merge) | None => {}
     }
     let patch: Vec<&Value> = patch.iter().filter(|item| list_directive(item).is_none()).collect();
+    // Kustomize silently skips a port that is given without the protocol which the object has, or the reverse.
+    if matches!(patch[..], [only] if is_ambiguous(original.iter().chain([only]), keys)) {
+        return Ok(Some(original.into()));
+    }
     let all = || original.iter().chain(patch.iter().copied());
     let lacks_second = |item: &Value| keys.get(1).is_none_or(|second| item[second].is_null());
     let keeps_places = !all().all(lacks_second);

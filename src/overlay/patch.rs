@@ -43,6 +43,10 @@ pub fn apply(
     if let [Value::Array(operations), more @ ..] = yaml::documents_with_old_booleans(text, "its text")?.as_slice() {
         return match target {
             _ if !more.is_empty() => Err(Stop::NeedsTool("a JSON patch with several documents".to_owned())),
+            _ if text.starts_with('[') && serde_json::from_str::<Value>(text).is_err() => invalid(
+                "kustomize reads a patch that starts with `[` as strict JSON",
+                "quote its keys and values, or write it as a `- op:` list",
+            ),
             None => invalid("a JSON patch needs a `target`", "list it under `patches`, with a `target`"),
             Some(target) if listing == Listing::Json6902 && target.name.as_deref().is_none_or(str::is_empty) => {
                 invalid("its `target` needs a `name`", "add one, or list the patch under `patches`")

@@ -82,6 +82,7 @@ pub enum Step {
     Delete(Object),
 
     AwaitEstablished(Object),
+    AwaitGone(Object),
     AwaitFetch(AwaitFetch),
     AwaitApplied {
         wait: AwaitApplied,
@@ -141,6 +142,7 @@ impl Step {
             Self::AwaitFetch(wait) if !wait.is_new => cluster(Action::Update, &wait.source).noting("fetch now"),
             Self::Prove { .. }
             | Self::AwaitEstablished(_)
+            | Self::AwaitGone(_)
             | Self::AwaitFetch(_)
             | Self::AwaitApplied { .. }
             | Self::AwaitRollout(_) => {
@@ -163,7 +165,9 @@ impl Step {
             | Self::Release(object)
             | Self::ReleaseFinalizers(object) => (&["patch"], object),
             Self::Stop(object) | Self::Delete(object) => (&["delete"], object),
-            Self::AwaitEstablished(object) | Self::AwaitRollout(object) => (&["list", "watch"], object),
+            Self::AwaitEstablished(object) | Self::AwaitGone(object) | Self::AwaitRollout(object) => {
+                (&["list", "watch"], object)
+            }
             Self::AwaitFetch(wait) => (&["patch", "list", "watch"], &wait.source),
             Self::AwaitApplied { wait, .. } => (&["patch", "list", "watch"], &wait.kustomization),
             _ => return Vec::new(),

@@ -33,10 +33,10 @@ fn check_size(text: &str, origin: &str) -> Result<(), Error> {
     Ok(())
 }
 
-/// What is wrong with a text. None of these quotes it, since it may be a Secret.
+/// What is wrong with a text. None of these quotes a value, since it may be a Secret.
 enum Fault {
     Syntax(String),
-    DuplicateKey,
+    DuplicateKey(String),
     TooDeep,
     TooManyCopies,
 }
@@ -45,7 +45,7 @@ impl Fault {
     fn at(self, origin: &str, line: impl std::fmt::Display) -> Error {
         let (cause, hint) = match self {
             Self::Syntax(cause) => (cause, "correct the YAML at or just before that line"),
-            Self::DuplicateKey => ("duplicate key".to_owned(), "keep one of the two"),
+            Self::DuplicateKey(key) => (format!("duplicate key `{}`", key.escape_debug()), "keep one of the two"),
             Self::TooDeep => {
                 (format!("nesting is deeper than the limit of {MAX_DEPTH} levels"), "flatten the document")
             }

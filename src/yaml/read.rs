@@ -203,7 +203,7 @@ impl<'a> Reader<'a> {
                 return Err(syntax("a key must be text"));
             };
             if !is_merge && fields.contains_key(&key) {
-                return Err(Fault::DuplicateKey);
+                return Err(Fault::DuplicateKey(key));
             }
             let event = self.next()?;
             match self.value(event, place.below(&key), depth)? {

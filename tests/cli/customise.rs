@@ -17,7 +17,7 @@ resources:
     - gotk-sync.yaml
 patches:
     - target: {kind: Deployment}
-      patch: '[{op: add, path: /spec/template/spec/tolerations, value: [{key: infra, operator: Exists}]}]'
+      patch: '- {op: add, path: /spec/template/spec/tolerations, value: [{key: infra, operator: Exists}]}'
 ";
 
 fn built(lab: &Lab, flags: &str) -> Vec<Value> {

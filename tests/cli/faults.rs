@@ -57,7 +57,8 @@ fn every_request_may_fail_once_and_every_reply_to_a_write_may_be_lost() {
         let gate = site.cluster().gate();
         let converges = || {
             site.bootstrap(MINIMAL).env("KUBECONFIG", &gate.kubeconfig).run().succeeds();
-            assert_eq!((site.host.state().projects.len(), site.repository().commit_count()), (1, 1));
+            assert_eq!(site.host.state().projects.len(), 1);
+            assert_eq!(site.repository().commit_count(), 1);
             site.assert_one_key(false);
             site.assert_synced();
         };

@@ -56,9 +56,12 @@ fn a_cluster_that_flux_bootstrapped_is_taken_over_with_its_choices_and_its_key()
     site.bootstrap("--toleration-keys=").run().succeeds();
     assert!(pod(&site.cluster().deployment("source-controller"))["tolerations"].is_null());
 
-    site.host.edit(PROJECT, |project| project.keys.clear());
-    site.bootstrap("--read-write-key").run().succeeds();
     assert_eq!(site.cluster().secret("flux-system")["identity"], identity);
+
+    // A key that someone deleted may have leaked, so it does not come back.
+    site.host.edit(PROJECT, |project| project.keys.clear());
+    site.bootstrap("").run().succeeds();
+    assert_ne!(site.cluster().secret("flux-system")["identity"], identity);
     site.assert_one_key(true);
     site.assert_synced();
 }

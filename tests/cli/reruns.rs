@@ -150,7 +150,8 @@ fn an_unchanged_run_makes_few_requests_and_none_twice() {
     assert_eq!(site.lab.releases.server.calls(), downloads);
     let (to_host, to_cluster) = (site.host.server.calls().split_off(host_calls), gate.server.calls());
     assert!(to_host.len() <= 8, "{to_host:#?}");
-    assert!(to_cluster.len() <= 50, "{to_cluster:#?}");
+    // 11 in the first wave; then a read for each of 9 more CRDs and 17 other objects, and 23 dry runs.
+    assert!(to_cluster.len() <= 60, "{to_cluster:#?}");
     let reads: Vec<_> = to_host.iter().chain(&to_cluster).filter(|call| call.method == "GET").collect();
     assert_eq!(reads.iter().collect::<BTreeSet<_>>().len(), reads.len(), "something is read twice: {reads:#?}");
     assert!(!to_cluster.iter().any(|call| call.path().starts_with("/apis/batch")), "an unused group is discovered");

@@ -12,7 +12,6 @@ use crate::error::{Error, Result};
 use crate::files::is_below;
 use crate::manifests::sync::SyncObjects;
 use crate::manifests::{Object, components};
-use crate::plan::link::kind_in_use;
 use crate::plan::observe::{RepositoryState, Situation};
 use crate::plan::step::{ClusterPlan, Step};
 use crate::plan::{Action, Change, Diff, Place};
@@ -50,7 +49,10 @@ impl Install<'_> {
             plan.before_commit.add("Updating Secrets", std::mem::take(&mut secrets));
         }
         if situation.is_staging() {
-            return Ok(());
+            return secrets.is_empty().then_some(()).ok_or_else(|| {
+                Error::usage("one Secret cannot hold a GitHub App beside another credential")
+                    .hint("add a new `--secret-name`, to this run and to the pull request's")
+            });
         }
         plan.before_commit.add("Taking over from earlier tools", self.adoptions());
         plan.before_merge.add("Migrating stored objects", upgrade::migrations(situation)?);
@@ -130,13 +132,12 @@ impl Install<'_> {
     }
 
     /// A running cluster may pull the commit at any moment. But its source must not lose a credential while the push
-    /// can still fail, and it refuses a Secret that has an App's entries before it is told to use them.
+    /// can still fail, and it refuses a Secret that has an App's entries unless it is told to use them.
     fn takes_secrets_first(&self) -> bool {
         let (link, live) = (&self.situation.link, self.cluster.sync());
         let is_same_secret = live.secret_name() == Some(self.situation.secret_name());
-        let gains_app =
-            link.kind == CredentialKind::App && kind_in_use(live, None) != Some(CredentialKind::App) && is_same_secret;
-        live.source.is_some() && link.is_same_repository && !gains_app
+        let toggles_app = (link.kind == CredentialKind::App) != live.uses_github_app() && is_same_secret;
+        live.source.is_some() && link.is_same_repository && !toggles_app
     }
 
     /// A sync that is failing may fail for the very reason that this run mends.

@@ -91,7 +91,8 @@ impl Removal<'_> {
             "Removing the namespace",
             namespace.iter().filter(|namespace| !is_leaving(namespace) && !is_kept(namespace)).map(delete),
         );
-        stages.add("Removing the CRDs", parts.iter().filter(|part| part.is_crd()).map(delete));
+        let crds = parts.iter().filter(|part| part.is_crd());
+        stages.add("Removing the CRDs", crds.flat_map(|crd| [delete(crd), Step::AwaitGone(crd.reference())]));
         plan
     }
 }

@@ -23,7 +23,9 @@ pub fn migrations(situation: &Situation) -> Result<Vec<Step>> {
         let has = |version: &str| new.list("/spec/versions").iter().any(|defined| defined["name"] == version);
         if !has(storage_version(live)) {
             stranded.push(live);
-        } else if live.list("/status/storedVersions").iter().any(|stored| !has(stored.as_str().unwrap_or_default())) {
+        } else if situation.consequences.crds_with_old_owners.contains(live.name())
+            || live.list("/status/storedVersions").iter().any(|stored| !has(stored.as_str().unwrap_or_default()))
+        {
             steps.push(Step::Migrate { crd: live.clone(), storage_version: storage_version(live).to_owned() });
         }
     }

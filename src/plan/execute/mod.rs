@@ -162,6 +162,7 @@ impl Executor<'_> {
             Step::Delete(object) => self.cluster().delete(object).await,
 
             Step::AwaitEstablished(crd) => self.cluster().wait_until(crd, readiness::is_established).await,
+            Step::AwaitGone(object) => self.cluster().wait_until_gone(object).await,
             Step::AwaitRollout(deployment) => self.cluster().wait_until(deployment, readiness::is_rolled_out).await,
             Step::AwaitFetch(wait) => {
                 learned.revision.replace(Some(self.cluster().await_fetch(wait, learned.outdated.get()).await?));

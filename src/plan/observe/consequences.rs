@@ -21,6 +21,8 @@ pub struct Consequences {
     pub survey: Survey,
     /// The live CRDs, whole, that are about to change.
     pub changing_crds: Vec<Object>,
+    /// The names of those that lose a version in which some object's owners are still on record.
+    pub crds_with_old_owners: BTreeSet<String>,
     /// Live objects of the kinds that are about to go.
     pub doomed: Vec<Object>,
     /// The user's objects, by file, whose API version the new release drops.
@@ -66,6 +68,7 @@ impl Consequences {
                 held(cluster, state),
                 found.missing_kinds(cluster, desired, folder, &files)
             )?;
+            found.crds_with_old_owners = found.crds_with_old_owners(cluster, desired).await?;
         }
 
         let old_file = desired.replaced.get(&folder.components()).map(|text| objects_in(text, "").unwrap_or_default());
@@ -114,6 +117,23 @@ impl Consequences {
         let changing =
             self.manifests.iter().filter(|crd| crd.is_crd() && matches!(self.verdict(crd), Verdict::Differs { .. }));
         Ok(try_join_all(changing.map(|crd| cluster.whole_crd(crd.name()))).await?.into_iter().flatten().collect())
+    }
+
+    async fn crds_with_old_owners(&self, cluster: &Cluster, desired: &Desired) -> Result<BTreeSet<String>> {
+        let loses_version = |live: &&Object| {
+            let kept: Vec<_> = desired.crd(live.name()).into_iter().flat_map(served_types).collect();
+            served_types(live).any(|served| !kept.contains(&served))
+        };
+        let check = async |crd: &Object| {
+            Ok::<_, Error>(
+                cluster.instances(crd).await?.iter().any(ownership::has_old_owners).then(|| crd.name().to_owned()),
+            )
+        };
+        Ok(try_join_all(self.changing_crds.iter().filter(loses_version).map(check))
+            .await?
+            .into_iter()
+            .flatten()
+            .collect())
     }
 
     async fn missing_kinds(

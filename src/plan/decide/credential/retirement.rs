@@ -60,6 +60,12 @@ impl CredentialFacts<'_> {
         }
 
         let mut interim = wanted.clone();
+        // Flux refuses a Secret that has an App's entries unless it is to use them.
+        let apps = CredentialKind::App
+            .entries()
+            .iter()
+            .filter(|entry| kind != CredentialKind::App && entry.starts_with("githubApp"));
+        apps.for_each(|entry| interim.remove(entry));
         // Once the Secret no longer holds the old credential, these notes are the only proof that it was ours.
         interim.set_note(Note::Retiring, unmarked);
         interim.set_note(Note::PreviousProject, self.situation.previous.as_ref().map(|(project, _)| project));
