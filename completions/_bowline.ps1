@@ -306,6 +306,7 @@ Register-ArgumentCompleter -Native -CommandName 'bowline' -ScriptBlock {
             [CompletionResult]::new('-s', '-s', [CompletionResultType]::ParameterName, 'As --yes, and wait for a new key to be registered even without a terminal')
             [CompletionResult]::new('--silent', '--silent', [CompletionResultType]::ParameterName, 'As --yes, and wait for a new key to be registered even without a terminal')
             [CompletionResult]::new('--no-input', '--no-input', [CompletionResultType]::ParameterName, 'Never prompt')
+            [CompletionResult]::new('--allow', '--allow', [CompletionResultType]::ParameterName, 'Pass a guard')
             [CompletionResult]::new('--force', '--force', [CompletionResultType]::ParameterName, 'Take over a Flux that Helm or the operator manages')
             [CompletionResult]::new('--only', '--only', [CompletionResultType]::ParameterName, 'Do only the repository''s half or the cluster''s')
             [CompletionResult]::new('--timeout', '--timeout', [CompletionResultType]::ParameterName, 'Limit for the whole run [default: 5m]')

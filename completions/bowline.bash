@@ -1749,7 +1749,7 @@ _bowline() {
             return 0
             ;;
         bowline__subcmd__uninstall)
-            opts="-u -p -n -y -s -o -h --provider --hostname --url --ca-file --allow-insecure-http --private-key-file --known-hosts-file --github-app-id --github-app-installation-id --github-app-private-key-file --username --password --with-bearer-token --namespace --author-name --author-email --commit-message --commit-message-appendix --gpg-key-ring --gpg-key-id --gpg-passphrase --ssh-signing-key-file --ssh-signing-password --ssh-signing-reuse-private-key --kubeconfig --context --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --as --as-group --as-uid --as-user-extra --disable-compression --cache-dir --kube-api-burst --kube-api-qps --dry-run --exit-code --yes --silent --no-input --force --only --timeout --output --verbose --keep-namespace --delete-manifests --pull-request --wait-for-merge --help"
+            opts="-u -p -n -y -s -o -h --provider --hostname --url --ca-file --allow-insecure-http --private-key-file --known-hosts-file --github-app-id --github-app-installation-id --github-app-private-key-file --username --password --with-bearer-token --namespace --author-name --author-email --commit-message --commit-message-appendix --gpg-key-ring --gpg-key-id --gpg-passphrase --ssh-signing-key-file --ssh-signing-password --ssh-signing-reuse-private-key --kubeconfig --context --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --as --as-group --as-uid --as-user-extra --disable-compression --cache-dir --kube-api-burst --kube-api-qps --dry-run --exit-code --yes --silent --no-input --allow --force --only --timeout --output --verbose --keep-namespace --delete-manifests --pull-request --wait-for-merge --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2075,6 +2075,10 @@ _bowline() {
                     ;;
                 --no-input)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow)
+                    COMPREPLY=($(compgen -W "repoint downgrade host-key-change data-loss" -- "${cur}"))
                     return 0
                     ;;
                 --force)

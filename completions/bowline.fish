@@ -303,6 +303,10 @@ complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l exit-code 
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -s y -l yes -d 'Do not ask for confirmation' -r
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -s s -l silent -d 'As --yes, and wait for a new key to be registered even without a terminal' -r
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l no-input -d 'Never prompt' -r
+complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l allow -d 'Pass a guard' -r -f -a "repoint\t''
+downgrade\t''
+host-key-change\t''
+data-loss\t''"
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l force -d 'Take over a Flux that Helm or the operator manages' -r
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l only -d 'Do only the repository\'s half or the cluster\'s' -r -f -a "git\t''
 cluster\t''"

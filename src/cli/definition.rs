@@ -65,6 +65,7 @@ pub fn command() -> Command {
         .help_template(TEMPLATE);
     let shell = Arg::new("shell").value_name("SHELL").required(true).value_parser(clap::value_parser!(Shell));
     Command::new("bowline")
+        .bin_name("bowline")
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .version(env!("CARGO_PKG_VERSION"))
         .after_help(EXIT_STATUS)

@@ -145,11 +145,7 @@ fn short_revision(revision: &str) -> String {
 }
 
 fn counted(count: usize, noun: &str) -> String {
-    match noun.strip_suffix('y').filter(|_| !noun.ends_with("ey")) {
-        _ if count == 1 => format!("1 {noun}"),
-        Some(stem) => format!("{count} {stem}ies"),
-        None => format!("{count} {noun}s"),
-    }
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 #[cfg(test)]

@@ -1,7 +1,5 @@
 //! A plan as text, grouped by host, Git and cluster.
 
-use std::collections::BTreeMap;
-
 use console::Style;
 
 use super::{Stream, counted, diff, printable};
@@ -57,7 +55,7 @@ fn section(heading: &str, subject: &str, changes: Vec<&Change>, detail: Detail, 
     if changes.is_empty() {
         return String::new();
     }
-    let mut text = format!("{} {}\n", stream.bold(heading), stream.dim(printable(subject)));
+    let mut text = format!("{} {}\n", stream.bold(format!("{heading}:")), stream.dim(printable(subject)));
     for action in [Action::Create, Action::Update, Action::Delete] {
         let (sign, style) = look(action);
         let label = format!("  {} ", stream.paint(style, sign));
@@ -68,7 +66,10 @@ fn section(heading: &str, subject: &str, changes: Vec<&Change>, detail: Detail, 
         };
         let (mut plain, mut listed): (Vec<&Change>, Vec<&Change>) =
             changes.iter().filter(|change| change.action == action).copied().partition(is_plain);
-        if plain.len() <= LISTED || detail == Detail::Everything {
+        if plain.len() <= LISTED
+            || detail == Detail::Everything
+            || (action == Action::Delete && detail == Detail::Diffs)
+        {
             listed.append(&mut plain);
         }
         if !plain.is_empty() {
@@ -89,16 +90,15 @@ fn look(action: Action) -> (char, Style) {
     }
 }
 
-/// Counts objects by kind.
+/// Counts the objects, and among them the kinds that matter most.
 fn census(changes: &[&Change]) -> String {
-    let mut kinds: BTreeMap<&str, usize> = BTreeMap::new();
-    for change in changes {
-        *kinds.entry(change.object.split('/').next().unwrap_or_default()).or_default() += 1;
-    }
-    let kinds: Vec<String> =
-        kinds.iter().map(|(kind, count)| counted(*count, &kind.replace("CustomResourceDefinition", "CRD"))).collect();
+    let count = |kind: &str| changes.iter().filter(|change| change.object.split('/').next() == Some(kind)).count();
+    let kinds = [("Namespace", "Namespace"), ("CustomResourceDefinition", "CRD"), ("Deployment", "Deployment")];
+    let kinds = kinds.into_iter().filter(|(kind, _)| count(kind) > 0).map(|(kind, noun)| counted(count(kind), noun));
+    let kinds: Vec<String> = kinds.collect();
+    let among = if kinds.is_empty() { String::new() } else { format!(", with {}", kinds.join(", ")) };
     let note = changes[0].note.as_ref().filter(|_| changes.iter().all(|change| change.note == changes[0].note));
-    format!("{}{}", kinds.join(", "), note.map(|note| format!(" ({note})")).unwrap_or_default())
+    format!("{}{among}{}", counted(changes.len(), "object"), note.map(|note| format!(" ({note})")).unwrap_or_default())
 }
 
 fn line(change: &Change, label: &str, detail: Detail, stream: Stream) -> String {

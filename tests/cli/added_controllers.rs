@@ -127,3 +127,24 @@ fn an_added_controller_that_does_not_start_is_diagnosed() {
     let adding = site.bootstrap("--components-extra=runners=runners.yaml --timeout=20s");
     adding.run().fails(&["runner-controller", "registry.example.com/"]);
 }
+
+#[test]
+fn a_patch_reaches_the_one_of_two_namesakes_that_it_selects() {
+    let lab = quick_lab();
+    let deployment = |namespace: &str, spec: Value| {
+        let metadata = json!({"name": "controller-manager", "namespace": namespace});
+        json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec}).to_string()
+    };
+    for name in ["a", "b"] {
+        lab.write(&format!("{name}.yaml"), deployment(name, json!({"replicas": 1})));
+    }
+    lab.write("patch.yaml", deployment("b", json!({"replicas": 3})));
+    let render = |flags: &str| bowline(&lab, "render --built").args(flags).run();
+    let objects = parse(&render("--components-extra=a=a.yaml,b=b.yaml --patch=patch.yaml").succeeds().stdout);
+    let managers = objects.iter().filter(|object| object["metadata"]["name"] == "controller-manager");
+    assert_eq!(managers.map(|object| &object["spec"]["replicas"]).collect::<Vec<_>>(), [1, 3]);
+
+    render("--components-extra=a=a.yaml --patch=patch.yaml").fails(&["matches no object"]);
+    lab.write("ours.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: flux-system}}");
+    render("--components-extra=a=ours.yaml").fails(&["Namespace/flux-system"]);
+}

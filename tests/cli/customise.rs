@@ -197,3 +197,19 @@ fn a_post_renderer_shapes_the_commit_sees_no_token_and_is_never_run_unasked() {
     site.bootstrap("--post-renderer=").run().succeeds();
     assert!(site.cluster().get(&format!("{NAMESPACE}/configmaps/added")).is_none() && !seen_file.exists());
 }
+
+#[test]
+fn an_empty_override_resets_only_an_overlay_that_came_from_the_flag() {
+    let site = Site::start(Lab::github);
+    let own = "resources: [gotk-components.yaml, gotk-sync.yaml]\ncommonAnnotations: {team: a}\n";
+    site.seed(&[(OVERLAY, own)]);
+    site.prepare("--kustomization-override=").run().succeeds();
+    assert_eq!(site.repository().read(OVERLAY), own);
+
+    site.lab.write("override.yaml", own.replace("team: a", "team: b"));
+    site.prepare("--kustomization-override=override.yaml").run().succeeds();
+    assert!(site.repository().read(OVERLAY).contains("team: b"));
+    site.prepare("--kustomization-override=").run().succeeds();
+    assert!(!site.repository().read(OVERLAY).contains("team"));
+    assert_eq!(site.repository().files().len(), 4);
+}

@@ -66,3 +66,21 @@ fn host_requests_grow_by_at_most_a_constant_per_cluster() {
     // Without a cluster there is no key to add, so here the constant is zero.
     assert_eq!(requests, [requests[0]; 3]);
 }
+
+#[test]
+fn neither_a_dead_first_cluster_nor_a_stuck_one_holds_up_the_next() {
+    let site = Site::start(Lab::gitlab);
+    let stuck = site.lab.cluster("stuck-context");
+    stuck.set_conditions(lab::Conditions { taint: Some("infra"), ..lab::Conditions::default() });
+    write_dead_kubeconfig(&site.lab, "dead");
+    let clusters = json!([
+        {"name": "offline", "kubeconfig": "dead"},
+        {"name": "stuck", "kubeconfig": stuck.kubeconfig()},
+        {"name": "prod", "context": "prod-context"},
+    ]);
+    let config = site.config().replace(&format!("hostname: {}\n", site.host.hostname()), "");
+    site.lab.write("fleet.yaml", format!("{config}clusters: {clusters}\n"));
+    let fleet = site.bowline(&format!("bootstrap --config=fleet.yaml --jobs=1 --timeout=30s {MINIMAL}"));
+    fleet.env("GITLAB_HOST", site.host.hostname()).run().fails(&["offline", "--toleration-keys"]);
+    site.assert_synced();
+}

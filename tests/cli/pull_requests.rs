@@ -83,3 +83,12 @@ fn a_pull_request_gets_through_a_protected_branch_of_the_real_gitea() {
     assert!(has_argument(&site.cluster().deployment("source-controller"), "--log-level=debug"));
     site.assert_synced();
 }
+
+#[test]
+fn without_a_cluster_a_switch_is_refused_and_a_needless_request_is_pointed_out() {
+    let site = Site::start(Lab::github);
+    site.prepare("").run().succeeds();
+    site.read_only(site.prepare("--pull-request --token-auth")).fails(&["would break the sync"]);
+    let url = site.prepare("--pull-request --size=large").run().exits(PENDING).stdout;
+    site.read_only(site.prepare("--pull-request --size=")).succeeds().mentions(&[url.trim()]);
+}

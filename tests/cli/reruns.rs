@@ -156,3 +156,49 @@ fn an_unchanged_run_makes_few_requests_and_none_twice() {
     assert_eq!(reads.iter().collect::<BTreeSet<_>>().len(), reads.len(), "something is read twice: {reads:#?}");
     assert!(!to_cluster.iter().any(|call| call.path().starts_with("/apis/batch")), "an unused group is discovered");
 }
+
+#[test]
+fn a_lost_source_changes_neither_the_branch_nor_the_repository() {
+    let site = Site::start(Lab::github);
+    site.seed(&[]);
+    site.bootstrap(&format!("{MINIMAL} --branch=env/prod")).run().succeeds();
+    site.cluster().delete(Cluster::SOURCE);
+    site.read_only(site.bootstrap("--repository=other")).fails(&["--allow=repoint"]);
+    site.read_only(site.bootstrap("--branch=main")).fails(&["--allow=repoint"]);
+    site.sparing_the_host(|| site.bootstrap("").run().succeeds());
+    assert_eq!(site.cluster().source()["spec"]["ref"]["branch"], "env/prod");
+}
+
+#[test]
+fn a_move_takes_the_users_fields_and_a_rebuild_the_keys_permission() {
+    let site = Site::start(Lab::github);
+    site.bootstrap(&format!("{MINIMAL} --read-write-key")).run().succeeds();
+    let sync = site.repository().read(SYNC).replace("  prune: true\n", "  prune: true\n  retryInterval: 45s\n");
+    site.repository().commit(&[(SYNC, &sync)]);
+    site.bootstrap("").run().succeeds();
+    site.bootstrap("--name=next --allow=repoint").run().succeeds();
+    assert_eq!(site.cluster().kustomization()["spec"]["retryInterval"], "45s");
+    site.assert_one_key(true);
+
+    site.cluster().wipe();
+    site.host.edit(PROJECT, |project| project.keys[0].title = "bowline:clusters/next:flux-system:lost:0".to_owned());
+    site.bootstrap("--name=next --only=cluster").run().succeeds();
+    assert_eq!(site.host.keys(PROJECT).iter().filter(|key| key.writable).count(), 2);
+}
+
+#[test]
+fn a_failing_sync_does_not_cost_the_controllers_their_patches_from_above() {
+    let site = Site::start(Lab::github);
+    let patch =
+        "patches:\n- target: {kind: Deployment}\n  patch: '- {op: add, path: /spec/minReadySeconds, value: 7}'\n";
+    let root = |resources: &str| format!("resources: [{resources}]\n{patch}");
+    site.seed(&[("clusters/prod/kustomization.yaml", &root("flux-system"))]);
+    site.bootstrap(&format!("{MINIMAL} --interval=1s")).run().succeeds();
+    site.read_only(site.bootstrap("")).succeeds();
+
+    site.repository().commit(&[("clusters/prod/kustomization.yaml", &root("flux-system, missing.yaml"))]);
+    let has_failed = || site.cluster().kustomization()["status"]["conditions"].to_string().contains("missing.yaml");
+    lab::wait_until("the sync to fail", has_failed);
+    site.bootstrap("").run().fails(&["your own manifests"]);
+    assert_eq!(site.cluster().deployment("source-controller")["spec"]["minReadySeconds"], 7);
+}

@@ -51,3 +51,25 @@ fn flux_and_its_key_go_while_workloads_and_git_stay() {
     assert_eq!(repository.files(), ["README.md", SHOP_FILE.0]);
     assert!(cluster.get(SHOP).is_some());
 }
+
+#[test]
+fn nothing_is_removed_from_the_wrong_place_or_by_halves() {
+    let site = Site::start(Lab::github);
+    site.bootstrap(MINIMAL).run().succeeds();
+    site.cluster().apply(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "billing"}}));
+    site.read_only(site.command("uninstall --yes --namespace=billing")).fails(&["flux-system"]);
+
+    site.host.protect(PROJECT, "main");
+    site.command("uninstall --yes --delete-manifests").run().fails(&["protected"]).never_shows("--pull-request");
+    assert!(site.cluster().kustomization()["spec"]["suspend"].is_null());
+    site.assert_one_key(false);
+
+    let own_title = site.host.project(PROJECT).keys[0].title.clone();
+    site.host.edit(PROJECT, |project| project.keys[0].title = "bowline:clusters/prod:flux-system:twin:0".to_owned());
+    site.read_only(site.command("uninstall --yes --delete-manifests")).fails(&["--allow=data-loss"]);
+
+    site.host.edit(PROJECT, |project| project.keys[0].title = own_title);
+    site.cluster().delete(Cluster::SECRET);
+    site.command("uninstall --yes --keep-namespace").run().succeeds();
+    assert_eq!(site.host.keys(PROJECT), []);
+}

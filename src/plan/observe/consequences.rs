@@ -71,7 +71,11 @@ impl Consequences {
             found.crds_with_old_owners = found.crds_with_old_owners(cluster, desired).await?;
         }
 
-        let old_file = desired.replaced.get(&folder.components()).map(|text| objects_in(text, "").unwrap_or_default());
+        let old_file = desired
+            .replaced
+            .get(&folder.components())
+            .filter(|_| desired.is_new_version)
+            .map(|text| objects_in(text, "").unwrap_or_default());
         let old_crds =
             old_file.iter().flatten().chain(&found.changing_crds).filter(|old| desired.crd(old.name()).is_some());
         let served: BTreeSet<_> =

@@ -23,6 +23,8 @@ use crate::yaml;
 pub struct Desired {
     pub components: ComponentOptions,
     pub record: Record,
+    /// Whether Git holds another version of Flux.
+    pub is_new_version: bool,
     pub edits: Edits,
     /// The present text of the edited files that exist.
     pub replaced: BTreeMap<String, String>,
@@ -113,6 +115,7 @@ impl Wishes<'_> {
         }
         Ok(Desired {
             removed: self.removed(tools, files, &edits, &replaced, &build)?,
+            is_new_version: self.in_git.components.as_ref().is_some_and(|old| old.version != components.version),
             warnings: build.overridden_arguments(&composition),
             patched_options: patched_options(&components, sync.as_ref().map(as_objects).transpose()?.as_ref(), &build),
             components,
