@@ -118,7 +118,9 @@ async fn access_for_removal(
 ) -> Result<Option<Access>> {
     let Some(state) = member.state(session).await? else { return Ok(None) };
     let (secret, options) = (state.sync_secret(), &member.request.options);
-    let Some(address) = Address::recalled(&secret, state.sync().url()) else { return Ok(None) };
+    // Without a path no title can be matched. An uninstall gets that far only after it has dealt with the host.
+    let has_path = secret.exists() || state.sync().path().is_some();
+    let Some(address) = Address::recalled(&secret, state.sync().url()).filter(|_| has_path) else { return Ok(None) };
     let kind = kind_in_use(state.sync(), Some(&secret));
     let is_revocable = matches!(kind, None | Some(CredentialKind::Key | CredentialKind::DeployToken))
         && secret.note(Note::KeySupplied).is_none();

@@ -68,12 +68,12 @@ fn only_the_old_dialect_reads_yes_as_true() {
 }
 
 #[test]
-fn errors_name_the_line_and_never_the_text() {
-    for second_line in ["hunter2: 2", "b: \"hunter2", "b: *hunter2", "b: hunter2: x", "b: @hunter2", "<<: hunter2"] {
-        let message = failure(&format!("hunter2: 1\n{second_line}"));
+fn errors_name_the_line_and_never_a_value() {
+    for second_line in ["a: hunter2", "b: \"hunter2", "b: *hunter2", "b: hunter2: x", "b: @hunter2", "<<: hunter2"] {
+        let message = failure(&format!("a: hunter2\n{second_line}"));
         assert!(message.starts_with("a.yaml, line ") && !message.contains("hunter2"), "{message}");
     }
-    assert!(failure("a: 1\nb: 2\na: 3\n").starts_with("a.yaml, line 3: duplicate key"));
+    assert!(failure("a: 1\nb: 2\na: 3\n").starts_with("a.yaml, line 3: duplicate key `a`"));
 }
 
 #[test]

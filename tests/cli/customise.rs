@@ -149,7 +149,7 @@ fn an_overlay_may_have_any_name_that_kustomize_takes_but_may_not_leave_the_repos
     }
 
     let overriding = "- target: {kind: Deployment, name: helm-controller}\n  \
-                      patch: '[{op: add, path: /spec/template/spec/containers/0/args/-, value: --concurrent=2}]'\n";
+                      patch: '- {op: add, path: /spec/template/spec/containers/0/args/-, value: --concurrent=2}'\n";
     repository.commit(&[(
         &other_name,
         &format!("resources: [gotk-components.yaml, gotk-sync.yaml]\npatches:\n{overriding}"),

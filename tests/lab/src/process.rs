@@ -3,10 +3,12 @@
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::net::TcpListener;
+use std::ops::Range;
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -38,6 +40,8 @@ impl Daemon {
             .current_dir(folder)
             .env("HOME", folder)
             .env("TMPDIR", folder)
+            // The servers are written in Go and short-lived, so memory is better spent than time on collecting it.
+            .env("GOGC", "400")
             .stdin(Stdio::piped())
             .stdout(file.try_clone().expect("a second handle to the log"))
             .stderr(file)
@@ -104,9 +108,17 @@ pub fn write_private(path: &Path, content: impl AsRef<[u8]>) {
         .unwrap_or_else(|error| panic!("could not write {}: {error}", path.display()));
 }
 
-/// A loopback port on which nothing listens.
+/// A loopback port on which nothing listens, and which this process hands out only once.
+///
+/// It lies below the range that the system gives to connections, any of which could take it before its server starts.
 pub fn unused_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr()).expect("a free port").port()
+    const PORTS: Range<u16> = 10_000..32_000;
+    static TAKEN: AtomicUsize = AtomicUsize::new(0);
+    // Test processes that run side by side start far apart.
+    let start = std::process::id() as usize * 1009;
+    let mut candidates =
+        PORTS.filter_map(|_| PORTS.into_iter().nth((start + TAKEN.fetch_add(1, SeqCst)) % PORTS.len()));
+    candidates.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).expect("a free port")
 }
 
 /// Polls until `is_done`, and panics with `what` if that takes two minutes.

@@ -11,7 +11,7 @@ use crate::process::{Daemon, unused_port, write_private};
 pub fn start(folder: &Path, pki: &Pki, port: u16, api: &Api) -> Vec<Daemon> {
     let [clients, peers] = [unused_port(), unused_port()].map(|port| format!("http://127.0.0.1:{port}"));
     let etcd = format!(
-        "--data-dir=etcd --unsafe-no-fsync --heartbeat-interval=20 --election-timeout=100 \
+        "--data-dir=etcd --unsafe-no-fsync --heartbeat-interval=40 --election-timeout=200 \
          --listen-client-urls={clients} --advertise-client-urls={clients} --listen-peer-urls={peers} \
          --initial-advertise-peer-urls={peers} --initial-cluster=default={peers}"
     );
