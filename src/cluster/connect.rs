@@ -169,7 +169,7 @@ fn client(config: Config) -> kube::Result<Client> {
     Ok(Client::new(service, config.default_namespace))
 }
 
-/// Words a failure to log in. kube's own text for a failed plugin holds its environment and its output.
+/// Words a failure to log in. kube's own text for a failed plugin holds its stdout, which may be a credential.
 pub(super) fn login_failure(error: &kube::Error) -> Error {
     match error {
         kube::Error::Auth(kube::client::AuthError::AuthExecRun { out, .. }) => {

@@ -20,15 +20,35 @@ use crate::yaml;
 /// Kinds that a controller needs before it can apply anything, itself included.
 const ACCESS_KINDS: [&str; 4] = ["Namespace", "ServiceAccount", "ClusterRole", "ClusterRoleBinding"];
 
+/// When an object is applied.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Turn {
+    /// Namespaces, CRDs and cluster roles.
+    Definitions,
+    Controllers,
+    /// Objects of the kinds that the definitions add.
+    CustomResources,
+    LeftToFlux,
+}
+
 pub struct Install<'a> {
     pub situation: &'a Situation,
     pub repository: &'a RepositoryState,
     pub cluster: &'a ClusterState,
 }
 
+/// The steps on Secrets and credentials that have to wait for the commit.
+struct Deferred {
+    secrets: Vec<Step>,
+    needs_fetch: bool,
+    revoke: Vec<Step>,
+    tidy: Vec<Step>,
+    removals: Vec<Step>,
+}
+
 impl Install<'_> {
     pub fn add_to(&self, plan: &mut ClusterPlan, credential: CredentialPlan) -> Result<()> {
-        let (situation, live) = (self.situation, self.cluster.sync());
+        let situation = self.situation;
         let wanted = SyncObjects::among(&situation.consequences.manifests, &situation.folder.namespace);
         let (Some(source), Some(kustomization)) = (&wanted.source, &wanted.kustomization) else {
             return Err(Error::new(format!(
@@ -56,7 +76,33 @@ impl Install<'_> {
         }
         plan.before_commit.add("Taking over from earlier tools", self.adoptions());
         plan.before_merge.add("Migrating stored objects", upgrade::migrations(situation)?);
+        if source.at("/spec/verify").is_object()
+            && !plan.edits.is_empty()
+            && !situation.request.options.commit.is_signed()
+        {
+            plan.warnings
+                .push("the source verifies signatures and this commit has none; see `--gpg-key-ring`".to_owned());
+        }
 
+        let deferred = Deferred {
+            secrets,
+            needs_fetch,
+            revoke: credential.revoke,
+            tidy: credential.tidy,
+            removals: others.remove,
+        };
+        self.add_after_commit(plan, (source, kustomization), deferred)
+    }
+
+    fn add_after_commit(
+        &self,
+        plan: &mut ClusterPlan,
+        (source, kustomization): (&Object, &Object),
+        deferred: Deferred,
+    ) -> Result<()> {
+        let Deferred { secrets, needs_fetch, mut revoke, mut tidy, removals } = deferred;
+        let (situation, live) = (self.situation, self.cluster.sync());
+        let wanted = SyncObjects { source: Some(source.clone()), kustomization: Some(kustomization.clone()) };
         let is_moving = live.source.is_some() && !(live.has_same_source(&wanted) && live.path() == wanted.path());
         let objects = self.object_steps(&wanted, is_moving, &mut plan.warnings)?;
         let added = self.added_waits(source, &mut plan.warnings);
@@ -67,29 +113,23 @@ impl Install<'_> {
             || needs_fetch
             || self.has_leftovers();
 
-        if source.at("/spec/verify").is_object()
-            && !plan.edits.is_empty()
-            && !situation.request.options.commit.is_signed()
-        {
-            plan.warnings
-                .push("the source verifies signatures and this commit has none; see `--gpg-key-ring`".to_owned());
-        }
-
         let stages = &mut plan.after_commit;
         stages.add("Pausing the sync", (holds && !was_held).then(|| Step::Hold(kustomization.reference())));
         let in_stage = |stage| objects.iter().filter(move |step| self.stage_of(step) == stage).cloned();
-        stages.add("Installing CRDs and roles", in_stage(0));
-        let is_needed_next =
-            |crd: &&Object| in_stage(2).any(|step| matches!(step, Step::Apply { object, .. } if crd.defines(&object)));
+        stages.add("Installing CRDs and roles", in_stage(Turn::Definitions));
+        let is_needed_next = |crd: &&Object| {
+            in_stage(Turn::CustomResources)
+                .any(|step| matches!(step, Step::Apply { object, .. } if crd.defines(&object)))
+        };
         let new_crds = objects
             .iter()
             .filter_map(Step::applied)
             .filter(is_needed_next)
             .map(|crd| Step::AwaitEstablished(crd.reference()));
-        stages.add("Installing the controllers", secrets.into_iter().chain(in_stage(1)).chain(new_crds));
-        stages.add("Installing the sync", in_stage(2));
+        stages
+            .add("Installing the controllers", secrets.into_iter().chain(in_stage(Turn::Controllers)).chain(new_crds));
+        stages.add("Installing the sync", in_stage(Turn::CustomResources));
 
-        let (mut revoke, mut tidy) = (credential.revoke, credential.tidy);
         if must_sync {
             let is_applied = objects.iter().filter_map(Step::applied).any(|object| object.id() == source.id());
             let fetch = AwaitFetch { source: source.clone(), is_new: live.source.is_none(), is_applied };
@@ -103,7 +143,10 @@ impl Install<'_> {
             stages.add("Resuming what an uninstall suspended", held.map(|object| Step::Release(object.reference())));
             stages.add("Resuming the sync", (holds || was_held).then(|| Step::Release(kustomization.reference())));
             let root = await_applied(kustomization.reference(), live.kustomization.as_ref(), source);
-            stages.add("Waiting for the cluster to apply", in_stage(3).chain(self.removals()).chain([root]));
+            stages.add(
+                "Waiting for the cluster to apply",
+                in_stage(Turn::LeftToFlux).chain(self.removals()).chain([root]),
+            );
             stages.add(
                 "Waiting for added controllers",
                 added.iter().filter(|step| matches!(step, Step::AwaitApplied { .. })).cloned(),
@@ -120,7 +163,7 @@ impl Install<'_> {
         );
         // The controller that would have let these go has just been removed.
         let orphans = situation.consequences.doomed.iter().map(|object| Step::ReleaseFinalizers(object.reference()));
-        stages.add("Removing what is left", orphans.chain(self.unpruned()).chain(others.remove));
+        stages.add("Removing what is left", orphans.chain(self.unpruned()).chain(removals));
         stages.add("Revoking the old credential", revoke);
         stages.add("Tidying the Secret", tidy);
         plan.watched = self.deployments().chain([source, kustomization]).map(Object::reference).collect();
@@ -224,17 +267,18 @@ impl Install<'_> {
         Ok(steps)
     }
 
-    /// 0 defines, 1 runs, 2 is of a kind that 0 defines, and 3 is Flux's to apply.
-    fn stage_of(&self, step: &Step) -> u8 {
+    fn stage_of(&self, step: &Step) -> Turn {
         match step.applied() {
-            None => 3,
+            None => Turn::LeftToFlux,
             Some(object)
                 if object.namespace().is_empty() && (object.is_crd() || ACCESS_KINDS.contains(&object.kind())) =>
             {
-                0
+                Turn::Definitions
             }
-            Some(object) if self.situation.consequences.manifests.iter().any(|crd| crd.defines(object)) => 2,
-            Some(_) => 1,
+            Some(object) if self.situation.consequences.manifests.iter().any(|crd| crd.defines(object)) => {
+                Turn::CustomResources
+            }
+            Some(_) => Turn::Controllers,
         }
     }
 

@@ -116,8 +116,7 @@ pub fn unused_port() -> u16 {
     static TAKEN: AtomicUsize = AtomicUsize::new(0);
     // Test processes that run side by side start far apart.
     let start = std::process::id() as usize * 1009;
-    let mut candidates =
-        PORTS.filter_map(|_| PORTS.into_iter().nth((start + TAKEN.fetch_add(1, SeqCst)) % PORTS.len()));
+    let mut candidates = PORTS.filter_map(|_| PORTS.clone().nth((start + TAKEN.fetch_add(1, SeqCst)) % PORTS.len()));
     candidates.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).expect("a free port")
 }
 
