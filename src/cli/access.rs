@@ -14,8 +14,6 @@ use crate::plan::{Access, Address, Goal, Member, Session};
 use crate::settings::{Options, chosen, is_on};
 use crate::values::{Hostname, ProjectPath, RepositoryUrl, Scheme};
 
-const HOSTED: [Provider; 3] = [Provider::Github, Provider::Gitlab, Provider::Gitea];
-
 pub async fn access(
     invocation: &Invocation,
     session: &Session<'_>,
@@ -53,7 +51,7 @@ pub async fn access(
     let finder = Finder { invocation, options: &member.request.options, url, recalled, may_ask: goal != Goal::Status };
     let provider = finder.provider(is_known_plain)?;
     if provider == Provider::Git {
-        return plain_access(invocation, member, finder.plain_url()?);
+        return plain_access(invocation, member, finder.plain_url()?, goal);
     }
     let hostname = finder.hostname(provider)?;
     let project = finder.project(provider, &hostname)?;
@@ -89,12 +87,6 @@ struct Finder<'a> {
 
 impl Finder<'_> {
     fn provider(&self, is_known_plain: bool) -> Result<Provider> {
-        let is_at = |provider: &Provider| {
-            provider
-                .public_host()
-                .zip(self.url.as_ref())
-                .is_some_and(|(host, url)| host.endpoint.host == url.endpoint.host)
-        };
         let recalled = self
             .recalled
             .as_ref()
@@ -104,11 +96,11 @@ impl Finder<'_> {
         let has_token = |provider: &&Provider| {
             provider.token_variables().iter().any(|name| self.invocation.environment.get(name).is_some())
         };
-        let by_token = match HOSTED.iter().filter(has_token).collect::<Vec<_>>()[..] {
+        let by_token = match Provider::HOSTED.iter().filter(has_token).collect::<Vec<_>>()[..] {
             [only] if self.recalled.is_some() => Some(*only),
             _ => None,
         };
-        let found = self.options.repository.provider.or(HOSTED.into_iter().find(is_at)).or(recalled).or(by_token);
+        let found = self.options.repository.provider.or(self.url.as_ref().and_then(Provider::serving)).or(recalled).or(by_token);
         found.ok_or_else(|| match self.recalled {
             Some(_) => Error::usage("the cluster does not say what kind of host its repository is on")
                 .hint("name it: `--provider=github|gitlab|gitea` with `--hostname`, or `--provider=git` with `--url`"),
@@ -236,15 +228,20 @@ fn project_in(provider: Provider, hostname: &Hostname, url: &RepositoryUrl) -> R
     parts.collect::<Vec<_>>().join("/").parse()
 }
 
-fn plain_access(invocation: &Invocation, member: &Member, mut url: RepositoryUrl) -> Result<Access> {
+fn plain_access(invocation: &Invocation, member: &Member, mut url: RepositoryUrl, goal: Goal) -> Result<Access> {
     let (options, flags) = (&member.request.options, &member.request.options.credential);
     let username = flags.username.clone().filter(|name| !name.is_empty()).unwrap_or("git".to_owned());
     if url.scheme == Scheme::Http && !is_on(options.repository.allow_insecure_http) {
         return Err(Error::usage("`--url` is plain HTTP, which shows the password to the network")
             .hint("use https, or pass `--allow-insecure-http`"));
     }
-    let (git_auth, storable_token) = if url.is_ssh() {
-        url.user.get_or_insert(username);
+    if url.is_ssh() {
+        url.user.get_or_insert(username.clone());
+    }
+    let (git_auth, storable_token) = if goal == Goal::RotateKey {
+        // A rotation reads Git only with the cluster's new key.
+        (Auth::Anonymous, None)
+    } else if url.is_ssh() {
         let agent = invocation.environment.get("SSH_AUTH_SOCK").map(|socket| Auth::Agent(socket.into()));
         let auth = member.request.inputs.private_key.clone().map(Auth::Key).or(agent).ok_or_else(|| {
             Error::usage(format!("there is no SSH key for {url}"))

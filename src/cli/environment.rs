@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use etcetera::BaseStrategy;
 
 use crate::cluster::KubeEnvironment;
+use crate::net::Deadline;
 use crate::overlay::Tools;
 
 /// No program that Bowline starts for the user sees these, or any variable with one of their values.
@@ -70,9 +71,9 @@ impl Environment {
             .find(|path| path.is_file())
     }
 
-    pub fn tools(&self) -> Tools {
+    pub fn tools(&self, deadline: Deadline) -> Tools {
         let tokens: Vec<&OsString> = TOKEN_VARIABLES.iter().filter_map(|name| self.raw(name)).collect();
         let environment = self.variables.clone().into_iter().filter(|(_, value)| !tokens.contains(&value)).collect();
-        Tools { kustomize: self.program("kustomize"), kubectl: self.program("kubectl"), environment }
+        Tools { kustomize: self.program("kustomize"), kubectl: self.program("kubectl"), environment, deadline: Some(deadline) }
     }
 }

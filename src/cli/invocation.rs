@@ -78,7 +78,7 @@ impl Invocation {
         let session = Session {
             http: Http::new(authorities.as_deref().map(str::as_bytes), self.terminal.deadline.clone())?,
             operator: &self.terminal,
-            tools: self.environment.tools(),
+            tools: self.environment.tools(self.terminal.deadline.clone()),
             kube: self.environment.kube(self.terminal.is_interactive),
             cache: self.environment.cache(),
             releases_url: self.environment.get("BOWLINE_RELEASES_URL").unwrap_or(DEFAULT_RELEASES_URL).to_owned(),

@@ -37,9 +37,8 @@ pub async fn token(
         return own(text, &format!("`{name}`"));
     }
     let borrowed = borrow(invocation, provider, hostname).await;
-    let left = invocation.terminal.deadline.instant().saturating_duration_since(tokio::time::Instant::now());
     let patience = if borrowed.is_none() && is_required { PIPE_PATIENCE } else { SHORT_PIPE_PATIENCE };
-    if let Some(text) = piped(patience.min(left)).await {
+    if let Some(text) = piped(patience.min(invocation.terminal.deadline.left())).await {
         return own(text.expose_secret(), "stdin");
     }
     if let Some(value) = borrowed {

@@ -36,10 +36,6 @@ pub fn is_ready(object: &Object) -> bool {
     of_flux_object(object) == Readiness::Ready
 }
 
-pub fn is_established(crd: &Object) -> bool {
-    condition(crd, "Established")["status"] == "True"
-}
-
 pub fn is_suspended(object: &Object) -> bool {
     object.at("/spec/suspend") == true
 }

@@ -49,6 +49,21 @@ enum Progress {
     Stalled(Option<Error>),
 }
 
+/// A request to reconcile.
+struct Request {
+    token: String,
+    has_landed: bool,
+}
+
+impl Request {
+    /// Someone else's later request replaces ours, and its answer serves as well.
+    fn is_answered_by(&mut self, object: &Object) -> bool {
+        let (asked, handled) = (object.annotation(REQUESTED_AT), object.text("/status/lastHandledReconcileAt"));
+        self.has_landed |= asked == Some(&self.token);
+        handled == self.token || (self.has_landed && asked == Some(handled))
+    }
+}
+
 impl Cluster {
     /// Suspends with a mark that a later run recognises, or lifts that again.
     pub async fn hold(&self, object: &Object, is_held: bool) -> Result<()> {
@@ -112,48 +127,48 @@ impl Cluster {
         judge: impl AsyncFn(&Object, bool) -> Result<Progress>,
     ) -> Result<String> {
         let mut watch = self.watch(named).await?;
-        // The answer cannot be in yet, so the list that the watch starts from need not wait for the request.
-        let mut request = if must_ask { Some(tokio::try_join!(self.ask(named), watch.next())?.0) } else { None };
-        let (mut has_landed, mut ask_at, mut stalls, mut failures) = (false, None, 0, 0);
+        let first_request = async { if must_ask { self.ask(named).await.map(Some) } else { Ok(None) } };
+        let (mut request, mut seen) = tokio::try_join!(first_request, watch.next())?;
+        // Before the answer to `must_ask` even a success is old news. Later requests only prod: waiting for their
+        // answer would sit through a second reconcile when the controller has recovered by itself.
+        let mut is_stale = must_ask;
+        let (mut ask_at, mut stalls, mut failures) = (None, 0, 0);
         loop {
-            let object = tokio::select! {
-                object = watch.next() => object?,
-                () = sleep_until(ask_at.unwrap_or_else(Instant::now)), if ask_at.is_some() => {
-                    (request, has_landed, ask_at) = (Some(self.ask(named).await?), false, None);
-                    continue;
-                }
-            };
-            let Some(object) = object else {
-                return Err(Error::new(format!("{} was deleted while Bowline waited for it", named.id()))
-                    .hint("check that the cluster's folder in Git includes Flux's own, then run the command again"));
-            };
-            if let Some(request) = request.as_deref() {
-                // Someone else's later request replaces ours, and its answer serves as well.
-                let (asked, handled) = (object.annotation(REQUESTED_AT), object.text("/status/lastHandledReconcileAt"));
-                has_landed |= asked == Some(request);
-                if handled != request && !(has_landed && asked == Some(handled)) {
-                    continue;
-                }
-            }
-            if readiness::of_flux_object(&object) != Readiness::Pending {
+            let object = seen.ok_or_else(|| {
+                Error::new(format!("{} was deleted while Bowline waited for it", named.id()))
+                    .hint("check that the cluster's folder in Git includes Flux's own, then run the command again")
+            })?;
+            let is_answer = request.as_mut().is_none_or(|request| request.is_answered_by(&object));
+            is_stale &= !is_answer;
+            if is_answer && readiness::of_flux_object(&object) != Readiness::Pending {
                 self.last_fault.replace(diagnosis::of_flux_object(&object));
             }
-            match judge(&object, request.is_some()).await? {
-                Progress::Done(revision) => return Ok(revision),
+            match if is_stale { Progress::Waiting } else { judge(&object, request.is_some()).await? } {
+                Progress::Done(revision) => {
+                    self.last_fault.take();
+                    return Ok(revision);
+                }
                 Progress::Waiting => ask_at = None,
-                Progress::Stalled(_) if ask_at.is_some() => {}
+                Progress::Stalled(_) if !is_answer || ask_at.is_some() => {}
                 Progress::Stalled(Some(error)) if failures == PAUSES.len() => return Err(error),
                 Progress::Stalled(error) => {
                     ask_at = Some(Instant::now() + PAUSES[stalls.min(PAUSES.len() - 1)]);
                     (stalls, failures) = (stalls + 1, failures + usize::from(error.is_some()));
                 }
             }
+            seen = tokio::select! {
+                next = watch.next() => next?,
+                () = sleep_until(ask_at.unwrap_or_else(Instant::now)), if ask_at.is_some() => {
+                    (request, ask_at) = (Some(self.ask(named).await?), None);
+                    watch.next().await?
+                }
+            };
         }
     }
 
-    async fn ask(&self, named: &Object) -> Result<String> {
-        let request = jiff::Timestamp::now().to_string();
-        self.merge(named, "", &json!({"metadata": {"annotations": {REQUESTED_AT: request}}})).await?;
-        Ok(request)
+    async fn ask(&self, named: &Object) -> Result<Request> {
+        let token = jiff::Timestamp::now().to_string();
+        self.merge(named, "", &json!({"metadata": {"annotations": {REQUESTED_AT: token}}})).await?;
+        Ok(Request { token, has_landed: false })
     }
 }

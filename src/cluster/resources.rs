@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::sync::OnceCell;
@@ -36,6 +37,8 @@ const KNOWN: [(&str, &str, &str, bool); 17] = [
     (KUSTOMIZE_API, "Kustomization", "kustomizations", true),
 ];
 
+/// The first and the longest pause between looks at discovery.
+const DISCOVERY_PAUSE: (Duration, Duration) = (Duration::from_millis(20), Duration::from_secs(1));
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b':').remove(b'_');
 
 #[derive(Debug, Clone)]
@@ -110,6 +113,19 @@ impl Cluster {
             groups.entry(api_version.to_owned()).or_default().clone()
         };
         Ok(among(group.get_or_try_init(|| self.discover(api_version)).await?))
+    }
+
+    /// Returns once discovery lists the object's kind, which no watch can tell.
+    ///
+    /// The server accepts objects of a new kind before its CRD is established, and lists the kind only after that.
+    /// In between, a controller fails with "no matches for kind", and tries again only at its interval.
+    pub async fn await_served(&self, object: &Object) -> Result<()> {
+        let mut pause = DISCOVERY_PAUSE.0;
+        while self.discover(object.api_version()).await?.iter().all(|served| served.kind != object.kind()) {
+            tokio::time::sleep(pause).await;
+            pause = DISCOVERY_PAUSE.1.min(pause + pause / 2);
+        }
+        Ok(())
     }
 
     async fn discover(&self, api_version: &str) -> Result<Vec<Resource>> {

@@ -33,6 +33,14 @@ pub enum Provider {
 }
 
 impl Provider {
+    pub const HOSTED: [Self; 3] = [Self::Github, Self::Gitlab, Self::Gitea];
+
+    /// The provider whose own service a URL is on.
+    pub fn serving(url: &RepositoryUrl) -> Option<Self> {
+        let is_at = |provider: &Self| provider.public_host().is_some_and(|host| host.endpoint.host == url.endpoint.host);
+        Self::HOSTED.into_iter().find(is_at)
+    }
+
     /// The provider's own service, the only host that gets a token without being named.
     pub fn public_host(self) -> Option<Hostname> {
         match self {

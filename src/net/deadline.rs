@@ -22,8 +22,12 @@ impl Deadline {
         Self { start: Instant::now(), allowed_millis: Arc::new(AtomicU64::new(duration.as_millis() as u64)) }
     }
 
-    pub fn instant(&self) -> Instant {
+    fn instant(&self) -> Instant {
         self.start + Duration::from_millis(self.allowed_millis.load(Ordering::Relaxed))
+    }
+
+    pub fn left(&self) -> Duration {
+        self.instant().saturating_duration_since(Instant::now())
     }
 
     /// Gives back time that should not count, such as that spent at a prompt.
@@ -37,7 +41,7 @@ impl Deadline {
         loop {
             match timeout_at(self.instant(), &mut future).await {
                 Ok(result) => return result,
-                Err(_) if Instant::now() < self.instant() => {}
+                Err(_) if !self.left().is_zero() => {}
                 Err(_) => {
                     return Err(Error::new(format!("no answer within `--timeout` while {what}"))
                         .hint("check that the server is up and can be reached from here, or raise `--timeout`"));

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
 use super::{Deadline, Failure, Kind};
 use crate::error::Result;
@@ -79,7 +79,7 @@ impl<'a> Retry<'a> {
 
     async fn sleep(&mut self, asked: Duration, failure: Failure) -> Result<(), Failure> {
         let pause = asked.saturating_add(pause_number(self.pauses));
-        if pause >= self.deadline.instant().saturating_duration_since(Instant::now()) {
+        if pause >= self.deadline.left() {
             let hint = match asked.as_secs() {
                 0 => "`--timeout` leaves no time for another attempt; raise it or try again later".to_owned(),
                 seconds => format!(

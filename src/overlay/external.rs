@@ -5,9 +5,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
+use std::io;
+use std::time::Duration;
 
 use serde_json::Value;
+use tempfile::NamedTempFile;
 
 use super::builder::{self, patch_name};
 use super::kustomization::{Kustomization, PatchEntry};
@@ -16,6 +19,7 @@ use super::resource::{self, Resource};
 use super::{Built, Stop, Tools, Unmatched, paths};
 use crate::error::{Context, Error, Result};
 use crate::files::Files;
+use crate::net::Deadline;
 
 /// The fields of a kustomization or of a plugin's configuration that name files to read, as steps into it.
 const FILE_FIELDS: &str = "crds configurations patches/path patchesJson6902/path replacements/path openapi/path \
@@ -38,15 +42,15 @@ pub fn build(files: &dyn Files, folder: &str, tools: &Tools, feature: &str) -> R
     let inputs = Inputs::gather(files, folder)?;
     let copy = tempfile::tempdir().context("cannot make a temporary folder")?;
     let root = inputs.write(copy.path())?;
-    let output = Command::new(program)
-        .args([verb, "--load-restrictor=LoadRestrictionsNone"])
-        .arg(root.join(folder))
-        .current_dir(&root)
-        .env_clear()
-        .envs(tools.environment.iter().cloned())
-        .stdin(Stdio::null())
-        .output()
-        .context(format_args!("cannot run `{}`", program.display()))?;
+    let mut command = Command::new(program);
+    command.args([verb, "--load-restrictor=LoadRestrictionsNone"]).arg(root.join(folder)).current_dir(&root);
+    command.env_clear().envs(tools.environment.iter().cloned());
+    let output = output_by(&mut command, tools.deadline.as_ref())
+        .context(format_args!("cannot run `{}`", program.display()))?
+        .ok_or_else(|| {
+            Error::new(format!("`--timeout` ran out while `{}` was building `./{folder}`", program.display()))
+                .hint("check that its remote resources can be reached from here, or raise `--timeout`")
+        })?;
     if !output.status.success() {
         let said = String::from_utf8_lossy(&output.stderr).replace(&*root.to_string_lossy(), ".");
         return Err(Error::new(format!("`{}` cannot build `./{folder}`", program.display()))
@@ -57,6 +61,21 @@ pub fn build(files: &dyn Files, folder: &str, tools: &Tools, feature: &str) -> R
     let resources = resource::parse(&text, "kustomize build")?;
     let unmatched = inputs.unmatched(&resources);
     Ok(Built { objects: resources.into_iter().map(|resource| resource.object).collect(), unmatched })
+}
+
+/// Nothing if the deadline comes first. The output goes to files: the tool's own children would hold a pipe open.
+fn output_by(command: &mut Command, deadline: Option<&Deadline>) -> io::Result<Option<Output>> {
+    let (stdout, stderr) = (NamedTempFile::new()?, NamedTempFile::new()?);
+    let mut child = command.stdin(Stdio::null()).stdout(stdout.reopen()?).stderr(stderr.reopen()?).spawn()?;
+    loop {
+        if let Some(status) = child.try_wait()? {
+            return Ok(Some(Output { status, stdout: fs_err::read(&stdout)?, stderr: fs_err::read(&stderr)? }));
+        }
+        if deadline.is_some_and(|deadline| deadline.left().is_zero()) {
+            return child.kill().and_then(|()| child.wait()).map(|_| None);
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
 }
 
 /// Some of kustomize's messages dump a whole object, which may be a Secret.

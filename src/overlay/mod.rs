@@ -27,6 +27,7 @@ use std::path::PathBuf;
 use crate::error::{Error, Result};
 use crate::files::Files;
 use crate::manifests::Object;
+use crate::net::Deadline;
 
 /// The names that kustomize accepts for a folder's kustomization.
 pub const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
@@ -55,6 +56,8 @@ pub struct Tools {
     pub kubectl: Option<PathBuf>,
     /// Their whole environment.
     pub environment: Vec<(OsString, OsString)>,
+    /// They may fetch remote resources, from a server that never answers.
+    pub deadline: Option<Deadline>,
 }
 
 /// Leaves out the environment, where a proxy's password may be.

@@ -96,7 +96,7 @@ fn the_tool_gets_only_the_given_environment_and_the_files_it_needs() {
     let script = format!("(echo top/*; export) > '{}'", folder.path().join("seen").display());
     let files = repository(&[("top/kustomization.yaml", "crds: [../build]"), ("build", &script)]);
     let tools =
-        Tools { kustomize: Some("/bin/sh".into()), kubectl: None, environment: vec![("GIVEN".into(), "1".into())] };
+        Tools { kustomize: Some("/bin/sh".into()), environment: vec![("GIVEN".into(), "1".into())], ..Tools::default() };
     build(&files, "top", &tools).unwrap();
     let seen = fs_err::read_to_string(folder.path().join("seen")).unwrap();
     assert!(

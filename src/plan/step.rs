@@ -81,7 +81,8 @@ pub enum Step {
     ReleaseFinalizers(Object),
     Delete(Object),
 
-    AwaitEstablished(Object),
+    /// Waits for the kind of this object.
+    AwaitServed(Object),
     AwaitGone(Object),
     AwaitFetch(AwaitFetch),
     AwaitApplied {
@@ -141,7 +142,7 @@ impl Step {
             Self::Stop(object) | Self::Delete(object) => cluster(Action::Delete, object),
             Self::AwaitFetch(wait) if !wait.is_new => cluster(Action::Update, &wait.source).noting("fetch now"),
             Self::Prove { .. }
-            | Self::AwaitEstablished(_)
+            | Self::AwaitServed(_)
             | Self::AwaitGone(_)
             | Self::AwaitFetch(_)
             | Self::AwaitApplied { .. }
@@ -165,14 +166,16 @@ impl Step {
             | Self::Release(object)
             | Self::ReleaseFinalizers(object) => (&["patch"], object),
             Self::Stop(object) | Self::Delete(object) => (&["delete"], object),
-            Self::AwaitEstablished(object) | Self::AwaitGone(object) | Self::AwaitRollout(object) => {
-                (&["list", "watch"], object)
-            }
+            Self::AwaitGone(object) | Self::AwaitRollout(object) => (&["list", "watch"], object),
             Self::AwaitFetch(wait) => (&["patch", "list", "watch"], &wait.source),
             Self::AwaitApplied { wait, .. } => (&["patch", "list", "watch"], &wait.kustomization),
             _ => return Vec::new(),
         };
         verbs.iter().map(|verb| (*verb, object.reference())).collect()
+    }
+
+    pub fn is_in_cluster(&self) -> bool {
+        matches!(self, Self::AwaitServed(_)) || !self.rights().is_empty()
     }
 
     pub fn applied(&self) -> Option<&Object> {

@@ -8,7 +8,9 @@ use secrecy::SecretString;
 use crate::credentials::Signer;
 use crate::credentials::secret::{Note, Secret};
 use crate::git::{Auth, CommitSpec};
-use crate::host::{Login, Provider};
+use crate::host::{self, Host, Login, Provider};
+use crate::net::Http;
+use crate::error::Result;
 use crate::values::{Hostname, ProjectPath, RepositoryUrl, Scheme};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -29,10 +31,7 @@ impl Address {
             Some(Self::Hosted { provider, hostname, project })
         };
         let public = |url: &RepositoryUrl| {
-            let is_at = |provider: &Provider| {
-                provider.public_host().is_some_and(|host| host.endpoint.host == url.endpoint.host)
-            };
-            let provider = [Provider::Github, Provider::Gitlab, Provider::Gitea].into_iter().find(is_at)?;
+            let provider = Provider::serving(url)?;
             Some(Self::Hosted { provider, hostname: provider.public_host()?, project: url.project().parse().ok()? })
         };
         let is_plain = Self::is_noted_as_plain(secret);
@@ -100,6 +99,16 @@ pub struct Access {
     pub git_auth: Auth,
     /// The token or password that the cluster may be given. A login borrowed from `gh` or `glab` is not.
     pub storable_token: Option<SecretString>,
+}
+
+impl Access {
+    /// Logs in to the host's API, if there is one, for this project or for `other` on the same host.
+    pub async fn connect(&self, http: &Http, other: Option<&ProjectPath>) -> Result<Option<Arc<dyn Host>>> {
+        let (Address::Hosted { provider, hostname, project }, Some(login)) = (&self.address, &self.login) else {
+            return Ok(None);
+        };
+        host::connect(http, *provider, hostname, other.unwrap_or(project), login).await.map(Some)
+    }
 }
 
 /// Who commits, and in what words.

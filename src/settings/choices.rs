@@ -48,6 +48,9 @@ impl FromStr for Switch {
     }
 }
 
+/// A switch whose empty value, as from an unset shell variable, must not read as `false`.
+pub type OnByDefault = OrEmpty<Switch>;
+
 pub fn is_on(switch: Option<Switch>) -> bool {
     switch == Some(Switch(true))
 }

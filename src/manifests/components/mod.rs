@@ -72,6 +72,7 @@ impl Default for ComponentOptions {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum LogLevel {
     Debug,
+    #[value(alias = "")]
     Info,
     Error,
 }

@@ -117,17 +117,15 @@ impl Install<'_> {
         stages.add("Pausing the sync", (holds && !was_held).then(|| Step::Hold(kustomization.reference())));
         let in_stage = |stage| objects.iter().filter(move |step| self.stage_of(step) == stage).cloned();
         stages.add("Installing CRDs and roles", in_stage(Turn::Definitions));
-        let is_needed_next = |crd: &&Object| {
-            in_stage(Turn::CustomResources)
-                .any(|step| matches!(step, Step::Apply { object, .. } if crd.defines(&object)))
-        };
-        let new_crds = objects
-            .iter()
-            .filter_map(Step::applied)
-            .filter(is_needed_next)
-            .map(|crd| Step::AwaitEstablished(crd.reference()));
-        stages
-            .add("Installing the controllers", secrets.into_iter().chain(in_stage(Turn::Controllers)).chain(new_crds));
+        // A CRD that exists may be one that a killed run has only just made.
+        let new_kinds = in_stage(Turn::CustomResources).filter_map(|step| {
+            let object = step.applied()?;
+            let has_new_crd = objects.iter().filter_map(Step::applied).any(|crd| crd.defines(object));
+            (has_new_crd || situation.consequences.live(object).is_none()).then(|| Step::AwaitServed(object.reference()))
+        });
+        let controllers: Vec<Step> = secrets.into_iter().chain(in_stage(Turn::Controllers)).collect();
+        let title = if controllers.is_empty() { "Waiting for the CRDs" } else { "Installing the controllers" };
+        stages.add(title, controllers.into_iter().chain(new_kinds));
         stages.add("Installing the sync", in_stage(Turn::CustomResources));
 
         if must_sync {

@@ -1,11 +1,12 @@
 //! Gets a run's one commit in: by a push, or through a pull request.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::error::{Error, Result};
 use crate::files::{Edited, Edits, Files};
 use crate::git::Pushed;
-use crate::host::Host;
+use crate::host::{Host, Login};
 use crate::manifests::FluxFolder;
 use crate::plan::observe::Repository;
 use crate::plan::step::{Plan, Proposal};
@@ -34,8 +35,8 @@ impl Plan {
     }
 }
 
-fn host_of(repository: &Repository) -> Result<&dyn Host> {
-    repository.host.as_deref().ok_or_else(|| {
+fn host_of(repository: &Repository) -> Result<&Arc<dyn Host>> {
+    repository.host.as_ref().ok_or_else(|| {
         Error::usage("`--pull-request` needs a host's API")
             .hint("use `bootstrap github`, `gitlab` or `gitea`, or push to another `--branch`")
     })
@@ -117,9 +118,16 @@ pub async fn await_merge(session: &Session<'_>, repository: &Repository, head: &
         .into_iter()
         .chain(std::iter::repeat(MERGE_CHECKS[MERGE_CHECKS.len() - 1]))
         .map(Duration::from_secs);
-    for pause in pauses.take_while(|pause| tokio::time::Instant::now() + *pause < session.deadline().instant()) {
+    let (base, mut host) = (&repository.state.branch, host_of(repository)?.clone());
+    for pause in pauses.take_while(|pause| *pause < session.deadline().left()) {
         tokio::time::sleep(pause).await;
-        if host_of(repository)?.pull_request(head, &repository.state.branch).await?.is_none() {
+        let mut open = host.pull_request(head, base).await;
+        // An App's token lasts an hour, and a review may take longer.
+        if open.is_err() && matches!(repository.access.login, Some(Login::App(_))) {
+            host = repository.access.connect(&session.http, None).await?.unwrap_or(host);
+            open = host.pull_request(head, base).await;
+        }
+        if open?.is_none() {
             return Ok(true);
         }
     }

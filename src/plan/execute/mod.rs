@@ -68,7 +68,7 @@ impl Executor<'_> {
             async { futures::future::try_join_all(stage.steps.iter().map(|step| self.step(step))).await.map(drop) };
         match &self.cluster {
             Some(cluster) if stage.is_waiting() => waiting::explained(self, cluster, stage, work).await,
-            Some(cluster) if stage.steps.iter().any(|step| !step.rights().is_empty()) => {
+            Some(cluster) if stage.steps.iter().any(Step::is_in_cluster) => {
                 self.session.deadline().limit(format!("{} on {cluster}", stage.activity()), work).await
             }
             // Requests to a host carry the deadline themselves.
@@ -161,7 +161,7 @@ impl Executor<'_> {
             Step::ReleaseFinalizers(object) => self.cluster().release_finalizers(object).await,
             Step::Delete(object) => self.cluster().delete(object).await,
 
-            Step::AwaitEstablished(crd) => self.cluster().wait_until(crd, readiness::is_established).await,
+            Step::AwaitServed(object) => self.cluster().await_served(object).await,
             Step::AwaitGone(object) => self.cluster().wait_until_gone(object).await,
             Step::AwaitRollout(deployment) => self.cluster().wait_until(deployment, readiness::is_rolled_out).await,
             Step::AwaitFetch(wait) => {
@@ -193,7 +193,7 @@ impl Executor<'_> {
                 Listing::Missing(error) | Listing::Denied(error) => error,
             };
             let has_time =
-                |pause: &Duration| tokio::time::Instant::now() + *pause * 2 < self.session.deadline().instant();
+                |pause: &Duration| *pause * 2 < self.session.deadline().left();
             let Some(pause) = if wanted.is_some() { Some(PAUSE_FOR_THE_USER) } else { pauses.next() }.filter(has_time)
             else {
                 let hint = match wanted {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{sleep, timeout};
 
 use super::Executor;
 use crate::cluster::Cluster;
@@ -43,7 +43,7 @@ pub async fn explained(
         never = commentary => never,
     };
     match result {
-        Err(timed_out) if Instant::now() >= session.deadline().instant() => {
+        Err(timed_out) if session.deadline().left().is_zero() => {
             Err(match timeout(LAST_LOOK, cluster.diagnose(&watched)).await {
                 Ok(Ok(Some(cause))) => cause,
                 Ok(Ok(None)) => Error::new(format!(

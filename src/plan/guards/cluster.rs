@@ -125,10 +125,7 @@ pub(super) fn old_kubernetes(situation: &Situation, cluster: &ClusterState) -> O
 
 pub fn host_key_change(situation: &Situation, cluster: &ClusterState) -> Option<Guard> {
     let (endpoint, offered) = (&situation.link.url.endpoint, situation.host_keys.offered());
-    let secret = Some(cluster.secret(situation.secret_name()))
-        .filter(|secret| secret.exists())
-        .unwrap_or_else(|| cluster.sync_secret());
-    let known = known_hosts::keys_for(&secret.get_public("known_hosts")?, endpoint);
+    let known = known_hosts::keys_for(&situation.current_secret(cluster).get_public("known_hosts")?, endpoint);
     let line = |age: &str, key: &PublicKey| format!("{age} {} {}", key.fingerprint(), key.algorithm());
     let error = Error::new(format!("the SSH host keys of {endpoint} have changed"))
         .details(known.iter().map(|key| line("old", key)).chain(offered.iter().map(|key| line("new", key))));

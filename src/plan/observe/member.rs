@@ -65,8 +65,7 @@ impl Member {
         if self.name.is_none() {
             return work.await;
         }
-        let left = session.deadline().instant().saturating_duration_since(tokio::time::Instant::now());
-        let patience = (left / FLEET_PATIENCE.0).min(FLEET_PATIENCE.1);
+        let patience = (session.deadline().left() / FLEET_PATIENCE.0).min(FLEET_PATIENCE.1);
         tokio::time::timeout(patience, work).await.unwrap_or_else(|_| {
             Err(Error::new(format!("no answer in {} s while {what}", patience.as_secs()))
                 .hint("check that the cluster is up; `--name` runs it alone, with the whole `--timeout`"))

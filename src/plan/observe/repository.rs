@@ -7,10 +7,10 @@ use futures::future::try_join_all;
 use crate::credentials::{PublicKey, known_hosts};
 use crate::error::{Error, Result};
 use crate::git::{CommitId, Listing, Refs, Remote, Snapshot};
-use crate::host::{self, DeployKey, DeployToken, Host, Owner, Project, Provider, TeamAccess};
+use crate::host::{DeployKey, DeployToken, Host, Owner, Project, Provider, TeamAccess};
 use crate::plan::{Access, Address, Session};
 use crate::settings::{Request, listed};
-use crate::values::{Endpoint, ProjectPath};
+use crate::values::Endpoint;
 
 const FIRST_BRANCH: &str = "main";
 
@@ -75,12 +75,7 @@ impl Repository {
         synced_branch: impl Future<Output = Option<String>>,
     ) -> Result<Self> {
         let (address, url) = (access.address.clone(), access.address.git_url());
-        let host = match (&address, &access.login) {
-            (Address::Hosted { provider, hostname, project }, Some(login)) => {
-                Some(host::connect(&session.http, *provider, hostname, project, login).await?)
-            }
-            _ => None,
-        };
+        let host = access.connect(&session.http, None).await?;
         let host_keys = match url.is_ssh() && depth >= Depth::Files {
             true => offered_host_keys(session, request, &url.endpoint).await?,
             false => Vec::new(),
@@ -137,15 +132,6 @@ impl Repository {
             Listing::Found(refs) => Ok(refs),
             Listing::Missing(error) | Listing::Denied(error) => Err(error),
         }
-    }
-
-    /// Another project on the same host, with the same login.
-    pub async fn sibling(&self, session: &Session<'_>, project: &ProjectPath) -> Result<Option<Arc<dyn Host>>> {
-        let (Address::Hosted { provider, hostname, .. }, Some(login)) = (&self.access.address, &self.access.login)
-        else {
-            return Ok(None);
-        };
-        host::connect(&session.http, *provider, hostname, project, login).await.map(Some)
     }
 }
 

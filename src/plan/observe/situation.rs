@@ -8,7 +8,7 @@ use super::desired::Wishes;
 use super::repository::offered_host_keys;
 use super::{Consequences, Credentials, Desired, Member, Repository, RepositoryState, folder};
 use crate::cluster::ClusterState;
-use crate::credentials::secret::{AGE_SECRET, CredentialKind, Note};
+use crate::credentials::secret::{AGE_SECRET, CredentialKind, Note, Secret};
 use crate::credentials::{PublicKey, known_hosts};
 use crate::error::{Error, Result};
 use crate::files::Files;
@@ -197,6 +197,11 @@ impl Situation {
         chosen(&self.request.options.sync.secret_name).map_or(DEFAULT_SECRET, |name| name)
     }
 
+    /// Where today's credential is: under another name, if `--secret-name` has just changed.
+    pub fn current_secret(&self, cluster: &ClusterState) -> Secret {
+        Some(cluster.secret(self.secret_name())).filter(Secret::exists).unwrap_or_else(|| cluster.sync_secret())
+    }
+
     fn secret_names(&self) -> Vec<String> {
         let (options, inputs) = (&self.request.options, &self.request.inputs);
         let has_age_key = options.customisation.sops_age_key_file.is_some()
@@ -271,7 +276,7 @@ impl Situation {
         let Some(previous) = previous.filter(|previous: &ProjectPath| !previous.is_same(project)) else {
             return Ok(None);
         };
-        let Some(host) = repository.sibling(session, &previous).await? else { return Ok(None) };
+        let Some(host) = repository.access.connect(&session.http, Some(&previous)).await? else { return Ok(None) };
         let has_token = link::kind_in_use(cluster.sync(), Some(&secret)) == Some(CredentialKind::DeployToken)
             || secret.note(Note::Retiring).is_some();
         let (found, keys, tokens) = tokio::join!(host.project(), host.deploy_keys(), async {

@@ -6,7 +6,7 @@ use clap::{Args, ValueHint};
 
 use crate::manifests::components::LogLevel;
 use crate::settings::choices::{
-    ContainerName, ControllerArgument, Extra, FeatureGate, NodeLabel, OrEmpty, Sensitive, Size, Switch,
+    ContainerName, ControllerArgument, Extra, FeatureGate, NodeLabel, OnByDefault, OrEmpty, Sensitive, Size, Switch,
 };
 use crate::values::{ClusterName, ClusterPath, DnsLabel, DnsName, GoDuration, LabelKey, Registry, VersionChoice};
 
@@ -63,10 +63,10 @@ pub struct ComponentFlags {
     pub toleration_keys: Option<Vec<OrEmpty<LabelKey>>>,
     /// Have the controllers watch every namespace [default: true]
     #[arg(long, hide_short_help = true)]
-    pub watch_all_namespaces: Option<Switch>,
+    pub watch_all_namespaces: Option<OnByDefault>,
     /// Keep other namespaces from reaching the controllers [default: true]
     #[arg(long, hide_short_help = true)]
-    pub network_policy: Option<Switch>,
+    pub network_policy: Option<OnByDefault>,
     /// The cluster's DNS domain [default: cluster.local]
     #[arg(long, value_name = "DOMAIN", hide_short_help = true)]
     pub cluster_domain: Option<OrEmpty<DnsName>>,

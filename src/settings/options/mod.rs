@@ -15,7 +15,7 @@ pub use flux::{ComponentFlags, CustomisationFlags, SyncFlags};
 pub use repository::{CommitFlags, CredentialFlags, RepositoryFlags};
 pub use run::{CommandFlags, KubeFlags, RunFlags};
 
-use super::choices::{Sensitive, Switch};
+use super::choices::{OnByDefault, Sensitive, Switch};
 
 #[derive(Debug, Clone, Args)]
 pub struct Options {
@@ -67,7 +67,7 @@ pub fn name_of(option: &Arg) -> &str {
 }
 
 pub fn is_switch(option: &Arg) -> bool {
-    option.get_value_parser().type_id() == TypeId::of::<Switch>()
+    [TypeId::of::<Switch>(), TypeId::of::<OnByDefault>()].iter().any(|switch| option.get_value_parser().type_id() == *switch)
 }
 
 pub fn is_secret(option: &Arg) -> bool {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueHint};
 
 use crate::host::{Provider, TeamAccess, Visibility};
-use crate::settings::choices::{Curve, KeyAlgorithm, OrEmpty, Sensitive, Switch, chosen, is_on};
+use crate::settings::choices::{Curve, KeyAlgorithm, OnByDefault, OrEmpty, Sensitive, Switch, chosen, is_on};
 use crate::values::{Branch, Endpoint, Hostname};
 
 #[derive(Debug, Clone, Args)]
@@ -37,7 +37,7 @@ pub struct RepositoryFlags {
     pub ca_file: Option<OrEmpty<PathBuf>>,
     /// Make a new project private [default: true]
     #[arg(long, hide_short_help = true)]
-    pub private: Option<Switch>,
+    pub private: Option<OnByDefault>,
     /// Who can see a new project [default: private]
     #[arg(long, hide_short_help = true)]
     pub visibility: Option<Visibility>,

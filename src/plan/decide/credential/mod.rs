@@ -56,9 +56,8 @@ impl CredentialFacts<'_> {
         self.cluster.secret(self.situation.secret_name())
     }
 
-    /// Where today's credential is: under another name, if `--secret-name` has just changed.
     fn current(&self) -> Secret {
-        Some(self.stored()).filter(Secret::exists).unwrap_or_else(|| self.cluster.sync_secret())
+        self.situation.current_secret(self.cluster)
     }
 
     fn is_hosted(&self) -> bool {
