@@ -1,5 +1,9 @@
 //! `bootstrap`, `rotate-key` and `uninstall`: one flow with three goals.
 
+use std::collections::BTreeMap;
+
+use futures::{StreamExt, stream};
+
 use super::invocation::Invocation;
 use super::{Exit, access, authorship, interruption};
 use crate::credentials::secret::{CredentialKind, Note};
@@ -44,21 +48,25 @@ pub async fn run(invocation: &Invocation, goal: Goal) -> Result<Exit> {
         return Err(Error::usage("`uninstall` takes neither `--pull-request` nor `--only=git`")
             .hint("remove the folder from Git yourself afterwards"));
     }
-    for mut members in by_repository(members) {
+    let groups = by_repository(members);
+    let has_several = groups.len() > 1;
+    for mut members in groups {
         let authorship = authorship::authorship(invocation, &members[0].request)?;
         let access = match goal {
             Goal::Uninstall => access_for_removal(invocation, &session, &mut members[0]).await?,
             _ => Some(access::access(invocation, &session, &mut members, goal).await?),
         };
-        runs.push(Run { session: &session, goal, access, authorship, members });
+        let label = has_several.then(|| label_of(&members));
+        runs.push(Run { session: &session, goal, access, authorship, label, members });
     }
 
-    let (is_json, has_several) = (options.run.output == Some(Output::Json), runs.len() > 1);
+    let is_json = options.run.output == Some(Output::Json);
     let work = async {
+        let runs = stream::iter(runs).enumerate().map(async |(position, run)| (position, run.finish().await));
+        let finished: BTreeMap<_, _> = runs.buffer_unordered(invocation.jobs()).collect().await;
         let mut whole = Report::default();
-        for run in runs {
-            let (mut report, plan) = run.finish().await;
-            if let Some(plan) = plan.filter(|_| is_on(options.run.dry_run) && !is_json && report.failure().is_none()) {
+        for (mut report, preview) in finished.into_values() {
+            if let Some(plan) = preview.filter(|_| !is_json && report.failure().is_none()) {
                 let detail = if invocation.is_verbose() { Detail::Everything } else { Detail::Diffs };
                 report::print(&report::plan_text(&plan, detail, Stream::Stdout))?;
             }
@@ -108,6 +116,11 @@ fn by_repository(members: Vec<Member>) -> Vec<Vec<Member>> {
         }
     }
     groups
+}
+
+fn label_of(group: &[Member]) -> String {
+    let first = group[0].name.clone().unwrap_or_default();
+    if group.len() == 1 { first } else { format!("{first} and {} more", group.len() - 1) }
 }
 
 /// An uninstall needs the host only to revoke a credential or to delete files.

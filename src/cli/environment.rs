@@ -74,6 +74,11 @@ impl Environment {
     pub fn tools(&self, deadline: Deadline) -> Tools {
         let tokens: Vec<&OsString> = TOKEN_VARIABLES.iter().filter_map(|name| self.raw(name)).collect();
         let environment = self.variables.clone().into_iter().filter(|(_, value)| !tokens.contains(&value)).collect();
-        Tools { kustomize: self.program("kustomize"), kubectl: self.program("kubectl"), environment, deadline: Some(deadline) }
+        Tools {
+            kustomize: self.program("kustomize"),
+            kubectl: self.program("kubectl"),
+            environment,
+            deadline: Some(deadline),
+        }
     }
 }

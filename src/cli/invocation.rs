@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use tokio::sync::Semaphore;
+
 use super::environment::Environment;
 use super::terminal::Terminal;
 use crate::error::{Error, Result};
@@ -13,6 +15,7 @@ use crate::plan::{Member, Session};
 use crate::settings::{Given, Inputs, Options, Request, config_file, is_on, listed, options};
 use crate::values::{GoDuration, RepositoryUrl};
 
+const DEFAULT_JOBS: usize = 16;
 const DEFAULT_TIMEOUT: GoDuration = GoDuration::minutes(5);
 
 /// Ways to say one thing. A layer that uses one of them replaces all of them in the layers below.
@@ -82,6 +85,7 @@ impl Invocation {
             kube: self.environment.kube(self.terminal.is_interactive),
             cache: self.environment.cache(),
             releases_url: self.environment.get("BOWLINE_RELEASES_URL").unwrap_or(DEFAULT_RELEASES_URL).to_owned(),
+            slots: Semaphore::new(self.jobs()),
             memory: Default::default(),
         };
 
@@ -101,6 +105,10 @@ impl Invocation {
             }
         }
         Ok((session, requests.into_iter().map(|(name, request)| Member::new(name, request)).collect()))
+    }
+
+    pub fn jobs(&self) -> usize {
+        self.options.run.jobs.map_or(DEFAULT_JOBS, usize::from).min(self.clusters.len())
     }
 
     pub fn is_verbose(&self) -> bool {

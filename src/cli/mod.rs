@@ -1,6 +1,7 @@
 //! The command line. This is the only module that reads the environment or prompts.
 
 mod access;
+mod address;
 mod authorship;
 mod change;
 mod config;

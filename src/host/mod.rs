@@ -37,7 +37,8 @@ impl Provider {
 
     /// The provider whose own service a URL is on.
     pub fn serving(url: &RepositoryUrl) -> Option<Self> {
-        let is_at = |provider: &Self| provider.public_host().is_some_and(|host| host.endpoint.host == url.endpoint.host);
+        let is_at =
+            |provider: &Self| provider.public_host().is_some_and(|host| host.endpoint.host == url.endpoint.host);
         Self::HOSTED.into_iter().find(is_at)
     }
 

@@ -4,9 +4,9 @@
 //! the copy but that each path it will read is checked here first.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io;
 use std::path::{Component, Path};
 use std::process::{Command, Output, Stdio};
-use std::io;
 use std::time::Duration;
 
 use serde_json::Value;

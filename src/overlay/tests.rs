@@ -95,8 +95,11 @@ fn the_tool_gets_only_the_given_environment_and_the_files_it_needs() {
     // The shell stands in for the tool, and takes its first argument for a script: no new executable is needed.
     let script = format!("(echo top/*; export) > '{}'", folder.path().join("seen").display());
     let files = repository(&[("top/kustomization.yaml", "crds: [../build]"), ("build", &script)]);
-    let tools =
-        Tools { kustomize: Some("/bin/sh".into()), environment: vec![("GIVEN".into(), "1".into())], ..Tools::default() };
+    let tools = Tools {
+        kustomize: Some("/bin/sh".into()),
+        environment: vec![("GIVEN".into(), "1".into())],
+        ..Tools::default()
+    };
     build(&files, "top", &tools).unwrap();
     let seen = fs_err::read_to_string(folder.path().join("seen")).unwrap();
     assert!(

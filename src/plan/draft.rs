@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use super::decide::{self, KeyMaker, Removal};
 use super::observe::{Member, Repository, Situation, locate};
-use super::step::{ClusterPlan, Step};
+use super::stages::ClusterPlan;
+use super::step::Step;
 use super::{Goal, Guard, Session, guards};
 use crate::cluster::Cluster;
 use crate::credentials::KeyPair;
@@ -17,29 +18,6 @@ pub struct Draft {
     pub cluster: Option<Rc<Cluster>>,
     /// Absent for an uninstall.
     pub situation: Option<Situation>,
-}
-
-impl Draft {
-    /// Two members of a fleet must not be one cluster, nor sync each other's folders.
-    pub fn check_apart_from(&self, other: &Self) -> Result<()> {
-        let Some((ours, theirs)) = self.situation.as_ref().zip(other.situation.as_ref()) else { return Ok(()) };
-        let name = other.plan.name.as_deref().unwrap_or_default();
-        if ours
-            .cluster
-            .as_ref()
-            .zip(theirs.cluster.as_ref())
-            .is_some_and(|(a, b)| (&a.uid, &a.namespace) == (&b.uid, &b.namespace))
-        {
-            return Err(Error::new(format!("this is the same cluster as `{name}`"))
-                .hint("give each entry its own `kubeconfig` or `context`"));
-        }
-        let (a, b) = (&ours.folder.cluster, &theirs.folder.cluster);
-        if a == b || a.ancestors().any(|above| above == *b) || b.ancestors().any(|above| above == *a) {
-            return Err(Error::new(format!("`{a}` overlaps `{b}`, the folder of `{name}`"))
-                .hint("give each entry a `path` of its own"));
-        }
-        Ok(())
-    }
 }
 
 pub async fn draft(

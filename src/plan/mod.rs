@@ -4,6 +4,7 @@
 //! preview, the progress display and the JSON report all read.
 
 mod change;
+mod claims;
 mod decide;
 mod draft;
 mod execute;
@@ -12,8 +13,10 @@ mod link;
 mod mark;
 mod observe;
 mod outcome;
+mod render;
 mod run;
 mod session;
+mod stages;
 pub mod status;
 mod step;
 mod target;
@@ -21,9 +24,10 @@ mod target;
 pub use change::{Action, Change, Diff, Place};
 pub use guards::Guard;
 pub use link::kind_in_use;
-pub use observe::{Member, render};
+pub use observe::Member;
 pub use outcome::{ClusterOutcome, Outcome, Report};
+pub use render::render;
 pub use run::{Goal, Run};
 pub use session::{Event, Operator, Session};
-pub use step::Plan;
+pub use stages::Plan;
 pub use target::{Access, Address, Authorship};

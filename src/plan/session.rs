@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, Semaphore};
 
+use super::claims::Claims;
 use super::{Goal, Guard, Plan};
 use crate::cluster::KubeEnvironment;
 use crate::credentials::PublicKey;
@@ -54,11 +55,14 @@ pub struct Session<'a> {
     pub kube: KubeEnvironment,
     pub cache: Option<PathBuf>,
     pub releases_url: String,
+    /// How many clusters are read or written at once.
+    pub slots: Semaphore,
     pub memory: Memory,
 }
 
 #[derive(Default)]
 pub struct Memory {
+    pub(super) claims: Claims,
     latest: OnceCell<FluxVersion>,
     releases: Memo<(String, FluxVersion), OnceCell<Rc<Release>>>,
     scans: RefCell<BTreeMap<(Endpoint, Vec<String>), Scan>>,
@@ -67,6 +71,12 @@ pub struct Memory {
 impl Session<'_> {
     pub fn deadline(&self) -> &Deadline {
         self.http.deadline()
+    }
+
+    /// Runs work on one cluster once `--jobs` allows it.
+    pub async fn in_turn<T>(&self, work: impl Future<Output = T>) -> T {
+        let _slot = self.slots.acquire().await;
+        work.await
     }
 
     /// Runs one visible step.

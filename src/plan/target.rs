@@ -7,10 +7,10 @@ use secrecy::SecretString;
 
 use crate::credentials::Signer;
 use crate::credentials::secret::{Note, Secret};
+use crate::error::Result;
 use crate::git::{Auth, CommitSpec};
 use crate::host::{self, Host, Login, Provider};
 use crate::net::Http;
-use crate::error::Result;
 use crate::values::{Hostname, ProjectPath, RepositoryUrl, Scheme};
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -1,5 +1,7 @@
 //! Many clusters from one config file.
 
+use std::sync::Barrier;
+
 use lab::{Host, Lab};
 use serde_json::json;
 
@@ -83,4 +85,37 @@ fn neither_a_dead_first_cluster_nor_a_stuck_one_holds_up_the_next() {
     let fleet = site.bowline(&format!("bootstrap --config=fleet.yaml --jobs=1 --timeout=30s {MINIMAL}"));
     fleet.env("GITLAB_HOST", site.host.hostname()).run().fails(&["offline", "--toleration-keys"]);
     site.assert_synced();
+}
+
+#[test]
+fn clusters_in_different_repositories_run_side_by_side() {
+    let site = Site::start(Lab::gitlab);
+    let clusters = json!([{"name": "eu", "repository": "eu"}, {"name": "us", "repository": "us"}]);
+    site.lab.write("fleet.yaml", format!("{}clusters: {clusters}\n", site.config()));
+    // Neither push is answered before the other has arrived.
+    let pushes = Barrier::new(2);
+    site.host.server.intercept(move |request, respond| {
+        if request.call.is_push() {
+            pushes.wait();
+        }
+        Some(respond())
+    });
+    let fleet = bowline(&site.lab, "bootstrap --config=fleet.yaml --only=git --timeout=60s").host(&site.host);
+    fleet.args(MINIMAL).run().succeeds().mentions(&["eu: Pushing", "us: Pushing"]);
+    assert_eq!(["acme/eu", "acme/us"].map(|project| site.host.repository(project).commit_count()), [1, 1]);
+}
+
+#[test]
+fn two_entries_never_share_a_cluster_or_a_folder() {
+    let site = Site::start(Lab::gitlab);
+    let fleet = |clusters: serde_json::Value, flags: &str| {
+        site.lab.write("fleet.yaml", format!("{}clusters: {clusters}\n", site.config()));
+        site.bowline(&format!("bootstrap --config=fleet.yaml --timeout=100s {MINIMAL} {flags}")).run()
+    };
+    let nested = json!([{"name": "a", "path": "eu"}, {"name": "b", "path": "eu/b", "author-name": "Other"}]);
+    fleet(nested, "--only=git --dry-run").fails(&["overlaps"]);
+
+    let entry = |name| json!({"name": name, "repository": name, "context": "prod-context"});
+    fleet(json!([entry("a"), entry("b")]), "").fails(&[]);
+    assert_eq!(site.host.state().projects.len(), 1);
 }

@@ -1,6 +1,6 @@
 //! The program is killed right after each of its writes in turn, and the next run finishes the job.
 
-use lab::{Cluster, Host, Lab, Program, Signal, kill_after_write};
+use lab::{Cluster, Host, Lab, Program, Reply, Signal, kill_after_write};
 
 use crate::objects::{SHOP, SHOP_FILE};
 use crate::site::*;
@@ -101,4 +101,25 @@ fn an_uninstall_is_finished_by_the_next_and_never_prunes() {
         assert!(cluster.get(SHOP).is_some(), "the workload was pruned");
     };
     assert!(at_every_write(&site, install, uninstall, check) > 10);
+}
+
+#[test]
+fn a_kind_that_a_killed_run_defined_is_used_only_once_discovery_lists_it() {
+    const DISCOVERY: &str = "/apis/kustomize.toolkit.fluxcd.io/v1";
+    let site = Site::start(Lab::github);
+    let gate = site.cluster().gate();
+    let gated = |flags| site.bootstrap(&format!("{MINIMAL} {flags}")).env("KUBECONFIG", &gate.kubeconfig);
+    gate.server.intercept(|request, respond| {
+        Some(if request.call.path() == DISCOVERY { Reply::new(404, "") } else { respond() })
+    });
+    let looks = || gate.server.calls().iter().filter(|call| call.path() == DISCOVERY).count();
+    // The first of these makes the CRDs, and the second finds them.
+    for _ in 0..2 {
+        let (before, mut running) = (looks(), gated("").spawn());
+        lab::wait_until("a fourth look at discovery", || looks() > before + 3 || !running.is_running());
+        assert_eq!(site.cluster().get(Cluster::KUSTOMIZATION), None);
+        running.signal(Signal::KILL);
+    }
+    gate.server.stop_intercepting();
+    finishes_with_one_key(&site, gated(""), false);
 }

@@ -139,6 +139,16 @@ fn any_other_field_goes_to_kustomize_or_kubectl_or_is_refused_by_name() {
 }
 
 #[test]
+fn the_timeout_holds_against_a_kustomize_that_hangs() {
+    let lab = quick_lab();
+    bowline(&lab, "render").run().succeeds();
+    lab.script("bin/kustomize", "exec sleep 3600");
+    lab.write("overlay.yaml", "resources: [gotk-components.yaml]\nnamePrefix: a-\n");
+    let render = bowline(&lab, "render --built --kustomization-override=overlay.yaml --timeout=2s");
+    render.run().fails(&["--timeout", "kustomize", "remote resources"]);
+}
+
+#[test]
 fn generated_overlays_build_as_in_kustomize() {
     let builders = Builders::start();
     let built = (0..40).filter(|seed| builders.agree_on(&generate(&mut Rng::with_seed(*seed)))).count();

@@ -83,6 +83,14 @@ fn a_generated_key_is_shown_and_waited_for() {
     terminal.finish().succeeds();
     site.assert_one_key(false);
     site.assert_synced();
+
+    // A rotation pushes nothing, so it needs no key of the user's.
+    let rotation = site.bowline(&format!("rotate-key --yes --url=ssh://git@{}/{PROJECT}", site.host.ssh_hostname()));
+    let mut terminal = rotation.on_terminal();
+    let key = terminal.wait_for(r"ecdsa-sha2-nistp384 AAAA[A-Za-z0-9+/=]+");
+    site.host.edit(PROJECT, |project| project.keys = vec![DeployKey { id: 2, key, ..DeployKey::default() }]);
+    terminal.finish().succeeds();
+    site.assert_one_key(false);
 }
 
 #[test]

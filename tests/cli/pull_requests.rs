@@ -1,6 +1,6 @@
 //! Getting through a protected branch.
 
-use lab::{Host, Lab, PullState, wait_until};
+use lab::{APP_ID, APP_INSTALLATION_ID, Host, Lab, PullState, wait_until};
 use serde_json::json;
 
 use crate::objects::has_argument;
@@ -91,4 +91,18 @@ fn without_a_cluster_a_switch_is_refused_and_a_needless_request_is_pointed_out()
     site.read_only(site.prepare("--pull-request --token-auth")).fails(&["would break the sync"]);
     let url = site.prepare("--pull-request --size=large").run().exits(PENDING).stdout;
     site.read_only(site.prepare("--pull-request --size=")).succeeds().mentions(&[url.trim()]);
+}
+
+#[test]
+fn an_app_logs_in_again_when_its_token_expires_during_the_wait_for_a_merge() {
+    let site = Site::start(Lab::github);
+    site.seed(&[]);
+    let app = format!("--github-app-id={APP_ID} --github-app-installation-id={APP_INSTALLATION_ID}");
+    let program = site.prepare(&format!("{MINIMAL} {app} --pull-request --wait-for-merge"));
+    let key_file = site.host.install_app();
+    let mut running = program.arg("--github-app-private-key-file").arg(key_file).without_env("GITHUB_TOKEN").spawn();
+    wait_until("the pull request", || !site.host.project(PROJECT).pull_requests.is_empty() || !running.is_running());
+    site.host.state().installation_tokens.clear();
+    site.host.merge(PROJECT);
+    running.finish().succeeds();
 }

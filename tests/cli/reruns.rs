@@ -202,3 +202,20 @@ fn a_failing_sync_does_not_cost_the_controllers_their_patches_from_above() {
     site.bootstrap("").run().fails(&["your own manifests"]);
     assert_eq!(site.cluster().deployment("source-controller")["spec"]["minReadySeconds"], 7);
 }
+
+#[test]
+fn an_empty_value_goes_back_to_the_default() {
+    let site = Site::start(Lab::github);
+    site.prepare("").run().succeeds();
+    let files = || [COMPONENTS, SYNC, OVERLAY].map(|path| site.repository().read(path));
+    let stock = files();
+    let choices = "--components=source-controller,kustomize-controller --components-extra=source-watcher \
+                   --registry=registry.example.com/flux --image-pull-secret=pull --toleration-keys=infra \
+                   --watch-all-namespaces=false --network-policy=false --cluster-domain=corp.internal \
+                   --log-level=debug --interval=90s --sync-period=1h --secret-name=login --recurse-submodules=true \
+                   --size=large --multitenant=true --node-selector=pool=infra";
+    site.prepare(choices).run().succeeds();
+    let emptied = choices.split_whitespace().map(|flag| flag.split_inclusive('=').next().unwrap());
+    site.prepare(&emptied.collect::<Vec<_>>().join(" ")).run().succeeds();
+    assert_eq!(files(), stock);
+}

@@ -19,7 +19,8 @@ use crate::manifests::{FluxFolder, Installed, Object, ObjectId, Record, componen
 use crate::overlay::Tools;
 use crate::plan::Address;
 use crate::plan::observe::{Consequences, HostKeys, RepositoryState, Situation, Wishes, earlier};
-use crate::plan::step::{ClusterPlan, Step};
+use crate::plan::stages::ClusterPlan;
+use crate::plan::step::Step;
 use crate::settings::{Given, Inputs, Request};
 use crate::values::FluxVersion;
 

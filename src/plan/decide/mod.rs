@@ -15,7 +15,7 @@ pub use project::project;
 pub use uninstall::Removal;
 
 use super::observe::{RepositoryState, Situation};
-use super::step::ClusterPlan;
+use super::stages::ClusterPlan;
 use super::{Action, Change, Diff, Place};
 use crate::error::Result;
 

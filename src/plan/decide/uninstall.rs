@@ -10,7 +10,8 @@ use crate::files::Edits;
 use crate::manifests::{FluxFolder, Object};
 use crate::plan::mark::Mark;
 use crate::plan::observe::RepositoryState;
-use crate::plan::step::{ClusterPlan, On, Step};
+use crate::plan::stages::ClusterPlan;
+use crate::plan::step::{On, Step};
 use crate::plan::{Action, Change, Place};
 
 /// Namespaces that Flux may have been put in but that are never its own.

@@ -9,7 +9,7 @@ use crate::git::Pushed;
 use crate::host::{Host, Login};
 use crate::manifests::FluxFolder;
 use crate::plan::observe::Repository;
-use crate::plan::step::{Plan, Proposal};
+use crate::plan::stages::{Plan, Proposal};
 use crate::plan::{Authorship, Session};
 use crate::report;
 use crate::values::Branch;

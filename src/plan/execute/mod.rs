@@ -12,7 +12,8 @@ use std::time::Duration;
 pub use commit::{Delivered, await_merge, deliver, needless_request, observe_proposal};
 use secrecy::{ExposeSecret, SecretString};
 
-use super::step::{On, Stage, Stages, Step};
+use super::stages::{Stage, Stages};
+use super::step::{On, Step};
 use super::{Event, Session};
 use crate::cluster::{Cluster, readiness};
 use crate::credentials::PublicKey;
@@ -35,8 +36,6 @@ pub struct Executor<'a> {
     pub previous_host: Option<Arc<dyn Host>>,
     pub cluster: Option<Rc<Cluster>>,
     pub watched: Vec<Object>,
-    /// Limits how many clusters are written to at once.
-    pub slots: Rc<tokio::sync::Semaphore>,
     pub learned: Learned,
 }
 
@@ -57,7 +56,7 @@ impl Executor<'_> {
     pub async fn run(&self, stages: &Stages) -> Result<()> {
         for stage in &stages.0 {
             // A cluster that only waits, maybe until the deadline, must not keep another from its turn.
-            let _slot = if stage.is_waiting() { None } else { self.slots.acquire().await.ok() };
+            let _slot = if stage.is_waiting() { None } else { self.session.slots.acquire().await.ok() };
             self.session.step(self.name.as_deref(), stage.title, self.stage(stage)).await?;
         }
         Ok(())
@@ -192,8 +191,7 @@ impl Executor<'_> {
                 Listing::Found(_) => return Ok(()),
                 Listing::Missing(error) | Listing::Denied(error) => error,
             };
-            let has_time =
-                |pause: &Duration| *pause * 2 < self.session.deadline().left();
+            let has_time = |pause: &Duration| *pause * 2 < self.session.deadline().left();
             let Some(pause) = if wanted.is_some() { Some(PAUSE_FOR_THE_USER) } else { pauses.next() }.filter(has_time)
             else {
                 let hint = match wanted {

@@ -9,7 +9,8 @@ use crate::cluster::Cluster;
 use crate::error::{Error, Result};
 use crate::manifests::Object;
 use crate::plan::Event;
-use crate::plan::step::{Stage, Step};
+use crate::plan::stages::Stage;
+use crate::plan::step::Step;
 
 const LOOK_EVERY: Duration = Duration::from_secs(3);
 /// The one thing that may outlast `--timeout`.

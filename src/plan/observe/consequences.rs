@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::try_join_all;
 
-use super::{Desired, Repository, objects_under};
+use super::{Desired, Repository, dropped_apis};
 use crate::cluster::inventory::served_types;
 use crate::cluster::{Cluster, ClusterState, Survey, Verdict, is_held, ownership, readiness};
 use crate::error::{Error, Result};
 use crate::files::{Edited, Files};
-use crate::manifests::sync::{KUSTOMIZE_API, SOURCE_API};
+use crate::manifests::sync::KUSTOMIZE_API;
 use crate::manifests::{FluxFolder, Object, added, build, objects_in};
-use crate::values::{ClusterPath, DnsLabel};
+use crate::values::DnsLabel;
 
 #[derive(Clone, Default)]
 pub struct Consequences {
@@ -70,35 +70,8 @@ impl Consequences {
             )?;
             found.crds_with_old_owners = found.crds_with_old_owners(cluster, desired).await?;
         }
-
-        let old_file = desired
-            .replaced
-            .get(&folder.components())
-            .filter(|_| desired.is_new_version)
-            .map(|text| objects_in(text, "").unwrap_or_default());
-        let old_crds =
-            old_file.iter().flatten().chain(&found.changing_crds).filter(|old| desired.crd(old.name()).is_some());
-        let served: BTreeSet<_> =
-            found.manifests.iter().filter(|object| object.is_crd()).flat_map(served_types).collect();
-        let dropped: BTreeSet<_> = old_crds.flat_map(served_types).filter(|old| !served.contains(old)).collect();
-        if !dropped.is_empty() {
-            let mut paths =
-                if let Some((cluster, state)) = live { synced_paths(cluster, state).await? } else { BTreeMap::new() };
-            let is_suspect = |text: &str| dropped.iter().any(|(version, _)| text.contains(version));
-            let mut here = paths.remove(&repository.state.branch).unwrap_or_default();
-            here.push(folder.cluster.clone());
-            found.outdated = objects_under(&files, &here, is_suspect)?;
-            for (branch, paths) in paths {
-                let objects =
-                    objects_under(&repository.remote.fetch(&repository.refs, &branch).await?, &paths, is_suspect)?;
-                found
-                    .outdated
-                    .extend(objects.into_iter().map(|(file, object)| (format!("{file} on {branch}"), object)));
-            }
-            found
-                .outdated
-                .retain(|(_, object)| dropped.contains(&(object.api_version().to_owned(), object.kind().to_owned())));
-        }
+        let dropped = dropped_apis::dropped(desired, &found.changing_crds);
+        found.outdated = dropped_apis::users(&dropped, &files, folder, repository, live).await?;
         Ok(found)
     }
 
@@ -207,27 +180,4 @@ async fn held(cluster: &Cluster, state: &ClusterState) -> Result<Vec<Object>> {
     let kinds = [(KUSTOMIZE_API, "Kustomization"), ("helm.toolkit.fluxcd.io/v2", "HelmRelease")];
     let lists = try_join_all(kinds.map(|(api_version, kind)| cluster.list(api_version, kind, "", ""))).await?;
     Ok(lists.into_iter().flatten().filter(is_held).collect())
-}
-
-/// The paths that the cluster's Kustomizations sync from the root source's repository, by branch.
-async fn synced_paths(cluster: &Cluster, state: &ClusterState) -> Result<BTreeMap<String, Vec<ClusterPath>>> {
-    let (sources, kustomizations) = tokio::try_join!(
-        cluster.list(SOURCE_API, "GitRepository", "", ""),
-        cluster.list(KUSTOMIZE_API, "Kustomization", "", "")
-    )?;
-    let place = |kustomization: &Object| {
-        let reference = kustomization.at("/spec/sourceRef");
-        let namespace = reference["namespace"].as_str().unwrap_or(kustomization.namespace());
-        let is_named = |source: &&Object| {
-            reference["kind"] == source.kind() && reference["name"] == source.name() && source.namespace() == namespace
-        };
-        let source = sources.iter().find(is_named)?;
-        let branch =
-            source.text("/spec/ref/name").strip_prefix("refs/heads/").or(source.at("/spec/ref/branch").as_str())?;
-        let is_ours = state.sync().url()?.is_same_repository(&source.text("/spec/url").parse().ok()?);
-        is_ours.then_some((branch.to_owned(), kustomization.text("/spec/path").parse().ok()?))
-    };
-    let mut paths: BTreeMap<String, Vec<ClusterPath>> = BTreeMap::new();
-    kustomizations.iter().filter_map(place).for_each(|(branch, path)| paths.entry(branch).or_default().push(path));
-    Ok(paths)
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::cluster::inventory::served_types;
 use crate::credentials::secret::CredentialKind;
 use crate::error::{Error, Result};
 use crate::files::{Edited, Edits, Files};
@@ -13,18 +14,17 @@ use crate::manifests::selection::{self, Selection};
 use crate::manifests::sync::{DEFAULT_INTERVAL, DEFAULT_PERIOD, SyncObjects, SyncOptions};
 use crate::manifests::{FluxFolder, Installed, Object, Record, objects_in};
 use crate::overlay::Tools;
+use crate::plan::Session;
 use crate::plan::link::Link;
-use crate::plan::{Event, Session};
 use crate::settings::{Given, Request, chosen, is_on, listed};
-use crate::values::{ClusterPath, FluxVersion, VersionChoice};
-use crate::yaml;
+use crate::values::{FluxVersion, VersionChoice};
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Desired {
     pub components: ComponentOptions,
     pub record: Record,
-    /// Whether Git holds another version of Flux.
-    pub is_new_version: bool,
+    /// The API versions and kinds that Git's CRDs serve before the edits, of the CRDs that stay.
+    pub served_before: Vec<(String, String)>,
     pub edits: Edits,
     /// The present text of the edited files that exist.
     pub replaced: BTreeMap<String, String>,
@@ -49,7 +49,7 @@ pub struct Wishes<'a> {
 
 impl Wishes<'_> {
     /// Renders the components, through the post-renderer if there is one.
-    async fn components(&self, session: &Session<'_>, files: &dyn Files) -> Result<(Selection, Record, String)> {
+    pub async fn components(&self, session: &Session<'_>, files: &dyn Files) -> Result<(Selection, Record, String)> {
         let (options, installed) = (&self.request.options, self.earlier.components.as_ref());
         let version = match chosen(&options.components.version) {
             Some(VersionChoice::Exactly(version)) => version.clone(),
@@ -113,9 +113,13 @@ impl Wishes<'_> {
         for path in edits.keys() {
             replaced.extend(files.read_text(path)?.map(|text| (path.clone(), text)));
         }
+        // What did not build before was not applied either.
+        let before = (!replaced.is_empty()).then(|| Build::of(files, self.folder, &self.in_git.record.added, tools));
+        let before = before.and_then(Result::ok).unwrap_or_default();
+        let stays = |old: &&Object| old.is_crd() && build.objects.iter().any(|new| new.id() == old.id());
         Ok(Desired {
-            removed: self.removed(tools, files, &edits, &replaced, &build)?,
-            is_new_version: self.in_git.components.as_ref().is_some_and(|old| old.version != components.version),
+            served_before: before.objects.iter().filter(stays).flat_map(served_types).collect(),
+            removed: self.removed(&before, &build, &edits, &replaced)?,
             warnings: build.overridden_arguments(&composition),
             patched_options: patched_options(&components, sync.as_ref().map(as_objects).transpose()?.as_ref(), &build),
             components,
@@ -186,21 +190,13 @@ impl Wishes<'_> {
 
     fn removed(
         &self,
-        tools: &Tools,
-        files: &dyn Files,
+        before: &Build,
+        after: &Build,
         edits: &Edits,
         replaced: &BTreeMap<String, String>,
-        build: &Build,
     ) -> Result<Vec<Object>> {
-        if replaced.is_empty() {
-            return Ok(Vec::new());
-        }
-        // What did not build before was not applied either.
-        let mut removed = Vec::from_iter(
-            Build::of(files, self.folder, &self.in_git.record.added, tools).unwrap_or_default().all().cloned(),
-        );
-        let kept: BTreeSet<_> = build.all().map(Object::id).collect();
-        removed.retain(|old| !kept.contains(&old.id()));
+        let kept: BTreeSet<_> = after.all().map(Object::id).collect();
+        let mut removed: Vec<Object> = before.all().filter(|old| !kept.contains(&old.id())).cloned().collect();
         for path in self.in_git.record.added.iter().map(|name| build::added_crds(self.folder, name)) {
             let (Some(old), Some(new)) = (replaced.get(&path), edits.get(&path)) else { continue };
             let kept = objects_in(new.as_deref().unwrap_or_default(), &path)?;
@@ -222,31 +218,4 @@ fn patched_options(components: &ComponentOptions, sync: Option<&SyncObjects>, bu
     };
     let seeming = as_given(components::from_objects(&build.objects).as_ref(), &build.sync(&components.namespace));
     as_given(Some(components), sync.unwrap_or(&SyncObjects::default())).differing_from(&seeming)
-}
-
-/// The text of `bowline render`, which needs no repository and no cluster.
-pub async fn render(session: &Session<'_>, request: &Request) -> Result<String> {
-    let namespace = request.options.components.namespace.clone().unwrap_or(ComponentOptions::default().namespace);
-    let by_name = request.options.sync.name.iter().flatten().next().map(ClusterPath::named);
-    let folder = FluxFolder { cluster: request.options.sync.path.clone().or(by_name).unwrap_or_default(), namespace };
-    let (nothing, files) = (Installed::default(), BTreeMap::new());
-    let wishes = Wishes { request, folder: &folder, in_git: &nothing, earlier: &nothing, source: None };
-    let warn = |warning: &str| session.operator.tell(None, Event::Warning(warning));
-    if !is_on(request.options.command.built) {
-        let (_, record, text) = wishes.components(session, &files).await?;
-        let is_customised =
-            !Record::customisation_in(&request.given).is_empty() || request.inputs.kustomization.is_some();
-        if is_customised || !record.added.is_empty() || !record.patches.is_empty() {
-            warn("patches and added controllers lie beside this file; `--built` prints their effect");
-        }
-        return Ok(text);
-    }
-    let desired = wishes.desired(session, &files).await?;
-    desired.warnings.iter().for_each(|warning| warn(warning));
-    let mut text = yaml::emit_all(desired.build.objects.iter().map(|object| &object.0));
-    for added in &desired.build.added {
-        text += request.inputs.added.get(&added.name).map_or("", |source| &source.crds);
-        text += &yaml::emit_all(added.objects.iter().map(|object| &object.0));
-    }
-    Ok(text)
 }

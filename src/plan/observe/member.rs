@@ -61,12 +61,11 @@ impl Member {
         what: String,
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {
-        let work = session.deadline().limit(&what, work);
         if self.name.is_none() {
-            return work.await;
+            return session.deadline().limit(what, work).await;
         }
         let patience = (session.deadline().left() / FLEET_PATIENCE.0).min(FLEET_PATIENCE.1);
-        tokio::time::timeout(patience, work).await.unwrap_or_else(|_| {
+        session.deadline().capped(patience).race(work).await.unwrap_or_else(|| {
             Err(Error::new(format!("no answer in {} s while {what}", patience.as_secs()))
                 .hint("check that the cluster is up; `--name` runs it alone, with the whole `--timeout`"))
         })

@@ -3,20 +3,15 @@
 mod reading;
 mod writing;
 
-use std::rc::Rc;
-
-use futures::{StreamExt, stream};
-use tokio::sync::Semaphore;
+use futures::future::join_all;
 
 use crate::error::{Error, Result};
 use crate::plan::draft::{Draft, draft};
 use crate::plan::execute::{self, Executor, Learned};
 use crate::plan::observe::{Member, Repository};
-use crate::plan::step::Plan;
+use crate::plan::stages::Plan;
 use crate::plan::{Access, Authorship, ClusterOutcome, Event, Outcome, Report, Session, decide};
 use crate::settings::{Only, Options, is_on};
-
-const DEFAULT_JOBS: usize = 16;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Goal {
@@ -32,6 +27,8 @@ pub struct Run<'a> {
     /// Absent only for an uninstall that leaves the host alone.
     pub access: Option<Access>,
     pub authorship: Authorship,
+    /// Tells this run's shared steps from those of others beside it.
+    pub label: Option<String>,
     /// At least one. What they share, such as the branch, is read from the first.
     pub members: Vec<Member>,
 }
@@ -44,6 +41,15 @@ enum Again {
     RequestClosed,
 }
 
+impl Again {
+    fn title(self) -> &'static str {
+        match self {
+            Self::ProjectCreated => "Reading the new project",
+            Self::BranchChanged | Self::RequestClosed => "Reading the branch again",
+        }
+    }
+}
+
 /// A cluster that is still in the run.
 struct Active<'a> {
     index: usize,
@@ -52,7 +58,7 @@ struct Active<'a> {
 }
 
 impl<'a> Run<'a> {
-    /// Returns the report, and the last plan for a preview.
+    /// Returns the report, and after a dry run the plan.
     pub async fn finish(mut self) -> (Report, Option<Plan>) {
         let (mut report, mut plan, mut after) = (Report::default(), None, None);
         loop {
@@ -76,32 +82,38 @@ impl<'a> Run<'a> {
         &self.members[0].request.options
     }
 
-    fn jobs(&self) -> usize {
-        self.options().run.jobs.map_or(DEFAULT_JOBS, usize::from).min(self.members.len())
+    /// Runs a visible step that all members share.
+    async fn step<T>(&self, title: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
+        self.session.step(self.label.as_deref(), title, work).await
+    }
+
+    fn tell(&self, event: Event<'_>) {
+        self.session.operator.tell(self.label.as_deref(), event);
     }
 
     async fn round(
         &self,
         after: Option<Again>,
         report: &mut Report,
-        last_plan: &mut Option<Plan>,
+        preview: &mut Option<Plan>,
     ) -> Result<Option<Again>> {
-        let session = self.session;
-        let mut repository = session.step(None, "Reading the current state", self.observe()).await?;
-        let mut active = session
-            .step(None, "Working out the changes", async { Ok(self.drafts(repository.as_ref(), report).await) })
-            .await?;
+        let title = after.map_or("Reading the current state", Again::title);
+        let mut repository = self.step(title, self.observe()).await?;
+        let drafts = async { Ok(self.drafts(repository.as_ref(), report).await) };
+        let mut active =
+            if after.is_none() { self.step("Working out the changes", drafts).await } else { drafts.await }?;
         if active.is_empty() {
             return Ok(None);
         }
-        let plan = &*last_plan.insert(self.plan(repository.as_ref(), &mut active).await?);
+        let plan = self.plan(repository.as_ref(), &mut active).await?;
         if after == Some(Again::RequestClosed) && plan.proposal.as_ref().is_some_and(|proposal| proposal.open.is_none())
         {
             return Err(Error::new("the pull request was closed without its changes reaching the branch")
                 .hint("run the command again to open a new one"));
         }
         let changes = plan.changes();
-        let is_idle = changes.is_empty() && plan.proposal.is_none();
+        let has_changes = !changes.is_empty();
+        let is_idle = !has_changes && plan.proposal.is_none();
         report.changes.retain(|earlier| changes.iter().all(|change| change.object != earlier.object));
         report.changes.extend(changes);
         let is_dry = is_on(self.options().run.dry_run);
@@ -114,23 +126,28 @@ impl<'a> Run<'a> {
             };
         }
         if is_dry {
+            *preview = Some(plan);
             return Ok(None);
         }
-        if !plan.changes().is_empty() && matches!(after, None | Some(Again::BranchChanged)) {
-            session.operator.approve(plan, self.goal)?;
+        if has_changes && matches!(after, None | Some(Again::BranchChanged)) {
+            self.session.operator.approve(&plan, self.goal)?;
         }
         self.execute(plan, repository.as_mut(), active, report).await
     }
 
     async fn drafts(&self, repository: Option<&Repository>, report: &mut Report) -> Vec<Active<'a>> {
-        let drafts = stream::iter(&self.members).map(|member| draft(self.session, self.goal, member, repository));
-        let drafts: Vec<Result<Draft>> = drafts.buffered(self.jobs()).collect().await;
-        let (mut active, slots): (Vec<Active<'a>>, _) = (Vec::new(), Rc::new(Semaphore::new(self.jobs())));
-        for (index, draft) in drafts.into_iter().enumerate() {
+        let session = self.session;
+        let drafts = self.members.iter().map(|member| session.in_turn(draft(session, self.goal, member, repository)));
+        let claim = |draft: Draft| {
+            if let (Some(name), Some(situation), Some(repository)) = (&draft.plan.name, &draft.situation, repository) {
+                session.memory.claims.take(name, situation, &repository.state)?;
+            }
+            Ok(draft)
+        };
+        let mut active = Vec::new();
+        for (index, draft) in join_all(drafts).await.into_iter().enumerate() {
             let outcome = &mut report.clusters[index];
-            let draft = match draft.and_then(|draft| {
-                active.iter().try_for_each(|other| draft.check_apart_from(&other.draft)).map(|()| draft)
-            }) {
+            let draft = match draft.and_then(claim) {
                 Ok(draft) => draft,
                 Err(error) => {
                     (outcome.outcome, outcome.error) = (Outcome::Failed, Some(error));
@@ -143,19 +160,16 @@ impl<'a> Run<'a> {
                 Some(cluster) => cluster.applied_revision().map(str::to_owned),
                 None => repository?.state.revision(),
             });
-            draft
-                .plan
-                .warnings
-                .iter()
-                .for_each(|warning| self.session.operator.tell(outcome.name.as_deref(), Event::Warning(warning)));
+            for warning in &draft.plan.warnings {
+                session.operator.tell(outcome.name.as_deref(), Event::Warning(warning));
+            }
             let executor = Executor {
-                session: self.session,
+                session,
                 name: outcome.name.clone(),
                 host: repository.and_then(|repository| repository.host.clone()),
                 previous_host: draft.situation.as_ref().and_then(|situation| situation.previous_host.clone()),
                 cluster: draft.cluster.clone(),
                 watched: draft.plan.watched.clone(),
-                slots: slots.clone(),
                 learned: Learned::default(),
             };
             active.push(Active { index, draft, executor });
@@ -172,7 +186,7 @@ impl<'a> Run<'a> {
             Plan { repository: state.address.to_string(), branch: state.branch.clone(), clusters, ..Plan::default() };
         if self.goal == Goal::Bootstrap && self.options().run.only != Some(Only::Cluster) {
             let warnings = decide::project(&mut plan, self.options(), state)?;
-            warnings.iter().for_each(|warning| self.session.operator.tell(None, Event::Warning(warning)));
+            warnings.iter().for_each(|warning| self.tell(Event::Warning(warning)));
             plan.creates_branch = state.tip.is_none() && repository.files.commit().is_some();
         }
         if let Some(refusal) = state.push_refusal.as_ref().filter(|_| plan.has_edits() || plan.creates_branch) {
@@ -185,7 +199,7 @@ impl<'a> Run<'a> {
                 plan.proposal = Some(execute::observe_proposal(repository, &folders, &plan.edits()).await?);
             } else if let Some(url) = execute::needless_request(repository, &folders).await? {
                 let warning = format!("the branch is already as asked, so {url} is out of date; close it");
-                self.session.operator.tell(None, Event::Warning(&warning));
+                self.tell(Event::Warning(&warning));
             }
         }
         Ok(plan)

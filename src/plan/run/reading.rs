@@ -1,5 +1,7 @@
 //! A run's first look: the repository and every cluster at once.
 
+use futures::future::try_join_all;
+
 use super::{Goal, Run};
 use crate::credentials::secret::CredentialKind;
 use crate::error::{Error, Result};
@@ -7,7 +9,6 @@ use crate::plan::observe::{Depth, Member, Repository};
 use crate::plan::{Address, Session, guards, link};
 use crate::settings::{Only, chosen, is_on};
 use crate::values::{Endpoint, RepositoryUrl};
-use futures::{StreamExt, stream};
 
 impl Run<'_> {
     /// Looks at the repository and at every cluster at once.
@@ -21,15 +22,8 @@ impl Run<'_> {
             // In a fleet, a cluster that is down is that cluster's failure alone.
             if member.name.is_some() { Ok(()) } else { state.map(drop) }
         };
-        let clusters = async {
-            stream::iter(&self.members)
-                .map(look)
-                .buffer_unordered(self.jobs())
-                .collect::<Vec<_>>()
-                .await
-                .into_iter()
-                .collect::<Result<()>>()
-        };
+        let clusters =
+            async { try_join_all(self.members.iter().map(|member| session.in_turn(look(member)))).await.map(drop) };
         let Some(access) = &self.access else { return clusters.await.map(|()| None) };
         if let Some(endpoint) = chosen(&request.options.repository.ssh_hostname) {
             self.start_scan(endpoint);

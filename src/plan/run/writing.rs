@@ -1,5 +1,7 @@
 //! A run's writes: the project, each cluster's steps, and the one commit between them.
 
+use futures::future::join_all;
+
 use super::{Active, Again, Goal, Run};
 use crate::error::{Error, Result};
 use crate::files::Edited;
@@ -7,23 +9,22 @@ use crate::git::Pushed;
 use crate::net::backoff;
 use crate::plan::execute::{self, Delivered, Executor, Learned};
 use crate::plan::observe::Repository;
-use crate::plan::step::{ClusterPlan, Plan, Stages};
+use crate::plan::stages::{ClusterPlan, Plan, Stages};
 use crate::plan::{Event, Outcome, Report, guards};
 use crate::settings::is_on;
-use futures::future::join_all;
 
 impl<'a> Run<'a> {
     pub(super) async fn execute(
         &self,
-        plan: &Plan,
+        mut plan: Plan,
         repository: Option<&mut Repository>,
-        active: Vec<Active<'a>>,
+        mut active: Vec<Active<'a>>,
         report: &mut Report,
     ) -> Result<Option<Again>> {
         let session = self.session;
         let host = repository.as_ref().and_then(|repository| repository.host.clone());
         if let Some(((owner, visibility), host)) = plan.new_project.as_ref().zip(host) {
-            let project = session.step(None, "Creating the project", host.create_project(owner, *visibility)).await?;
+            let project = self.step("Creating the project", host.create_project(owner, *visibility)).await?;
             let is_guessed = active
                 .iter()
                 .filter_map(|cluster| cluster.draft.situation.as_ref())
@@ -35,21 +36,14 @@ impl<'a> Run<'a> {
             }
         }
 
-        let mut plan = plan.clone();
-        let mut active = active;
         if plan.proposal.is_none() {
             self.run_stages(&mut plan, &mut active, report, |plan| &plan.before_commit).await;
         }
         self.run_stages(&mut plan, &mut active, report, |plan| &plan.before_merge).await;
         if let Some(repository) = repository.filter(|_| plan.has_edits() || (plan.creates_branch && !active.is_empty()))
         {
-            let delivered = session
-                .step(
-                    None,
-                    if plan.proposal.is_some() { "Proposing the commit" } else { "Pushing the commit" },
-                    self.commit(&plan, repository, &active),
-                )
-                .await;
+            let title = if plan.proposal.is_some() { "Proposing the commit" } else { "Pushing the commit" };
+            let delivered = self.step(title, self.commit(&plan, repository, &active)).await;
             let outdated = repository.state.tip;
             match delivered {
                 Ok(Delivered::Pushed(Pushed::Done(commit))) => {
@@ -70,12 +64,11 @@ impl<'a> Run<'a> {
         active.iter().for_each(|cluster| cluster.executor.learned.is_committed.set(true));
         if let Some(first) = active.first() {
             let shared = Executor {
-                name: None,
+                name: self.label.clone(),
                 host: first.executor.host.clone(),
                 previous_host: None,
                 cluster: None,
                 watched: Vec::new(),
-                slots: first.executor.slots.clone(),
                 learned: Learned::default(),
                 session,
             };
@@ -127,7 +120,7 @@ impl<'a> Run<'a> {
             if !matches!(delivered, Delivered::Pushed(Pushed::LostRace)) {
                 return Ok(delivered);
             }
-            self.session.operator.tell(None, Event::Pending("someone else pushed first; trying again"));
+            self.tell(Event::Pending("someone else pushed first; trying again"));
             tokio::time::sleep(pause).await;
             repository.refresh().await?;
             for situation in active.iter().filter_map(|cluster| cluster.draft.situation.as_ref()) {
@@ -151,14 +144,13 @@ impl<'a> Run<'a> {
         report: &mut Report,
     ) -> Result<Option<Again>> {
         let session = self.session;
-        session.operator.tell(None, Event::PullRequestOpen(&url));
+        self.tell(Event::PullRequestOpen(&url));
         report.pull_request = Some(url);
         let Some(proposal) = plan.proposal.as_ref().filter(|_| is_on(self.options().commit.wait_for_merge)) else {
             return Ok(None);
         };
-        let is_closed = session
-            .step(None, "Waiting for the merge", execute::await_merge(session, repository, &proposal.head))
-            .await?;
+        let is_closed =
+            self.step("Waiting for the merge", execute::await_merge(session, repository, &proposal.head)).await?;
         Ok(is_closed.then_some(Again::RequestClosed))
     }
 }

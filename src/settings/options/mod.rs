@@ -67,7 +67,9 @@ pub fn name_of(option: &Arg) -> &str {
 }
 
 pub fn is_switch(option: &Arg) -> bool {
-    [TypeId::of::<Switch>(), TypeId::of::<OnByDefault>()].iter().any(|switch| option.get_value_parser().type_id() == *switch)
+    [TypeId::of::<Switch>(), TypeId::of::<OnByDefault>()]
+        .iter()
+        .any(|switch| option.get_value_parser().type_id() == *switch)
 }
 
 pub fn is_secret(option: &Arg) -> bool {

@@ -5,7 +5,8 @@ use crate::cluster::AwaitFetch;
 use crate::credentials::secret::{CredentialKind, Note};
 use crate::error::{Error, Result};
 use crate::plan::observe::{RepositoryState, Situation};
-use crate::plan::step::{ClusterPlan, Step};
+use crate::plan::stages::ClusterPlan;
+use crate::plan::step::Step;
 
 /// The plan of `rotate-key`. At no point in it does the cluster hold a credential that the host refuses.
 pub fn rotation(situation: &Situation, repository: &RepositoryState, maker: &KeyMaker<'_>) -> Result<ClusterPlan> {

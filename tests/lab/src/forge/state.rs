@@ -120,13 +120,14 @@ pub struct State {
     pub user_keys: Vec<String>,
     /// The user's access token.
     pub token: String,
+    /// The App's tokens that have not expired.
+    pub installation_tokens: Vec<String>,
     pub(super) brand: Brand,
     pub(super) folder: PathBuf,
     pub(super) hostname: String,
     pub(super) ssh_hostname: String,
     pub(super) host_keys: Vec<russh::keys::PrivateKey>,
     pub(super) app_public_key: Option<String>,
-    pub(super) installation_tokens: Vec<String>,
     last_id: u64,
 }
 

@@ -3,19 +3,20 @@
 //! On a running cluster Git leads: what the commit needs goes in before it, and Flux does the applying. Bowline
 //! applies only what Flux cannot.
 
+mod objects;
+
 use super::credential::CredentialPlan;
 use super::{secrets, upgrade};
-use crate::cluster::readiness::{self, Readiness};
-use crate::cluster::{AwaitApplied, AwaitFetch, ClusterState, Verdict, is_held, ownership};
+use crate::cluster::readiness;
+use crate::cluster::{AwaitApplied, AwaitFetch, ClusterState, Verdict, is_held};
 use crate::credentials::secret::CredentialKind;
 use crate::error::{Error, Result};
 use crate::files::is_below;
+use crate::manifests::Object;
 use crate::manifests::sync::SyncObjects;
-use crate::manifests::{Object, components};
 use crate::plan::observe::{RepositoryState, Situation};
-use crate::plan::step::{ClusterPlan, Step};
-use crate::plan::{Action, Change, Diff, Place};
-use crate::yaml;
+use crate::plan::stages::ClusterPlan;
+use crate::plan::step::Step;
 
 /// Kinds that a controller needs before it can apply anything, itself included.
 const ACCESS_KINDS: [&str; 4] = ["Namespace", "ServiceAccount", "ClusterRole", "ClusterRoleBinding"];
@@ -121,7 +122,8 @@ impl Install<'_> {
         let new_kinds = in_stage(Turn::CustomResources).filter_map(|step| {
             let object = step.applied()?;
             let has_new_crd = objects.iter().filter_map(Step::applied).any(|crd| crd.defines(object));
-            (has_new_crd || situation.consequences.live(object).is_none()).then(|| Step::AwaitServed(object.reference()))
+            (has_new_crd || situation.consequences.live(object).is_none())
+                .then(|| Step::AwaitServed(object.reference()))
         });
         let controllers: Vec<Step> = secrets.into_iter().chain(in_stage(Turn::Controllers)).collect();
         let title = if controllers.is_empty() { "Waiting for the CRDs" } else { "Installing the controllers" };
@@ -181,90 +183,6 @@ impl Install<'_> {
         live.source.is_some() && link.is_same_repository && !toggles_app
     }
 
-    /// A sync that is failing may fail for the very reason that this run mends.
-    fn is_led_by_git(&self) -> bool {
-        let is_failing = |object| matches!(readiness::of_flux_object(object), Readiness::Failed { .. });
-        // Applying directly would undo the patches from above, which is worth it only if Flux cannot read any commit.
-        let is_cut_off =
-            |root| matches!(readiness::of_flux_object(root), Readiness::Failed { reason: "ArtifactFailed", .. });
-        let is_stuck = match self.situation.is_reshaped {
-            true => {
-                !self.situation.desired.edits.is_empty() && self.cluster.sync().kustomization.iter().any(is_cut_off)
-            }
-            false => self.cluster.sync().both().any(is_failing),
-        };
-        self.cluster.follows_git() && !is_stuck
-    }
-
-    fn is_lagging(&self) -> bool {
-        self.cluster.applied_revision() != self.repository.revision().as_deref()
-    }
-
-    /// Whether Git has dropped something that the cluster has not pruned yet.
-    fn has_leftovers(&self) -> bool {
-        let (desired, installed) = (&self.situation.desired, &self.cluster.installed);
-        let parts = |options: &components::ComponentOptions| (options.components.len(), options.network_policy);
-        let built = components::from_objects(&desired.build.objects);
-        self.is_lagging()
-            && (installed.record != desired.record
-                || installed.components.as_ref().map(parts) != built.as_ref().map(parts))
-    }
-
-    fn adoptions(&self) -> Vec<Step> {
-        let live = self
-            .situation
-            .consequences
-            .manifests
-            .iter()
-            .filter_map(|manifest| self.situation.consequences.live(manifest));
-        live.filter(|live| ownership::handover(live).is_some()).cloned().map(Step::Adopt).collect()
-    }
-
-    /// A step for each of Flux's objects that is not as Git builds it.
-    fn object_steps(&self, wanted: &SyncObjects, is_moving: bool, warnings: &mut Vec<String>) -> Result<Vec<Step>> {
-        let (found, has_commit) = (&self.situation.consequences, !self.situation.desired.edits.is_empty());
-        // Patches further up, which Bowline does not build, make the cluster differ for good.
-        let is_reshaped = self.situation.is_reshaped && self.is_led_by_git();
-        let mut steps = Vec::new();
-        for object in &found.manifests {
-            let (live, verdict) = (found.live(object), found.verdict(object));
-            let is_sync = wanted.both().any(|sync| sync.id() == object.id());
-            let is_direct = !self.is_led_by_git()
-                || (is_sync && is_moving)
-                || (live.is_none() && !is_reshaped && (!has_commit || ACCESS_KINDS.contains(&object.kind())));
-            // The dry run does not show the removal of fields that are about to be handed over.
-            let may_differ = live.is_some_and(|live| !live.is_crd() && ownership::handover(live).is_some());
-            let diff = match verdict {
-                Verdict::Same if !(is_direct && may_differ) => continue,
-                _ if is_reshaped && !is_direct && !has_commit && !self.is_lagging() => continue,
-                Verdict::Forbidden(error) if is_direct => return Err(error.clone()),
-                Verdict::Forbidden(_) if live.is_some() => {
-                    warnings.push(
-                        "the cluster user may not dry-run Flux's objects, so drift was not looked for".to_owned(),
-                    );
-                    continue;
-                }
-                // A CRD that is about to change cannot judge objects yet, and substitution happens later.
-                Verdict::Invalid(error)
-                    if !self.situation.is_reshaped && !found.changing_crds.iter().any(|crd| crd.defines(object)) =>
-                {
-                    return Err(error.clone());
-                }
-                Verdict::Differs { before, after } if object.kind() != "Secret" => {
-                    Some(Diff { before: yaml::emit(before), after: yaml::emit(after) })
-                }
-                _ => None,
-            };
-            steps.push(match is_direct {
-                true => Step::Apply { object: object.clone(), exists: live.is_some(), diff },
-                false => Step::LeaveToFlux(
-                    Change::new(Place::Cluster, Action::to_reach(live.is_some()), object.id()).with_diff(diff),
-                ),
-            });
-        }
-        Ok(steps)
-    }
-
     fn stage_of(&self, step: &Step) -> Turn {
         match step.applied() {
             None => Turn::LeftToFlux,
@@ -278,26 +196,6 @@ impl Install<'_> {
             }
             Some(_) => Turn::Controllers,
         }
-    }
-
-    fn prunes(&self) -> bool {
-        self.cluster.sync().kustomization.as_ref().is_some_and(|root| root.at("/spec/prune") == true)
-    }
-
-    fn removals(&self) -> impl Iterator<Item = Step> {
-        let removed = self.situation.desired.removed.iter().filter(|_| self.prunes());
-        removed.map(|object| Step::LeaveToFlux(Change::new(Place::Cluster, Action::Delete, object.id())))
-    }
-
-    /// Flux prunes only what it has applied itself, which after a failed first run is nothing.
-    fn unpruned(&self) -> impl Iterator<Item = Step> {
-        let never_applied = self.prunes() && self.cluster.applied_revision().is_none();
-        self.situation
-            .desired
-            .removed
-            .iter()
-            .filter(move |_| never_applied)
-            .map(|object| Step::Delete(object.reference()))
     }
 
     /// The waits for each added controller that is new, changed or unwell.

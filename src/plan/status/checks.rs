@@ -1,129 +1,25 @@
-//! Compares host, Git and cluster, and names the command that mends each difference.
+//! The single checks of `status`.
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
-
-use super::decide::CredentialFacts;
-use super::mark::Mark;
-use super::observe::{Depth, HostKeys, Member, Repository, RepositoryState, Situation};
-use super::step::permission;
-use super::{Access, Address, Goal, Session, guards, link};
+use super::findings::{Controller, Credential, Problem, Status};
 use crate::cluster::readiness::{self, Readiness};
 use crate::cluster::{Cluster, ClusterState, Verdict, diagnosis, is_held};
 use crate::credentials::secret::{CredentialKind, Note};
 use crate::error::{Error, Result};
 use crate::host::Provider;
 use crate::manifests::Object;
+use crate::plan::decide::CredentialFacts;
+use crate::plan::mark::Mark;
+use crate::plan::observe::{HostKeys, RepositoryState, Situation};
+use crate::plan::step::permission;
+use crate::plan::{guards, link};
 
-#[derive(Debug, Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Status {
-    pub context: String,
-    pub server: String,
-    pub namespace: String,
-    pub version: Option<String>,
-    pub url: Option<String>,
-    pub branch: Option<String>,
-    pub path: Option<String>,
-    /// What the cluster has applied.
-    pub revision: Option<String>,
-    pub tip: Option<String>,
-    pub controllers: Vec<Controller>,
-    pub credential: Option<Credential>,
-    /// Titles of keys that other clusters on this path registered.
-    pub other_keys: Vec<String>,
-    pub host_keys_match: Option<bool>,
-    /// The objects that differ from Git; absent if Git was not read.
-    pub drift: Option<Vec<String>>,
-    pub problems: Vec<Problem>,
-    pub skipped: Vec<Problem>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Controller {
-    pub name: String,
-    pub ready: bool,
-}
-
-#[derive(Debug, Default, Serialize)]
-pub struct Credential {
-    pub kind: &'static str,
-    pub registered: Option<bool>,
-    pub permission: Option<&'static str>,
-    pub created: Option<String>,
-    pub expires: Option<String>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Problem {
-    pub problem: String,
-    pub remedy: String,
-}
-
-impl From<Error> for Problem {
-    fn from(error: Error) -> Self {
-        let problem = [error.message].into_iter().chain(error.details).collect::<Vec<_>>().join("\n");
-        Self { problem, remedy: error.hints.join("; ") }
-    }
-}
-
-/// `access` is why the host and Git are skipped, if they are.
-pub async fn status(session: &Session<'_>, member: &Member, access: Result<Access>) -> Result<Status> {
-    let cluster = member.cluster(session).await?;
-    let Some(state) = member.state(session).await? else { return Ok(Status::default()) };
-    let mut check = Check { status: Status::default(), state, repair: repair_command(state, member) };
-    session.deadline().limit(format!("reading {cluster}"), check.cluster_side(&cluster)).await?;
-    let access = match access {
-        Ok(access) if state.sync().source.is_some() => access,
-        other => {
-            check.status.skipped.extend(other.err().filter(|_| state.sync().source.is_some()).map(Problem::from));
-            return Ok(check.status);
-        }
-    };
-    let branch = std::future::ready(state.sync().branch().map(str::to_owned));
-    let repository = match Repository::observe(session, &access, &member.request, Depth::Files, branch).await {
-        Ok(repository) => repository,
-        Err(error) => {
-            check.status.problems.push(error.into());
-            return Ok(check.status);
-        }
-    };
-    check.status.tip = repository.state.revision();
-    check.status.problems.extend(guards::of_project(&repository.state).err().map(Problem::from));
-    match Situation::observe(session, &repository, member, Goal::Status).await {
-        Ok(situation) => {
-            check.credential(&situation, &repository.state);
-            check.host_keys(&situation);
-            check.drift(&situation);
-        }
-        Err(error) => check.status.problems.push(error.into()),
-    }
-    Ok(check.status)
-}
-
-/// The shortest command that repairs this cluster.
-fn repair_command(state: &ClusterState, member: &Member) -> String {
-    let mut given = member.request.given.only(&["kubeconfig", "context", "namespace", "hostname", "url", "ca-file"]);
-    let address = Address::recalled(&state.sync_secret(), state.sync().url());
-    match &address {
-        Some(Address::Hosted { provider, hostname, .. }) if provider.public_host().as_ref() != Some(hostname) => {
-            given.set("hostname", hostname)
-        }
-        Some(Address::Plain(url)) if !given.has("hostname") && !given.has("url") => given.set("url", url),
-        _ => {}
-    }
-    let provider = member.request.options.repository.provider.or(address.as_ref().map(Address::provider));
-    crate::report::command_line(
-        &format!("bootstrap {}", provider.map_or("PROVIDER".to_owned(), |provider| provider.to_string())),
-        &given,
-    )
-}
-
-struct Check<'a> {
-    status: Status,
-    state: &'a ClusterState,
-    repair: String,
+pub struct Check<'a> {
+    pub status: Status,
+    pub state: &'a ClusterState,
+    /// The command that most remedies start with.
+    pub repair: String,
 }
 
 impl Check<'_> {
@@ -131,7 +27,7 @@ impl Check<'_> {
         self.status.problems.push(Problem { problem: problem.into(), remedy: format!("{}{more_flags}", self.repair) });
     }
 
-    async fn cluster_side(&mut self, cluster: &Cluster) -> Result<()> {
+    pub async fn cluster_side(&mut self, cluster: &Cluster) -> Result<()> {
         let (state, sync, secret) = (self.state, self.state.sync(), self.state.sync_secret());
         let health = |deployment: &Object| Controller {
             name: deployment.name().to_owned(),
@@ -190,7 +86,7 @@ impl Check<'_> {
         Ok(())
     }
 
-    fn credential(&mut self, situation: &Situation, repository: &RepositoryState) {
+    pub fn credential(&mut self, situation: &Situation, repository: &RepositoryState) {
         let Some(mut shown) = self.status.credential.take() else { return };
         let facts = CredentialFacts { situation, repository, cluster: self.state, must_replace: false };
         let (secret, mark) = (self.state.sync_secret(), Mark::new(&situation.folder, &self.state.uid));
@@ -250,7 +146,7 @@ impl Check<'_> {
         }
     }
 
-    fn host_keys(&mut self, situation: &Situation) {
+    pub fn host_keys(&mut self, situation: &Situation) {
         if let HostKeys::Unreachable(error) = &situation.host_keys {
             self.status.skipped.push(error.clone().within("host keys").hint("pass `--known-hosts-file`").into());
         } else if !situation.host_keys.offered().is_empty() {
@@ -262,7 +158,7 @@ impl Check<'_> {
         }
     }
 
-    fn drift(&mut self, situation: &Situation) {
+    pub fn drift(&mut self, situation: &Situation) {
         let survey = &situation.consequences.survey;
         if survey.values().any(|comparison| matches!(comparison.verdict, Verdict::Forbidden(_))) {
             let remedy = "use a `--context` that may patch Flux's objects, which a dry run needs".to_owned();

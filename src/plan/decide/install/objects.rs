@@ -1,0 +1,122 @@
+//! Which of Flux's objects change, and whether Bowline or Flux is to change them.
+
+use super::{ACCESS_KINDS, Install};
+use crate::cluster::readiness::{self, Readiness};
+use crate::cluster::{Verdict, ownership};
+use crate::error::Result;
+use crate::manifests::components;
+use crate::manifests::sync::SyncObjects;
+use crate::plan::step::Step;
+use crate::plan::{Action, Change, Diff, Place};
+use crate::yaml;
+
+impl Install<'_> {
+    /// A sync that is failing may fail for the very reason that this run mends.
+    fn is_led_by_git(&self) -> bool {
+        let is_failing = |object| matches!(readiness::of_flux_object(object), Readiness::Failed { .. });
+        // Applying directly would undo the patches from above, which is worth it only if Flux cannot read any commit.
+        let is_cut_off =
+            |root| matches!(readiness::of_flux_object(root), Readiness::Failed { reason: "ArtifactFailed", .. });
+        let is_stuck = match self.situation.is_reshaped {
+            true => {
+                !self.situation.desired.edits.is_empty() && self.cluster.sync().kustomization.iter().any(is_cut_off)
+            }
+            false => self.cluster.sync().both().any(is_failing),
+        };
+        self.cluster.follows_git() && !is_stuck
+    }
+
+    fn is_lagging(&self) -> bool {
+        self.cluster.applied_revision() != self.repository.revision().as_deref()
+    }
+
+    /// Whether Git has dropped something that the cluster has not pruned yet.
+    pub(super) fn has_leftovers(&self) -> bool {
+        let (desired, installed) = (&self.situation.desired, &self.cluster.installed);
+        let parts = |options: &components::ComponentOptions| (options.components.len(), options.network_policy);
+        let built = components::from_objects(&desired.build.objects);
+        self.is_lagging()
+            && (installed.record != desired.record
+                || installed.components.as_ref().map(parts) != built.as_ref().map(parts))
+    }
+
+    pub(super) fn adoptions(&self) -> Vec<Step> {
+        let live = self
+            .situation
+            .consequences
+            .manifests
+            .iter()
+            .filter_map(|manifest| self.situation.consequences.live(manifest));
+        live.filter(|live| ownership::handover(live).is_some()).cloned().map(Step::Adopt).collect()
+    }
+
+    /// A step for each of Flux's objects that is not as Git builds it.
+    pub(super) fn object_steps(
+        &self,
+        wanted: &SyncObjects,
+        is_moving: bool,
+        warnings: &mut Vec<String>,
+    ) -> Result<Vec<Step>> {
+        let (found, has_commit) = (&self.situation.consequences, !self.situation.desired.edits.is_empty());
+        // Patches further up, which Bowline does not build, make the cluster differ for good.
+        let is_reshaped = self.situation.is_reshaped && self.is_led_by_git();
+        let mut steps = Vec::new();
+        for object in &found.manifests {
+            let (live, verdict) = (found.live(object), found.verdict(object));
+            let is_sync = wanted.both().any(|sync| sync.id() == object.id());
+            let is_direct = !self.is_led_by_git()
+                || (is_sync && is_moving)
+                || (live.is_none() && !is_reshaped && (!has_commit || ACCESS_KINDS.contains(&object.kind())));
+            // The dry run does not show the removal of fields that are about to be handed over.
+            let may_differ = live.is_some_and(|live| !live.is_crd() && ownership::handover(live).is_some());
+            let diff = match verdict {
+                Verdict::Same if !(is_direct && may_differ) => continue,
+                _ if is_reshaped && !is_direct && !has_commit && !self.is_lagging() => continue,
+                Verdict::Forbidden(error) if is_direct => return Err(error.clone()),
+                Verdict::Forbidden(_) if live.is_some() => {
+                    warnings.push(
+                        "the cluster user may not dry-run Flux's objects, so drift was not looked for".to_owned(),
+                    );
+                    continue;
+                }
+                // A CRD that is about to change cannot judge objects yet, and substitution happens later.
+                Verdict::Invalid(error)
+                    if !self.situation.is_reshaped && !found.changing_crds.iter().any(|crd| crd.defines(object)) =>
+                {
+                    return Err(error.clone());
+                }
+                Verdict::Differs { before, after } if object.kind() != "Secret" => {
+                    Some(Diff { before: yaml::emit(before), after: yaml::emit(after) })
+                }
+                _ => None,
+            };
+            steps.push(match is_direct {
+                true => Step::Apply { object: object.clone(), exists: live.is_some(), diff },
+                false => Step::LeaveToFlux(
+                    Change::new(Place::Cluster, Action::to_reach(live.is_some()), object.id()).with_diff(diff),
+                ),
+            });
+        }
+        Ok(steps)
+    }
+
+    fn prunes(&self) -> bool {
+        self.cluster.sync().kustomization.as_ref().is_some_and(|root| root.at("/spec/prune") == true)
+    }
+
+    pub(super) fn removals(&self) -> impl Iterator<Item = Step> {
+        let removed = self.situation.desired.removed.iter().filter(|_| self.prunes());
+        removed.map(|object| Step::LeaveToFlux(Change::new(Place::Cluster, Action::Delete, object.id())))
+    }
+
+    /// Flux prunes only what it has applied itself, which after a failed first run is nothing.
+    pub(super) fn unpruned(&self) -> impl Iterator<Item = Step> {
+        let never_applied = self.prunes() && self.cluster.applied_revision().is_none();
+        self.situation
+            .desired
+            .removed
+            .iter()
+            .filter(move |_| never_applied)
+            .map(|object| Step::Delete(object.reference()))
+    }
+}
