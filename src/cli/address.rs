@@ -56,11 +56,10 @@ impl Finder<'_> {
             recalled.clone().filter(|url| named.is_some_and(|named| named.endpoint.host == url.endpoint.host));
         match self.url.clone().or(vouched) {
             Some(url) => Ok(url),
-            None => self.ask("url", "URL of the repository")?.ok_or_else(|| {
-                let hint = recalled.map_or("pass `--url`".to_owned(), |url| {
-                    format!("the cluster says `--url={url}`; pass that if it is right")
-                });
-                Error::usage("the repository's URL is missing").hint(hint)
+            None => self.ask("url", "URL of the repository")?.ok_or_else(|| match recalled {
+                Some(url) => Error::usage(format!("only the cluster names {}", url.endpoint))
+                    .hint(format!("if that is your Git server, pass `--url={url}`")),
+                None => Error::usage("the repository's URL is missing").hint("pass `--url`"),
             }),
         }
     }

@@ -96,7 +96,10 @@ pub async fn run(invocation: &Invocation, goal: Goal) -> Result<Exit> {
     }
     match &report.pull_request {
         _ if is_json => report::print_report(&report)?,
-        Some(url) if report.outcome() == Outcome::Pending => report::print(&format!("{url}\n"))?,
+        // A terminal shows the URL already.
+        Some(url) if report.outcome() == Outcome::Pending && !console::user_attended() => {
+            report::print(&format!("{url}\n"))?
+        }
         _ => {}
     }
     Ok(match report.outcome() {

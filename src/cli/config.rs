@@ -21,9 +21,9 @@ pub async fn run(invocation: &Invocation) -> Result<Exit> {
     let found = state.and_then(|state| Some((state, Address::recalled(&state.sync_secret(), state.sync().url())?)));
     let (state, address) = found
         .ok_or_else(|| Error::new("the cluster syncs no repository").hint("check `--context` and `--namespace`"))?;
-    report::print(&(config_file::print(&settings(state, &address)?) + &comments(state)))?;
+    report::print(&(config_file::print(&settings(state, &address)?) + &comments(state, &address)))?;
     let host = address.git_url().endpoint;
-    let caution = format!("the cluster names {host} as its Git host; a run with this file sends your token there");
+    let caution = format!("the cluster names {host} as its Git host; a run with this file logs in there");
     invocation.terminal.tell(None, Event::Warning(&caution));
     Ok(Exit::Done)
 }
@@ -96,18 +96,23 @@ fn settings(state: &ClusterState, address: &Address) -> Result<Given> {
 }
 
 /// The options that name a file or a program, which the cluster cannot be trusted to supply.
-fn comments(state: &ClusterState) -> String {
+fn comments(state: &ClusterState, address: &Address) -> String {
     let record = &state.installed.record;
     let comments = [
         record.post_renderer.as_ref().map(|program| {
-            format!("post-renderer: {} (add it with its path; it is never run from a record)", program.escape_debug())
+            format!(
+                "post-renderer: {} (add its path and arguments; it is never run from a record)",
+                program.escape_debug()
+            )
         }),
         (!record.patches.is_empty()).then(|| "patch: the patches in Git stay unless this key is set".to_owned()),
         record.has_age_key.then(|| "sops-age-key-file: the key in the cluster stays unless this key is set".to_owned()),
         state
             .sync()
             .uses_github_app()
-            .then(|| "github-app-id: the App's key in the cluster stays unless this key is set".to_owned()),
+            .then(|| "github-app-id: the cluster keeps its App; to run as the App, add its three keys".to_owned()),
+        state.sync_secret().has("ca.crt").then(|| "ca-file: the host has an authority of its own".to_owned()),
+        address.git_url().is_ssh().then(|| "private-key-file: a push needs this, or ssh-agent".to_owned()),
     ];
     comments.into_iter().flatten().map(|comment| format!("# {comment}\n")).collect()
 }

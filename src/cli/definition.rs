@@ -49,6 +49,9 @@ fn subcommand(name: &'static str, about: &'static str, groups: &[&str], names: &
         is_in_group || names.iter().any(|names| names.contains(&name))
     };
     let options = options::declaration().get_arguments().filter(is_wanted).cloned();
+    // The command's own options go first, under the heading that clap has for `--help`.
+    let options =
+        options.map(|option| if options::is_of_one_command(&option) { option.help_heading(None) } else { option });
     Command::new(name).about(about).args(options).args_override_self(true).help_template(TEMPLATE)
 }
 

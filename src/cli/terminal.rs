@@ -16,6 +16,8 @@ use crate::settings::options::RunFlags;
 use crate::settings::{Given, is_on};
 use crate::values::ClusterName;
 
+const DECLINED: &str = "declined, so nothing was changed";
+
 pub struct Terminal {
     pub is_interactive: bool,
     pub deadline: Deadline,
@@ -82,19 +84,20 @@ impl Operator for Terminal {
         earlier.map_or_else(|| self.ask("name", "Cluster name, for clusters/NAME"), |name| Ok(Some(name)))
     }
 
-    fn waves_through(&self, guard: &Guard) -> Result<bool> {
-        if self.is_interactive {
-            self.progress.say(&report::guard_text(&guard.error));
+    fn wave_through(&self, guard: &Guard) -> Result<()> {
+        if !self.is_interactive {
+            return Err(guard.error.clone());
         }
-        self.confirm("Go on all the same?")
+        self.progress.say(&report::guard_text(&guard.error));
+        let declined = Error { hints: guard.error.hints.clone(), ..Error::new(DECLINED) };
+        self.confirm("Go on all the same?")?.then_some(()).ok_or(declined)
     }
 
     fn approve(&self, plan: &Plan, goal: Goal) -> Result<()> {
-        self.progress.say(&format!("\n{}\n", report::plan_text(plan, Detail::Names, Stream::Stderr)));
+        self.progress.say(&format!("{}\n", report::plan_text(plan, Detail::Names, Stream::Stderr)));
+        let question = if goal == Goal::Uninstall { "Remove Flux?" } else { "Make these changes?" };
         match (self.is_confirmed, self.is_interactive) {
-            (false, true) if !self.confirm("Make these changes?")? => {
-                Err(Error::new("stopped at your word; nothing was changed"))
-            }
+            (false, true) if !self.confirm(question)? => Err(Error::new(DECLINED)),
             (false, false) if goal == Goal::Uninstall => {
                 Err(Error::new("removing Flux needs your consent, and there is no terminal to ask at")
                     .hint("pass `--yes`"))

@@ -176,6 +176,11 @@ pub(super) fn login_failure(error: &kube::Error) -> Error {
             Error::new(format!("its exec plugin failed ({})", out.status))
                 .details(String::from_utf8_lossy(&out.stderr).lines())
         }
+        // Each layer of the client wraps the cause in its own name.
+        kube::Error::Service(outer) => {
+            let causes = std::iter::successors(outer.source(), |cause| cause.source());
+            Error::from_cause(causes.last().unwrap_or(&**outer))
+        }
         other => Error::from_cause(other),
     }
     .hint(HINT)

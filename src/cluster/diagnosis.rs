@@ -72,6 +72,14 @@ fn remedy(text: &str, table: &[(&[&str], &'static str)]) -> Option<&'static str>
     table.iter().find(|(words, _)| mentions(text, words)).map(|(_, remedy)| *remedy)
 }
 
+fn pod_remedy(complaint: &str) -> Option<String> {
+    let taint = complaint.split_once("untolerated taint {").and_then(|(_, rest)| rest.split_once(':'));
+    match taint {
+        Some((key, _)) => Some(format!("if Flux belongs on those nodes, add `{key}` to `--toleration-keys`")),
+        None => remedy(complaint, &POD_REMEDIES).map(str::to_owned),
+    }
+}
+
 /// Whether a controller's complaint is of a kind that often ends by itself.
 pub fn may_pass(message: &str) -> bool {
     mentions(message, &PASSING) && !message.contains("denied the request")
@@ -125,13 +133,14 @@ impl Cluster {
             return Ok(failure);
         }
         let names: Vec<&str> = stuck.iter().map(|deployment| deployment.name()).collect();
-        let mut error = Error::new(format!("{} did not become ready", names.join(", ")));
+        let mut error =
+            Error::new(format!("{} {} not ready", names.join(", "), if names.len() == 1 { "is" } else { "are" }));
         for (name, complaint) in names.iter().zip(complaints) {
             let Some(complaint) = complaint else { continue };
             if !error.details.iter().any(|earlier| earlier.ends_with(&complaint)) {
                 error.details.push(format!("{name}: {complaint}"));
             }
-            error = remedy(&complaint, &POD_REMEDIES).into_iter().fold(error, Error::hint);
+            error = pod_remedy(&complaint).into_iter().fold(error, Error::hint);
         }
         if error.hints.is_empty() {
             error = error
@@ -208,6 +217,6 @@ mod tests {
             "lastState": {"terminated": {"exitCode": 137, "reason": "OOMKilled"}},
         });
         let complaint = pod_complaint(&Object(json!({"status": {"containerStatuses": [container]}}))).unwrap();
-        assert!(remedy(&complaint, &POD_REMEDIES).unwrap().contains("--size"));
+        assert!(pod_remedy(&complaint).unwrap().contains("--size"));
     }
 }

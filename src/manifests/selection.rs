@@ -59,8 +59,8 @@ pub fn select(options: &Options, earlier: &Installed, version: FluxVersion, name
         registry: chosen(&flags.registry)
             .map_or(Ok(stock.registry), |registry| registry.trim_end_matches('/').parse())?,
         image_pull_secret: chosen(&flags.image_pull_secret).cloned(),
-        watch_all_namespaces: chosen(&flags.watch_all_namespaces).map_or(stock.watch_all_namespaces, |switch| switch.0),
-        network_policy: chosen(&flags.network_policy).map_or(stock.network_policy, |switch| switch.0),
+        watch_all_namespaces: flags.watch_all_namespaces.map_or(stock.watch_all_namespaces, |switch| switch.0),
+        network_policy: flags.network_policy.map_or(stock.network_policy, |switch| switch.0),
         cluster_domain: chosen(&flags.cluster_domain).cloned().unwrap_or(stock.cluster_domain),
         log_level: flags.log_level.unwrap_or(stock.log_level),
         toleration_keys: listed(&flags.toleration_keys).cloned().collect(),

@@ -43,7 +43,6 @@ pub async fn draft(
         plan.context = Some((cluster.context.clone(), cluster.server.clone()));
     }
     plan.name.clone_from(&member.name);
-    plan.warnings.dedup();
     Ok(Draft { plan, cluster, situation })
 }
 
@@ -105,9 +104,10 @@ fn pass(session: &Session<'_>, member: &Member, guards: Vec<Guard>, cluster: Opt
     let is_hopeless = guards.iter().any(|guard| guard.allow.is_none());
     for guard in &mut guards {
         guard.error.details.splice(..0, cluster.map(|cluster| format!("on {cluster}")));
-        if is_hopeless || !session.operator.waves_through(guard)? {
+        if is_hopeless {
             return Err(guard.error.clone());
         }
+        session.operator.wave_through(guard)?;
     }
     Ok(())
 }

@@ -23,6 +23,8 @@ use crate::values::{ClusterName, Endpoint, FluxVersion};
 
 pub enum Event<'a> {
     Started(&'a str),
+    /// A step that only reads, and so leaves no line behind.
+    Reading(&'a str),
     /// What the step under way is waiting for.
     Pending(&'a str),
     Finished(Duration),
@@ -40,7 +42,8 @@ pub trait Operator {
     fn can_answer(&self) -> bool;
     /// Nothing if there is nobody to ask.
     fn cluster_name(&self) -> Result<Option<ClusterName>>;
-    fn waves_through(&self, guard: &Guard) -> Result<bool>;
+    /// Fails unless the guard may be passed.
+    fn wave_through(&self, guard: &Guard) -> Result<()>;
     /// Fails unless the plan may be carried out.
     fn approve(&self, plan: &Plan, goal: Goal) -> Result<()>;
 }
@@ -83,11 +86,11 @@ impl Session<'_> {
     pub async fn step<T>(
         &self,
         cluster: Option<&str>,
-        title: &str,
+        start: Event<'_>,
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {
         let began = std::time::Instant::now();
-        self.operator.tell(cluster, Event::Started(title));
+        self.operator.tell(cluster, start);
         let result = work.await;
         self.operator.tell(cluster, if result.is_ok() { Event::Finished(began.elapsed()) } else { Event::Stopped });
         result

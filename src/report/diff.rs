@@ -1,41 +1,80 @@
 //! Unified diffs of manifests, without the parts that nobody should or would read.
 
+use std::ops::Range;
+use std::rc::Rc;
 use std::time::Duration;
 
 use sha2::{Digest, Sha256};
+use similar::DiffTag;
 
 use crate::plan::Diff;
 use crate::yaml;
 
+const CONTEXT_LINES: usize = 2;
 /// A diff of a huge file settles for a longer answer after this time.
 const PATIENCE: Duration = Duration::from_secs(2);
 
+/// Each hunk's header has the line numbers of the whole text, and names the object that it is in.
 pub fn unified(diff: &Diff, shows_crds: bool) -> String {
-    let (before, after) = (abridged(&diff.before, shows_crds), abridged(&diff.after, shows_crds));
-    let lines = similar::TextDiff::configure().timeout(PATIENCE).diff_lines(&before, &after);
-    lines.unified_diff().context_radius(2).missing_newline_hint(false).to_string()
+    let (before, after) = (Abridged::of(&diff.before, shows_crds), Abridged::of(&diff.after, shows_crds));
+    let lines = similar::TextDiff::configure().timeout(PATIENCE).diff_lines(&before.text, &after.text);
+    let mut text = String::new();
+    for hunk in lines.grouped_ops(CONTEXT_LINES) {
+        let (first, last) = (&hunk[0], &hunk[hunk.len() - 1]);
+        let (old, new) = (first.old_range().start..last.old_range().end, first.new_range().start..last.new_range().end);
+        let object = match hunk.iter().find(|operation| operation.tag() != DiffTag::Equal) {
+            Some(change) if change.tag() == DiffTag::Delete => before.object_at(change.old_range().start),
+            change => after.object_at(change.unwrap_or(first).new_range().start),
+        };
+        text += format!("@@ -{} +{} @@ {object}", before.span(old), after.span(new)).trim_end();
+        text.push('\n');
+        for line in hunk.iter().flat_map(|operation| lines.iter_changes(operation)) {
+            text += &format!("{}{line}", line.tag());
+        }
+    }
+    text
 }
 
-/// Replaces each Secret, and each CRD unless they are shown, by a line that changes whenever it does.
-fn abridged(text: &str, shows_crds: bool) -> String {
-    let abridge = |document: &str| {
-        let value_of = |prefix: &str| {
-            document
-                .lines()
-                .find_map(|line| line.strip_prefix(prefix))
-                .map(|value| value.trim().trim_matches(['"', '\'']))
-        };
-        let name = value_of("  name:").unwrap_or_default();
-        match value_of("kind:") {
-            Some("Secret") => format!("---\n# Secret {name}, not shown\n"),
-            Some("CustomResourceDefinition") if !shows_crds => {
-                let digest = hex::encode(&Sha256::digest(document)[..4]);
-                format!("---\n# CRD {name}: {} lines, {digest}\n", document.lines().count())
-            }
-            _ => document.to_owned(),
+/// A text in which each Secret, and each CRD unless they are shown, is one line.
+#[derive(Default)]
+struct Abridged {
+    text: String,
+    /// For each line, its number in the whole text and the object that it belongs to.
+    origins: Vec<(usize, Rc<str>)>,
+}
+
+impl Abridged {
+    fn of(whole: &str, shows_crds: bool) -> Self {
+        let (mut abridged, mut line_number) = (Self::default(), 1);
+        for document in yaml::split(whole) {
+            let value_of = |prefix: &str| {
+                let value = document.lines().find_map(|line| line.strip_prefix(prefix));
+                value.map(|value| value.trim().trim_matches(['"', '\''])).unwrap_or_default()
+            };
+            let (kind, name, length) = (value_of("kind:"), value_of("  name:"), document.lines().count());
+            let shown = match kind {
+                "Secret" => format!("---\n# Secret {name}, not shown\n"),
+                // The digest makes the line change whenever the CRD does.
+                "CustomResourceDefinition" if !shows_crds => {
+                    format!("---\n# CRD {name}: {length} lines, {}\n", hex::encode(&Sha256::digest(document)[..4]))
+                }
+                _ => document.to_owned(),
+            };
+            let object: Rc<str> = if name.is_empty() { "".into() } else { format!("{kind}/{name}").into() };
+            abridged.origins.extend((line_number..).zip(shown.lines()).map(|(number, _)| (number, object.clone())));
+            abridged.text += &shown;
+            line_number += length;
         }
-    };
-    yaml::split(text).into_iter().map(abridge).collect()
+        abridged
+    }
+
+    fn object_at(&self, line: usize) -> &str {
+        self.origins.get(line).map_or("", |(_, object)| object)
+    }
+
+    fn span(&self, lines: Range<usize>) -> String {
+        format!("{},{}", self.origins.get(lines.start).map_or(0, |(number, _)| *number), lines.len())
+    }
 }
 
 #[cfg(test)]
@@ -54,5 +93,13 @@ mod tests {
         let crd = |body: &str| format!("kind: CustomResourceDefinition\nmetadata:\n  name: a.b\nspec: {body}\n");
         let diff = Diff { before: crd("old"), after: crd("new") };
         assert!(unified(&diff, false).contains("+# CRD a.b: 4 lines") && unified(&diff, true).contains("+spec: new"));
+    }
+
+    #[test]
+    fn a_hunk_names_its_object_and_its_line_in_the_whole_file() {
+        let crd = format!("---\nkind: CustomResourceDefinition\n{}", "# schema\n".repeat(98));
+        let before = format!("{crd}---\nkind: Service\nmetadata:\n  name: web\nspec:\n  port: 1\n");
+        let text = unified(&Diff { after: before.replace("port: 1", "port: 2"), before }, false);
+        assert_eq!(text, "@@ -104,3 +104,3 @@ Service/web\n   name: web\n spec:\n-  port: 1\n+  port: 2\n");
     }
 }

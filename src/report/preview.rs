@@ -96,7 +96,7 @@ fn census(changes: &[&Change]) -> String {
     let kinds = [("Namespace", "Namespace"), ("CustomResourceDefinition", "CRD"), ("Deployment", "Deployment")];
     let kinds = kinds.into_iter().filter(|(kind, _)| count(kind) > 0).map(|(kind, noun)| counted(count(kind), noun));
     let kinds: Vec<String> = kinds.collect();
-    let among = if kinds.is_empty() { String::new() } else { format!(", with {}", kinds.join(", ")) };
+    let among = if kinds.is_empty() { String::new() } else { format!(", including {}", kinds.join(", ")) };
     let note = changes[0].note.as_ref().filter(|_| changes.iter().all(|change| change.note == changes[0].note));
     format!("{}{among}{}", counted(changes.len(), "object"), note.map(|note| format!(" ({note})")).unwrap_or_default())
 }
@@ -105,7 +105,7 @@ fn line(change: &Change, label: &str, detail: Detail, stream: Stream) -> String 
     let new_file = change
         .diff
         .as_ref()
-        .filter(|_| change.action == Action::Create)
+        .filter(|_| change.action == Action::Create && detail != Detail::Names)
         .map(|diff| counted(diff.after.lines().count(), "line"));
     let owner = change.cluster.as_ref().filter(|_| change.place == Place::Host).map(|name| format!("for {name}"));
     let notes: Vec<String> = [change.note.clone(), new_file, owner].into_iter().flatten().collect();

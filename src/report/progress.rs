@@ -1,7 +1,7 @@
 //! Steps as they happen: live lines on a terminal, plain ones in a log.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use console::Style;
@@ -16,18 +16,26 @@ pub struct Progress {
     is_verbose: bool,
     /// The step under way for the run, and for each cluster of a fleet.
     lines: RefCell<BTreeMap<Option<String>, Line>>,
+    /// A run that starts over meets the same ones again.
+    warnings: RefCell<BTreeSet<String>>,
 }
 
 #[derive(Default)]
 struct Line {
     title: String,
+    is_quiet: bool,
     pending: String,
     spinner: Option<ProgressBar>,
 }
 
 impl Progress {
     pub fn new(is_live: bool, is_verbose: bool) -> Self {
-        Self { live: is_live.then(MultiProgress::new), is_verbose, lines: RefCell::default() }
+        Self {
+            live: is_live.then(MultiProgress::new),
+            is_verbose,
+            lines: RefCell::default(),
+            warnings: RefCell::default(),
+        }
     }
 
     /// Clears the live lines while `work` has the terminal.
@@ -47,46 +55,46 @@ impl Progress {
         let mut lines = self.lines.borrow_mut();
         let line = lines.entry(cluster.map(str::to_owned)).or_default();
         match event {
-            Event::Started(title) => {
-                *line = Line { title: format!("{prefix}{title}"), ..Line::default() };
-                line.spinner = self.live.as_ref().map(|live| spinner(live, &line.title));
-                if self.live.is_none() && !self.is_verbose {
+            Event::Started(title) | Event::Reading(title) => {
+                let (title, is_quiet) = (format!("{prefix}{title}"), matches!(event, Event::Reading(_)));
+                let spinner = self.live.as_ref().map(|live| spinner(live, &title));
+                *line = Line { title, is_quiet, spinner, pending: String::new() };
+                if self.live.is_none() && !self.is_verbose && !is_quiet {
                     tell(&format!("{}\n", line.title));
                 }
             }
             Event::Pending(cause) if cause != line.pending => {
                 cause.clone_into(&mut line.pending);
                 match &line.spinner {
-                    Some(spinner) => spinner.set_message(format!(
-                        "{} {}",
-                        line.title,
-                        stream.dim(printable(cause).replace('\n', " "))
-                    )),
+                    Some(spinner) => {
+                        let cause = stream.dim(stream.labelled("    ", cause).trim_end());
+                        spinner.set_message(format!("{}\n{cause}", line.title));
+                    }
                     None => tell(&stream.labelled(&format!("  {prefix}"), cause)),
                 }
             }
             Event::Pending(_) => {}
             Event::Finished(took) => {
-                line.spinner.take().inspect(ProgressBar::finish_and_clear);
+                let was_live = line.spinner.take().inspect(ProgressBar::finish_and_clear).is_some();
                 // A fleet's clusters each keep one live line, and the closing table has the last word.
-                if self.is_verbose || (self.live.is_some() && cluster.is_none()) {
+                if self.is_verbose || (was_live && !line.is_quiet && cluster.is_none()) {
                     let took =
                         if self.is_verbose { stream.dim(format!(" ({} ms)", took.as_millis())) } else { String::new() };
                     self.say(&format!("{} {}{took}\n", stream.paint(Style::new().green(), "✓"), line.title));
                 }
             }
             Event::Stopped => {
-                if line.spinner.take().inspect(ProgressBar::finish_and_clear).is_some() || self.is_verbose {
+                let was_live = line.spinner.take().inspect(ProgressBar::finish_and_clear).is_some();
+                if self.is_verbose || (was_live && !line.is_quiet) {
                     self.say(&format!("{} {}\n", stream.paint(Style::new().red(), "✗"), line.title));
                 }
             }
             Event::Warning(warning) => {
-                self.say(
-                    &stream.labelled(
-                        &stream.paint(Style::new().yellow().bold(), "warning: "),
-                        &format!("{prefix}{warning}"),
-                    ),
-                );
+                let label = stream.paint(Style::new().yellow().bold(), "warning: ");
+                let text = stream.labelled(&label, &format!("{prefix}{warning}"));
+                if self.warnings.borrow_mut().insert(text.clone()) {
+                    self.say(&text);
+                }
             }
             Event::KeyWanted(key) => {
                 self.say(&format!(
@@ -99,7 +107,7 @@ impl Progress {
 }
 
 fn spinner(live: &MultiProgress, title: &str) -> ProgressBar {
-    let style = ProgressStyle::with_template("{spinner:.cyan} {wide_msg}").expect("the template is fixed");
+    let style = ProgressStyle::with_template("{spinner:.cyan} {msg}").expect("the template is fixed");
     let spinner = live.add(ProgressBar::new_spinner().with_style(style).with_message(title.to_owned()));
     spinner.enable_steady_tick(Duration::from_millis(100));
     spinner

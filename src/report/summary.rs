@@ -9,8 +9,11 @@ pub fn summary(report: &Report, goal: Goal) -> String {
     if let Some(error) = report.failure() {
         return error_text(error);
     }
+    let stream = Stream::Stderr;
+    let is_dry = report.outcome() == Outcome::Pending && report.pull_request.is_none();
+    let dry_run = format!("\nDry run: {} planned, none made.\n", counted(report.changes.len(), "change"));
     if report.is_fleet() {
-        return table(report);
+        return table(report) + if is_dry { &dry_run } else { "" };
     }
     let cluster = report.clusters.first().cloned().unwrap_or_default();
     let (path, revision) =
@@ -20,18 +23,13 @@ pub fn summary(report: &Report, goal: Goal) -> String {
         (Goal::RotateKey, Some(context)) if cluster.outcome == Outcome::Changed => {
             format!("{context} fetches with its new credential")
         }
-        (Goal::RotateKey, Some(context)) => format!("the credential of {context} is younger than that"),
+        (Goal::RotateKey, Some(context)) => format!("the credential of {context} is younger than `--older-than`"),
         (_, Some(context)) => format!("{context} syncs {path} at {revision}"),
         (_, None) => format!("{path} is ready at {revision}"),
     };
-    let stream = Stream::Stderr;
     match cluster.outcome {
-        Outcome::Pending if report.pull_request.is_some() => {
-            stream.labelled("", "The cluster is untouched. After the merge, run this command again.")
-        }
-        Outcome::Pending => {
-            stream.labelled("", &format!("Dry run: {} not made.", counted(report.changes.len(), "change")))
-        }
+        Outcome::Pending if is_dry => dry_run,
+        Outcome::Pending => stream.labelled("", "After the merge, run this command again to finish."),
         Outcome::Unchanged => stream.labelled(&stream.bold("Nothing to change: "), &state),
         _ => stream.labelled(&stream.paint(Style::new().green().bold(), "Done: "), &state),
     }

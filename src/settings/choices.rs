@@ -33,6 +33,8 @@ pub fn listed<T>(option: &Option<Vec<OrEmpty<T>>>) -> impl Iterator<Item = &T> +
 }
 
 /// A flag that is on when named alone and otherwise takes Go's and YAML's words for true and false.
+///
+/// An empty value is refused: `--private=$UNSET` or `--dry-run=$UNSET` must not read as `false`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Switch(pub bool);
 
@@ -42,14 +44,18 @@ impl FromStr for Switch {
     fn from_str(text: &str) -> Result<Self> {
         match text.to_ascii_lowercase().as_str() {
             "true" | "t" | "1" | "yes" | "on" => Ok(Self(true)),
-            "false" | "f" | "0" | "no" | "off" | "" => Ok(Self(false)),
+            "false" | "f" | "0" | "no" | "off" => Ok(Self(false)),
             _ => Err(Error::usage("expected `true` or `false`")),
         }
     }
 }
 
-/// A switch whose empty value, as from an unset shell variable, must not read as `false`.
-pub type OnByDefault = OrEmpty<Switch>;
+impl Switch {
+    /// For a choice that later runs remember, where an empty value restores the default.
+    pub fn or<const DEFAULT: bool>(text: &str) -> Result<Self> {
+        if text.is_empty() { Ok(Self(DEFAULT)) } else { text.parse() }
+    }
+}
 
 pub fn is_on(switch: Option<Switch>) -> bool {
     switch == Some(Switch(true))

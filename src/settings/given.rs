@@ -68,6 +68,17 @@ impl Given {
         self
     }
 
+    /// `name: old → new` for each option that `after` has otherwise.
+    pub fn changes_to(&self, after: &Self) -> Vec<String> {
+        let text = |given: &Self, name: &str| given.values(name).collect::<Vec<_>>().join(",");
+        let change = |name: &String| {
+            let (old, new) = (text(self, name), text(after, name));
+            let shown = |text: String| if text.is_empty() { "none".to_owned() } else { text };
+            (old != new).then(|| format!("{name}: {} → {}", shown(old), shown(new)))
+        };
+        after.over(self).0.keys().filter_map(change).collect()
+    }
+
     /// These options, and for the rest what `lower` says.
     pub fn over(&self, lower: &Self) -> Self {
         let mut merged = lower.clone();

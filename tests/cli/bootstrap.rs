@@ -117,8 +117,8 @@ fn the_owners_kind_is_detected_and_visibility_follows_the_flags() {
         site.prepare("--owner=pilot").run().succeeds();
         site.prepare("--repository=open --private=false").run().succeeds();
         // As from a shell variable that is not set.
-        site.prepare("--repository=unset --private=").run().succeeds();
-        assert_eq!(site.host.project("acme/unset").visibility, "private");
+        site.read_only(site.prepare("--repository=unset --private=")).rejects(&["--private"]);
+        site.read_only(site.prepare("--repository=unset --dry-run=")).rejects(&["--dry-run"]);
         site.prepare("--repository=inner --visibility=internal").run().succeeds();
         for (path, visibility) in [("pilot/fleet", "private"), ("acme/open", "public"), ("acme/inner", "internal")] {
             assert_eq!(site.host.project(path).visibility, visibility);

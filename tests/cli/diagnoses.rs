@@ -21,7 +21,7 @@ fn explains_and_mends(conditions: Conditions, cause: &str, mend: &str) {
 #[test]
 fn an_untolerated_taint_points_to_toleration_keys() {
     let conditions = Conditions { taint: Some("CriticalAddonsOnly"), ..Conditions::default() };
-    explains_and_mends(conditions, "untolerated taint", "--toleration-keys=CriticalAddonsOnly");
+    explains_and_mends(conditions, "add `CriticalAddonsOnly` to", "--toleration-keys=CriticalAddonsOnly");
 }
 
 #[test]

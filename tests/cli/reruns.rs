@@ -214,7 +214,7 @@ fn an_empty_value_goes_back_to_the_default() {
                    --watch-all-namespaces=false --network-policy=false --cluster-domain=corp.internal \
                    --log-level=debug --interval=90s --sync-period=1h --secret-name=login --recurse-submodules=true \
                    --size=large --multitenant=true --node-selector=pool=infra";
-    site.prepare(choices).run().succeeds();
+    site.prepare(choices).run().succeeds().mentions(&["log-level: info → debug", "size: none → large", "→ 1m30s"]);
     let emptied = choices.split_whitespace().map(|flag| flag.split_inclusive('=').next().unwrap());
     site.prepare(&emptied.collect::<Vec<_>>().join(" ")).run().succeeds();
     assert_eq!(files(), stock);

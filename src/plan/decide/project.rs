@@ -5,13 +5,12 @@ use crate::host::Visibility;
 use crate::plan::observe::RepositoryState;
 use crate::plan::stages::Plan;
 use crate::plan::step::Step;
-use crate::settings::{Options, chosen, is_on};
+use crate::settings::{Options, is_on};
 
 /// Adds the project's part to a plan, and returns warnings.
 pub fn project(plan: &mut Plan, options: &Options, repository: &RepositoryState) -> Result<Vec<String>> {
     let flags = &options.repository;
-    let by_switch =
-        chosen(&flags.private).map(|private| if private.0 { Visibility::Private } else { Visibility::Public });
+    let by_switch = flags.private.map(|private| if private.0 { Visibility::Private } else { Visibility::Public });
     let visibility = flags.visibility.or(by_switch);
     plan.new_project = repository.owner.clone().map(|owner| (owner, visibility.unwrap_or(Visibility::Private)));
 

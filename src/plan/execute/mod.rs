@@ -57,7 +57,7 @@ impl Executor<'_> {
         for stage in &stages.0 {
             // A cluster that only waits, maybe until the deadline, must not keep another from its turn.
             let _slot = if stage.is_waiting() { None } else { self.session.slots.acquire().await.ok() };
-            self.session.step(self.name.as_deref(), stage.title, self.stage(stage)).await?;
+            self.session.step(self.name.as_deref(), Event::Started(stage.title), self.stage(stage)).await?;
         }
         Ok(())
     }

@@ -12,7 +12,7 @@ use crate::plan::Event;
 use crate::plan::stages::Stage;
 use crate::plan::step::Step;
 
-const LOOK_EVERY: Duration = Duration::from_secs(3);
+const LOOK_EVERY: Duration = Duration::from_secs(2);
 /// The one thing that may outlast `--timeout`.
 const LAST_LOOK: Duration = Duration::from_secs(2);
 
@@ -30,13 +30,16 @@ pub async fn explained(
         }
     }
     let commentary = async {
+        let mut earlier = None;
         loop {
             sleep(LOOK_EVERY).await;
-            if let Ok(Some(cause)) = cluster.diagnose(&watched).await {
-                session
-                    .operator
-                    .tell(executor.name.as_deref(), Event::Pending(cause.details.first().unwrap_or(&cause.message)));
+            let cause = cluster.diagnose(&watched).await.ok().flatten();
+            // A sound install passes through failures too, so one is shown only once it has lasted.
+            if let Some(cause) = cause.as_ref().filter(|cause| earlier.as_ref() == Some(&cause.message)) {
+                let line = cause.details.first().unwrap_or(&cause.message);
+                session.operator.tell(executor.name.as_deref(), Event::Pending(line));
             }
+            earlier = cause.map(|cause| cause.message);
         }
     };
     let result = tokio::select! {
@@ -46,7 +49,7 @@ pub async fn explained(
     match result {
         Err(timed_out) if session.deadline().left().is_zero() => {
             Err(match timeout(LAST_LOOK, cluster.diagnose(&watched)).await {
-                Ok(Ok(Some(cause))) => cause,
+                Ok(Ok(Some(cause))) => cause.within("`--timeout` ran out"),
                 Ok(Ok(None)) => Error::new(format!(
                     "`--timeout` ran out while {}, and no controller reports a fault",
                     stage.activity()

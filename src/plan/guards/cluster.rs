@@ -20,16 +20,10 @@ pub fn other_installer(cluster: &ClusterState, options: &Options) -> Option<Erro
     })
 }
 
-pub(super) fn describe(cluster: &ClusterState) -> String {
-    let (sync, url) =
-        (cluster.sync(), cluster.sync().source.as_ref().map_or("a deleted source", |source| source.text("/spec/url")));
+pub(super) fn synced_url(cluster: &ClusterState) -> String {
+    let text = cluster.sync().source.as_ref().map_or("a deleted source", |source| source.text("/spec/url"));
     // A URL that does not parse may hold a password.
-    let url = sync.url().map_or_else(|| url.rsplit('@').next().unwrap_or_default().to_owned(), |url| url.to_string());
-    format!(
-        "{url}, branch {}, path {}",
-        cluster.branch().unwrap_or("unset"),
-        sync.path().map_or("unset".to_owned(), |path| path.to_string())
-    )
+    cluster.sync().url().map_or_else(|| text.rsplit('@').next().unwrap_or_default().to_owned(), |url| url.to_string())
 }
 
 pub(super) fn repoint(
@@ -71,10 +65,14 @@ pub(super) fn repoint(
         (true, true) => "pruning would remove nothing",
         (true, false) => "pruning would remove:",
     };
+    let row = |label: &str, now: &str, asked: &str| {
+        format!("{label:12}{now}{}", if now == asked { String::new() } else { format!(" → {asked}") })
+    };
     let error = Error::new("the cluster already syncs something else")
-        .details([format!("now:   {}", describe(cluster))])
         .details([
-            format!("asked: {}, branch {}, path {}", situation.link.url, repository.branch, folder.cluster),
+            row("repository", &synced_url(cluster), &situation.link.url.to_string()),
+            row("branch", cluster.branch().unwrap_or("unset"), &repository.branch),
+            row("path", &live.path().map_or("unset".to_owned(), |path| path.to_string()), &folder.cluster.to_string()),
             consequence.to_owned(),
         ])
         .list(applied.iter().map(|name| format!("  {name}")))

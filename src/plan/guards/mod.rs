@@ -4,8 +4,8 @@ mod cluster;
 mod folder;
 mod manifests;
 
-use self::cluster::{describe, old_kubernetes, repoint, terminating};
 pub use self::cluster::{host_key_change, other_installer, suspended};
+use self::cluster::{old_kubernetes, repoint, synced_url, terminating};
 pub use self::folder::{of_folder, shared_folder};
 use self::manifests::{data_loss, downgrade, foreign_manifests, missing_kinds, outdated_apis};
 
@@ -78,7 +78,7 @@ pub fn of_bootstrap(situation: &Situation, repository: &RepositoryState, files: 
 pub fn of_rotation(situation: &Situation) -> Vec<Guard> {
     let Some(cluster) = &situation.cluster else { return Vec::new() };
     let elsewhere = (!situation.link.is_same_repository).then(|| {
-        Error::new(format!("the cluster syncs another repository: {}", describe(cluster)))
+        Error::new(format!("the cluster syncs another repository: {}", synced_url(cluster)))
             .hint("check `--context` and `--hostname`")
     });
     let source_is_suspended = cluster.sync().source.as_ref().is_some_and(readiness::is_suspended);

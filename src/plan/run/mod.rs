@@ -41,15 +41,6 @@ enum Again {
     RequestClosed,
 }
 
-impl Again {
-    fn title(self) -> &'static str {
-        match self {
-            Self::ProjectCreated => "Reading the new project",
-            Self::BranchChanged | Self::RequestClosed => "Reading the branch again",
-        }
-    }
-}
-
 /// A cluster that is still in the run.
 struct Active<'a> {
     index: usize,
@@ -84,7 +75,7 @@ impl<'a> Run<'a> {
 
     /// Runs a visible step that all members share.
     async fn step<T>(&self, title: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
-        self.session.step(self.label.as_deref(), title, work).await
+        self.session.step(self.label.as_deref(), Event::Started(title), work).await
     }
 
     fn tell(&self, event: Event<'_>) {
@@ -97,11 +88,10 @@ impl<'a> Run<'a> {
         report: &mut Report,
         preview: &mut Option<Plan>,
     ) -> Result<Option<Again>> {
-        let title = after.map_or("Reading the current state", Again::title);
-        let mut repository = self.step(title, self.observe()).await?;
+        let (session, label) = (self.session, self.label.as_deref());
+        let mut repository = session.step(label, Event::Reading("Reading the current state"), self.observe()).await?;
         let drafts = async { Ok(self.drafts(repository.as_ref(), report).await) };
-        let mut active =
-            if after.is_none() { self.step("Working out the changes", drafts).await } else { drafts.await }?;
+        let mut active = session.step(label, Event::Reading("Working out the changes"), drafts).await?;
         if active.is_empty() {
             return Ok(None);
         }
@@ -130,7 +120,12 @@ impl<'a> Run<'a> {
             return Ok(None);
         }
         if has_changes && matches!(after, None | Some(Again::BranchChanged)) {
-            self.session.operator.approve(&plan, self.goal)?;
+            for (cluster, error) in
+                report.clusters.iter().filter_map(|cluster| Some((cluster, cluster.error.as_ref()?)))
+            {
+                session.operator.tell(cluster.name.as_deref(), Event::Warning(&format!("left out: {}", error.message)));
+            }
+            session.operator.approve(&plan, self.goal)?;
         }
         self.execute(plan, repository.as_mut(), active, report).await
     }

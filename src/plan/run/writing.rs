@@ -42,7 +42,11 @@ impl<'a> Run<'a> {
         self.run_stages(&mut plan, &mut active, report, |plan| &plan.before_merge).await;
         if let Some(repository) = repository.filter(|_| plan.has_edits() || (plan.creates_branch && !active.is_empty()))
         {
-            let title = if plan.proposal.is_some() { "Proposing the commit" } else { "Pushing the commit" };
+            let title = match &plan.proposal {
+                None => "Pushing the commit",
+                Some(proposal) if proposal.is_current => "Finding the open request",
+                Some(_) => "Proposing the commit",
+            };
             let delivered = self.step(title, self.commit(&plan, repository, &active)).await;
             let outdated = repository.state.tip;
             match delivered {
@@ -151,6 +155,9 @@ impl<'a> Run<'a> {
         };
         let is_closed =
             self.step("Waiting for the merge", execute::await_merge(session, repository, &proposal.head)).await?;
+        if !is_closed {
+            self.tell(Event::Warning("the request was not merged within `--timeout`"));
+        }
         Ok(is_closed.then_some(Again::RequestClosed))
     }
 }

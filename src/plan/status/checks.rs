@@ -80,7 +80,7 @@ impl Check<'_> {
         );
         let never_ran = sync.both().any(|object| readiness::of_flux_object(object) == Readiness::Pending)
             && state.applied_revision().is_none();
-        if never_ran || sync.both().any(is_held) {
+        if (never_ran && self.status.problems.is_empty()) || sync.both().any(is_held) {
             self.mend_by_bootstrap("an earlier run did not finish", "");
         }
         Ok(())

@@ -6,7 +6,7 @@ use clap::{Args, ValueHint};
 
 use crate::manifests::components::LogLevel;
 use crate::settings::choices::{
-    ContainerName, ControllerArgument, Extra, FeatureGate, NodeLabel, OnByDefault, OrEmpty, Sensitive, Size, Switch,
+    ContainerName, ControllerArgument, Extra, FeatureGate, NodeLabel, OrEmpty, Sensitive, Size, Switch,
 };
 use crate::values::{ClusterName, ClusterPath, DnsLabel, DnsName, GoDuration, LabelKey, Registry, VersionChoice};
 
@@ -28,7 +28,7 @@ pub struct SyncFlags {
     #[arg(long, value_name = "NAME", hide_short_help = true)]
     pub secret_name: Option<OrEmpty<DnsName>>,
     /// Have the cluster fetch Git submodules
-    #[arg(long, hide_short_help = true)]
+    #[arg(long, value_parser = Switch::or::<false>, hide_short_help = true)]
     pub recurse_submodules: Option<Switch>,
     /// Have the cluster check out only these folders
     #[arg(long, value_name = "FOLDERS", value_delimiter = ',', hide_short_help = true)]
@@ -62,11 +62,11 @@ pub struct ComponentFlags {
     #[arg(long, value_name = "KEYS", value_delimiter = ',')]
     pub toleration_keys: Option<Vec<OrEmpty<LabelKey>>>,
     /// Have the controllers watch every namespace [default: true]
-    #[arg(long, hide_short_help = true)]
-    pub watch_all_namespaces: Option<OnByDefault>,
+    #[arg(long, value_parser = Switch::or::<true>, hide_short_help = true)]
+    pub watch_all_namespaces: Option<Switch>,
     /// Keep other namespaces from reaching the controllers [default: true]
-    #[arg(long, hide_short_help = true)]
-    pub network_policy: Option<OnByDefault>,
+    #[arg(long, value_parser = Switch::or::<true>, hide_short_help = true)]
+    pub network_policy: Option<Switch>,
     /// The cluster's DNS domain [default: cluster.local]
     #[arg(long, value_name = "DOMAIN", hide_short_help = true)]
     pub cluster_domain: Option<OrEmpty<DnsName>>,
@@ -99,7 +99,7 @@ pub struct CustomisationFlags {
     #[arg(long, hide_short_help = true)]
     pub size: Option<Size>,
     /// Lock the controllers down for tenants that do not trust each other
-    #[arg(long, hide_short_help = true)]
+    #[arg(long, value_parser = Switch::or::<false>, hide_short_help = true)]
     pub multitenant: Option<Switch>,
     /// Use this file as flux-system's kustomization.yaml
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, hide_short_help = true)]

@@ -15,7 +15,7 @@ pub use flux::{ComponentFlags, CustomisationFlags, SyncFlags};
 pub use repository::{CommitFlags, CredentialFlags, RepositoryFlags};
 pub use run::{CommandFlags, KubeFlags, RunFlags};
 
-use super::choices::{OnByDefault, Sensitive, Switch};
+use super::choices::{Sensitive, Switch};
 
 #[derive(Debug, Clone, Args)]
 pub struct Options {
@@ -59,7 +59,11 @@ pub fn find(name: &str) -> Option<&'static Arg> {
 
 /// The options of `bootstrap`.
 pub fn of_bootstrap() -> impl Iterator<Item = &'static Arg> {
-    DECLARATION.get_arguments().filter(|option| option.get_help_heading() != Some("Options"))
+    DECLARATION.get_arguments().filter(|option| !is_of_one_command(option))
+}
+
+pub fn is_of_one_command(option: &Arg) -> bool {
+    option.get_help_heading() == Some("Options")
 }
 
 pub fn name_of(option: &Arg) -> &str {
@@ -67,9 +71,7 @@ pub fn name_of(option: &Arg) -> &str {
 }
 
 pub fn is_switch(option: &Arg) -> bool {
-    [TypeId::of::<Switch>(), TypeId::of::<OnByDefault>()]
-        .iter()
-        .any(|switch| option.get_value_parser().type_id() == *switch)
+    option.get_value_parser().type_id() == TypeId::of::<Switch>()
 }
 
 pub fn is_secret(option: &Arg) -> bool {

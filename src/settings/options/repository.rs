@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueHint};
 
 use crate::host::{Provider, TeamAccess, Visibility};
-use crate::settings::choices::{Curve, KeyAlgorithm, OnByDefault, OrEmpty, Sensitive, Switch, chosen, is_on};
+use crate::settings::choices::{Curve, KeyAlgorithm, OrEmpty, Sensitive, Switch, chosen, is_on};
 use crate::values::{Branch, Endpoint, Hostname};
 
 #[derive(Debug, Clone, Args)]
@@ -23,7 +23,7 @@ pub struct RepositoryFlags {
     #[arg(long, value_name = "HOST")]
     pub hostname: Option<OrEmpty<Hostname>>,
     // Parsed later, because a refusal here would echo a password in it.
-    /// Web, clone or SSH URL, in place of the three above
+    /// Web, clone or SSH URL of the repository
     #[arg(long)]
     pub url: Option<String>,
     /// Branch to sync [default: the repository's default branch]
@@ -37,7 +37,7 @@ pub struct RepositoryFlags {
     pub ca_file: Option<OrEmpty<PathBuf>>,
     /// Make a new project private [default: true]
     #[arg(long, hide_short_help = true)]
-    pub private: Option<OnByDefault>,
+    pub private: Option<Switch>,
     /// Who can see a new project [default: private]
     #[arg(long, hide_short_help = true)]
     pub visibility: Option<Visibility>,
@@ -58,13 +58,13 @@ pub struct RepositoryFlags {
 #[derive(Debug, Clone, Args)]
 pub struct CredentialFlags {
     /// Let the deploy key push, as image automation needs
-    #[arg(long)]
+    #[arg(long, value_parser = Switch::or::<false>)]
     pub read_write_key: Option<Switch>,
     /// Give the cluster the access token in place of a deploy key
-    #[arg(long)]
+    #[arg(long, value_parser = Switch::or::<false>)]
     pub token_auth: Option<Switch>,
     /// Give the cluster a GitLab deploy token in place of a deploy key
-    #[arg(long, hide_short_help = true)]
+    #[arg(long, value_parser = Switch::or::<false>, hide_short_help = true)]
     pub deploy_token_auth: Option<Switch>,
     /// Use this SSH key in place of a new one
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, hide_short_help = true)]
@@ -100,7 +100,7 @@ pub struct CredentialFlags {
     #[arg(long, short, allow_hyphen_values = true, hide_short_help = true)]
     pub password: Option<Sensitive>,
     /// Send the password of `bootstrap git` as a bearer token
-    #[arg(long, hide_short_help = true)]
+    #[arg(long, value_parser = Switch::or::<false>, hide_short_help = true)]
     pub with_bearer_token: Option<Switch>,
 }
 
