@@ -39,7 +39,7 @@ Register-ArgumentCompleter -Native -CommandName 'bowline' -ScriptBlock {
             [CompletionResult]::new('--owner', '--owner', [CompletionResultType]::ParameterName, 'User, organisation or group that owns the project')
             [CompletionResult]::new('--repository', '--repository', [CompletionResultType]::ParameterName, 'Name of the project')
             [CompletionResult]::new('--hostname', '--hostname', [CompletionResultType]::ParameterName, 'Self-hosted server, with its port and URL prefix if any')
-            [CompletionResult]::new('--url', '--url', [CompletionResultType]::ParameterName, 'Web, clone or SSH URL, in place of the three above')
+            [CompletionResult]::new('--url', '--url', [CompletionResultType]::ParameterName, 'Web, clone or SSH URL of the repository')
             [CompletionResult]::new('--branch', '--branch', [CompletionResultType]::ParameterName, 'Branch to sync [default: the repository''s default branch]')
             [CompletionResult]::new('--ssh-hostname', '--ssh-hostname', [CompletionResultType]::ParameterName, 'SSH address for the cluster [default: the one that the host reports]')
             [CompletionResult]::new('--ca-file', '--ca-file', [CompletionResultType]::ParameterName, 'Extra certificate authorities for the host''s API, Git and downloads')
@@ -154,7 +154,7 @@ Register-ArgumentCompleter -Native -CommandName 'bowline' -ScriptBlock {
         'bowline;status' {
             [CompletionResult]::new('--provider', '--provider', [CompletionResultType]::ParameterName, 'The kind of Git host, for a cluster that does not say')
             [CompletionResult]::new('--hostname', '--hostname', [CompletionResultType]::ParameterName, 'Self-hosted server, with its port and URL prefix if any')
-            [CompletionResult]::new('--url', '--url', [CompletionResultType]::ParameterName, 'Web, clone or SSH URL, in place of the three above')
+            [CompletionResult]::new('--url', '--url', [CompletionResultType]::ParameterName, 'Web, clone or SSH URL of the repository')
             [CompletionResult]::new('--ca-file', '--ca-file', [CompletionResultType]::ParameterName, 'Extra certificate authorities for the host''s API, Git and downloads')
             [CompletionResult]::new('--allow-insecure-http', '--allow-insecure-http', [CompletionResultType]::ParameterName, 'Let `bootstrap git` send credentials over plain HTTP')
             [CompletionResult]::new('--private-key-file', '--private-key-file', [CompletionResultType]::ParameterName, 'Use this SSH key in place of a new one')
@@ -200,7 +200,7 @@ Register-ArgumentCompleter -Native -CommandName 'bowline' -ScriptBlock {
         'bowline;rotate-key' {
             [CompletionResult]::new('--provider', '--provider', [CompletionResultType]::ParameterName, 'The kind of Git host, for a cluster that does not say')
             [CompletionResult]::new('--hostname', '--hostname', [CompletionResultType]::ParameterName, 'Self-hosted server, with its port and URL prefix if any')
-            [CompletionResult]::new('--url', '--url', [CompletionResultType]::ParameterName, 'Web, clone or SSH URL, in place of the three above')
+            [CompletionResult]::new('--url', '--url', [CompletionResultType]::ParameterName, 'Web, clone or SSH URL of the repository')
             [CompletionResult]::new('--ca-file', '--ca-file', [CompletionResultType]::ParameterName, 'Extra certificate authorities for the host''s API, Git and downloads')
             [CompletionResult]::new('--allow-insecure-http', '--allow-insecure-http', [CompletionResultType]::ParameterName, 'Let `bootstrap git` send credentials over plain HTTP')
             [CompletionResult]::new('--private-key-file', '--private-key-file', [CompletionResultType]::ParameterName, 'Use this SSH key in place of a new one')
@@ -255,7 +255,7 @@ Register-ArgumentCompleter -Native -CommandName 'bowline' -ScriptBlock {
         'bowline;uninstall' {
             [CompletionResult]::new('--provider', '--provider', [CompletionResultType]::ParameterName, 'The kind of Git host, for a cluster that does not say')
             [CompletionResult]::new('--hostname', '--hostname', [CompletionResultType]::ParameterName, 'Self-hosted server, with its port and URL prefix if any')
-            [CompletionResult]::new('--url', '--url', [CompletionResultType]::ParameterName, 'Web, clone or SSH URL, in place of the three above')
+            [CompletionResult]::new('--url', '--url', [CompletionResultType]::ParameterName, 'Web, clone or SSH URL of the repository')
             [CompletionResult]::new('--ca-file', '--ca-file', [CompletionResultType]::ParameterName, 'Extra certificate authorities for the host''s API, Git and downloads')
             [CompletionResult]::new('--allow-insecure-http', '--allow-insecure-http', [CompletionResultType]::ParameterName, 'Let `bootstrap git` send credentials over plain HTTP')
             [CompletionResult]::new('--private-key-file', '--private-key-file', [CompletionResultType]::ParameterName, 'Use this SSH key in place of a new one')

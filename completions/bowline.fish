@@ -37,7 +37,7 @@ complete -c bowline -n "__fish_bowline_needs_command" -f -a "help" -d 'Print thi
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l owner -d 'User, organisation or group that owns the project' -r
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l repository -d 'Name of the project' -r
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l hostname -d 'Self-hosted server, with its port and URL prefix if any' -r
-complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l url -d 'Web, clone or SSH URL, in place of the three above' -r
+complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l url -d 'Web, clone or SSH URL of the repository' -r
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l branch -d 'Branch to sync [default: the repository\'s default branch]' -r
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l ssh-hostname -d 'SSH address for the cluster [default: the one that the host reports]' -r
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l ca-file -d 'Extra certificate authorities for the host\'s API, Git and downloads' -r -F
@@ -159,7 +159,7 @@ gitlab\t''
 gitea\t''
 git\t'Any Git server; it has no API'"
 complete -c bowline -n "__fish_bowline_using_subcommand status" -l hostname -d 'Self-hosted server, with its port and URL prefix if any' -r
-complete -c bowline -n "__fish_bowline_using_subcommand status" -l url -d 'Web, clone or SSH URL, in place of the three above' -r
+complete -c bowline -n "__fish_bowline_using_subcommand status" -l url -d 'Web, clone or SSH URL of the repository' -r
 complete -c bowline -n "__fish_bowline_using_subcommand status" -l ca-file -d 'Extra certificate authorities for the host\'s API, Git and downloads' -r -F
 complete -c bowline -n "__fish_bowline_using_subcommand status" -l allow-insecure-http -d 'Let `bootstrap git` send credentials over plain HTTP' -r
 complete -c bowline -n "__fish_bowline_using_subcommand status" -l private-key-file -d 'Use this SSH key in place of a new one' -r -F
@@ -201,7 +201,7 @@ gitlab\t''
 gitea\t''
 git\t'Any Git server; it has no API'"
 complete -c bowline -n "__fish_bowline_using_subcommand rotate-key" -l hostname -d 'Self-hosted server, with its port and URL prefix if any' -r
-complete -c bowline -n "__fish_bowline_using_subcommand rotate-key" -l url -d 'Web, clone or SSH URL, in place of the three above' -r
+complete -c bowline -n "__fish_bowline_using_subcommand rotate-key" -l url -d 'Web, clone or SSH URL of the repository' -r
 complete -c bowline -n "__fish_bowline_using_subcommand rotate-key" -l ca-file -d 'Extra certificate authorities for the host\'s API, Git and downloads' -r -F
 complete -c bowline -n "__fish_bowline_using_subcommand rotate-key" -l allow-insecure-http -d 'Let `bootstrap git` send credentials over plain HTTP' -r
 complete -c bowline -n "__fish_bowline_using_subcommand rotate-key" -l private-key-file -d 'Use this SSH key in place of a new one' -r -F
@@ -257,7 +257,7 @@ gitlab\t''
 gitea\t''
 git\t'Any Git server; it has no API'"
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l hostname -d 'Self-hosted server, with its port and URL prefix if any' -r
-complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l url -d 'Web, clone or SSH URL, in place of the three above' -r
+complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l url -d 'Web, clone or SSH URL of the repository' -r
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l ca-file -d 'Extra certificate authorities for the host\'s API, Git and downloads' -r -F
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l allow-insecure-http -d 'Let `bootstrap git` send credentials over plain HTTP' -r
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l private-key-file -d 'Use this SSH key in place of a new one' -r -F

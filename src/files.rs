@@ -1,6 +1,6 @@
 //! A repository's files as the rest of the program reads them, before and after planned edits.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::error::{Context, Result};
 
@@ -11,6 +11,12 @@ pub trait Files: Send + Sync {
 
     /// The sorted paths of all regular files below a folder, at any depth.
     fn walk(&self, folder: &str) -> Result<Vec<String>>;
+
+    /// The names of the folders directly in a folder.
+    fn folders(&self, folder: &str) -> Result<Vec<String>> {
+        let name = |path: &String| Some(path[folder.len()..].trim_start_matches('/').split_once('/')?.0.to_owned());
+        Ok(Vec::from_iter(BTreeSet::from_iter(self.walk(folder)?.iter().filter_map(name))))
+    }
 
     fn read_text(&self, path: &str) -> Result<Option<String>> {
         let text = self.read(path)?.map(String::from_utf8).transpose();
@@ -57,6 +63,11 @@ impl Files for Edited<'_> {
         paths.extend(written.map(|(path, _)| path.clone()));
         paths.sort();
         Ok(paths)
+    }
+
+    /// Only those that exist already.
+    fn folders(&self, folder: &str) -> Result<Vec<String>> {
+        self.base.folders(folder)
     }
 }
 

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use etcetera::BaseStrategy;
 
 use crate::cluster::KubeEnvironment;
-use crate::net::Deadline;
+use crate::net::{Deadline, DirectPorts};
 use crate::overlay::Tools;
 
 /// No program that Bowline starts for the user sees these, or any variable with one of their values.
@@ -53,6 +53,10 @@ impl Environment {
         etcetera::choose_base_strategy().ok().map(|folders| folders.cache_dir().join("bowline"))
     }
 
+    pub fn direct_ports(&self) -> DirectPorts {
+        DirectPorts::from_no_proxy(self.get("NO_PROXY").or(self.get("no_proxy")).unwrap_or_default())
+    }
+
     pub fn kube(&self, is_interactive: bool) -> KubeEnvironment {
         let files = match self.raw("KUBECONFIG") {
             Some(list) => std::env::split_paths(list).filter(|file| !file.as_os_str().is_empty()).collect(),
@@ -60,7 +64,7 @@ impl Environment {
         };
         // A mistyped KUBECONFIG in a CI pod must not lead to the cluster that the CI runs on.
         let is_in_pod = self.raw("KUBERNETES_SERVICE_HOST").is_some() && self.raw("KUBECONFIG").is_none();
-        KubeEnvironment { files, is_in_pod, is_interactive }
+        KubeEnvironment { files, is_in_pod, is_interactive, direct_ports: self.direct_ports() }
     }
 
     pub fn program(&self, name: &str) -> Option<PathBuf> {

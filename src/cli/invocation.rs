@@ -79,7 +79,11 @@ impl Invocation {
         authorities.dedup();
         let authorities = (!authorities.is_empty()).then(|| authorities.join("\n"));
         let session = Session {
-            http: Http::new(authorities.as_deref().map(str::as_bytes), self.terminal.deadline.clone())?,
+            http: Http::new(
+                authorities.as_deref().map(str::as_bytes),
+                self.environment.direct_ports(),
+                self.terminal.deadline.clone(),
+            )?,
             operator: &self.terminal,
             tools: self.environment.tools(self.terminal.deadline.clone()),
             kube: self.environment.kube(self.terminal.is_interactive),

@@ -1,6 +1,6 @@
 //! Requests to the API server, with retries and errors that name the context.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fmt;
 
 use http::{Method, StatusCode, header};
@@ -15,7 +15,8 @@ use crate::net::backoff;
 
 const JSON: &str = "application/json";
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
-const ATTEMPTS_WHEN_BUSY: usize = 8;
+const ATTEMPTS_WHEN_BUSY: usize = 12;
+/// For a server that has never answered, where a wrong address is likelier than a restart.
 const ATTEMPTS_WHEN_UNREACHABLE: usize = 4;
 
 pub struct Cluster {
@@ -23,6 +24,7 @@ pub struct Cluster {
     pub(super) resources: Resources,
     /// The latest failure that a wait saw. A controller clears its own while it tries again.
     pub(super) last_fault: RefCell<Option<Error>>,
+    has_answered: Cell<bool>,
     pub context: String,
     pub server: String,
 }
@@ -79,7 +81,14 @@ impl Answer {
 
 impl Cluster {
     pub(super) fn new(client: kube::Client, context: String, server: String) -> Self {
-        Self { client, resources: Resources::default(), last_fault: RefCell::default(), context, server }
+        Self {
+            client,
+            resources: Resources::default(),
+            last_fault: RefCell::default(),
+            has_answered: Cell::new(false),
+            context,
+            server,
+        }
     }
 
     /// Boxed, because dozens of these are in flight inside one future, which has to fit the stack.
@@ -103,10 +112,13 @@ impl Cluster {
                     let asked = answer.body["details"]["retryAfterSeconds"].as_u64().unwrap_or(0);
                     tokio::time::sleep(pause.max(std::time::Duration::from_secs(asked))).await;
                 }
-                Err(error) if matches!(error, kube::Error::Auth(_)) || attempt >= ATTEMPTS_WHEN_UNREACHABLE => {
-                    return Err(login_failure(&error).within(format_args!("cannot reach {self}")));
+                Err(error) => {
+                    let is_absent = attempt >= ATTEMPTS_WHEN_UNREACHABLE && !self.has_answered.get();
+                    if is_absent || matches!(error, kube::Error::Auth(_)) {
+                        return Err(login_failure(&error).within(format_args!("cannot reach {self}")));
+                    }
+                    tokio::time::sleep(pause).await;
                 }
-                Err(_) => tokio::time::sleep(pause).await,
             }
         }
         unreachable!("the backoff is endless")
@@ -115,6 +127,7 @@ impl Cluster {
     async fn send_once(&self, request: http::Request<kube::client::Body>) -> kube::Result<Answer> {
         let (head, body) = self.client.send(request).await?.into_parts();
         let bytes = body.collect().await?.to_bytes();
+        self.has_answered.set(true);
         Ok(Answer { status: head.status, body: serde_json::from_slice(&bytes).unwrap_or_default() })
     }
 

@@ -11,6 +11,7 @@ use secrecy::ExposeSecret;
 
 use super::Cluster;
 use crate::error::{Context, Error, Result};
+use crate::net::DirectPorts;
 use crate::settings::options::KubeFlags;
 use crate::settings::{chosen, is_on};
 
@@ -24,6 +25,7 @@ pub struct KubeEnvironment {
     pub is_in_pod: bool,
     /// Whether an exec plugin may use the terminal.
     pub is_interactive: bool,
+    pub direct_ports: DirectPorts,
 }
 
 impl Cluster {
@@ -71,8 +73,13 @@ fn configure(flags: &KubeFlags, environment: &KubeEnvironment) -> Result<(String
         })?;
     }
     let (context, selected) = select(merged, flags)?;
-    let config =
+    let names_proxy =
+        selected.clusters.iter().filter_map(|named| named.cluster.as_ref()).any(|cluster| cluster.proxy_url.is_some());
+    let mut config =
         Config::try_from(selected).context(format_args!("cannot use kube context `{context}` of the kubeconfig"))?;
+    if !names_proxy && config.cluster_url.to_string().parse().is_ok_and(|url| environment.direct_ports.covers(&url)) {
+        config.proxy_url = None;
+    }
     Ok((context, config))
 }
 

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::Cluster;
 use super::readiness::{self, Readiness};
+use super::{Cluster, is_held};
 use crate::error::{Error, Result};
 use crate::manifests::Object;
 
@@ -51,15 +51,19 @@ const FETCH_REMEDIES: [(&[&str], &str); 5] = [
     ),
 ];
 
-const PASSING: [&str; 9] = [
-    "webhook",
+/// Phrases, since a single word may as well be in the name of a broken file or field.
+const PASSING: [&str; 12] = [
+    "failed calling webhook",
     "connection refused",
     "connection reset",
-    "timeout",
+    "i/o timeout",
+    "handshake timeout",
+    "timeout waiting",
     "timed out",
     "deadline exceeded",
     "too many requests",
-    "unavailable",
+    "service unavailable",
+    "currently unable",
     "has been modified",
 ];
 
@@ -85,6 +89,18 @@ pub fn may_pass(message: &str) -> bool {
     mentions(message, &PASSING) && !message.contains("denied the request")
 }
 
+/// Explains a GitRepository or Kustomization that someone other than Bowline has suspended.
+pub fn of_suspension(object: &Object) -> Option<Error> {
+    let kind = if object.kind() == "GitRepository" { "source git" } else { "kustomization" };
+    (readiness::is_suspended(object) && !is_held(object)).then(|| {
+        Error::new(format!("{} is suspended, so the cluster would not apply a commit", object.id())).hint(format!(
+            "find out why, then run `flux resume {kind} {} -n {}`",
+            object.name(),
+            object.namespace()
+        ))
+    })
+}
+
 /// Explains a GitRepository or Kustomization that has failed.
 pub fn of_flux_object(object: &Object) -> Option<Error> {
     let Readiness::Failed { reason, message } = readiness::of_flux_object(object) else { return None };
@@ -104,7 +120,7 @@ pub fn of_flux_object(object: &Object) -> Option<Error> {
             format!("{} has no artifact from its source", object.id()),
             "check that `--cluster-domain` is right and that pods in Flux's namespace can reach each other",
         ),
-        _ if mentions(message, &["decrypt", "sops"]) => {
+        _ if mentions(message, &["decryption failed", "to decrypt", "sops encrypted", "sops data key"]) => {
             (format!("Flux cannot decrypt a file under `{path}`"), "pass the age key to `--sops-age-key-file`")
         }
         _ if object.name() != object.namespace() => (
@@ -203,7 +219,9 @@ mod tests {
     fn each_failure_names_its_way_out() {
         let lookup = "dial tcp: lookup source-controller.flux-system.svc.cluster.local. on 10.96.0.10:53: no such host";
         assert!(hint("Kustomization", "ArtifactFailed", lookup).contains("--cluster-domain"));
-        assert!(hint("Kustomization", "BuildFailed", "accumulating resources").contains("your own manifests"));
+        let broken = "accumulating resources from 'sops-webhook-timeout.yaml': unknown field maxUnavailable";
+        assert!(hint("Kustomization", "BuildFailed", broken).contains("your own manifests") && !may_pass(broken));
+        assert!(hint("Kustomization", "BuildFailed", "decryption failed for 'a'").contains("--sops-age-key-file"));
         assert!(
             hint("GitRepository", "GitOperationFailed", "dial tcp 10.0.0.1:22: i/o timeout").contains("--ssh-hostname")
         );

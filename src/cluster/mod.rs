@@ -22,3 +22,4 @@ pub use state::ClusterState;
 #[cfg(test)]
 pub use survey::Comparison;
 pub use survey::{Survey, Verdict};
+pub use write::Written;

@@ -30,9 +30,16 @@ pub fn installer(live: &Object) -> Option<&str> {
 
 /// Whether the user told the controller to leave this object alone.
 pub fn is_exempt(live: &Object) -> bool {
-    let mark = |key| live.annotation(key).or(live.label(key)).unwrap_or_default().to_ascii_lowercase();
-    mark("kustomize.toolkit.fluxcd.io/reconcile") == "disabled"
-        || matches!(&*mark("kustomize.toolkit.fluxcd.io/ssa"), "ignore" | "ifnotpresent")
+    policy(live, "reconcile") == "disabled" || matches!(&*policy(live, "ssa"), "ignore" | "ifnotpresent")
+}
+
+pub fn is_kept_from_pruning(object: &Object) -> bool {
+    policy(object, "prune") == "disabled" || policy(object, "reconcile") == "disabled"
+}
+
+fn policy(object: &Object, name: &str) -> String {
+    let key = format!("kustomize.toolkit.fluxcd.io/{name}");
+    object.annotation(&key).or(object.label(&key)).unwrap_or_default().to_ascii_lowercase()
 }
 
 /// The patch that gives kustomize-controller what earlier installers own, if they own anything.

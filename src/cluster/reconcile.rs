@@ -39,11 +39,13 @@ pub struct AwaitApplied {
     pub kustomization: Object,
     /// The revision that it last tried before this run. A different one sets it off without being asked.
     pub last_attempted: Option<String>,
+    /// The sync objects that this run applied, which a reconcile from before the hold may put back as they were.
+    pub moved_to: Option<SyncObjects>,
 }
 
 /// What a status amounts to.
-enum Progress {
-    Done(String),
+enum Progress<T> {
+    Done(T),
     Waiting,
     /// The controller has stopped without the wanted result; the error is absent if that may pass.
     Stalled(Option<Error>),
@@ -96,6 +98,29 @@ impl Cluster {
 
     /// Returns the applied revision: the fetched one, or a later one that the source has moved on to.
     pub async fn await_applied(&self, wait: &AwaitApplied, source: &Object, fetched: &str) -> Result<String> {
+        if let Some(revision) = self.await_applied_or_undone(wait, source, fetched).await? {
+            return Ok(revision);
+        }
+        // The controller runs one reconcile of an object at a time, so none from before the move is left now.
+        self.hold(&wait.kustomization, true).await?;
+        let moved = wait.moved_to.clone().unwrap_or_default();
+        futures::future::try_join_all(moved.both().map(|object| self.apply(object))).await?;
+        let fetch = AwaitFetch { source: moved.source.unwrap_or(source.clone()), is_new: false, is_applied: true };
+        let fetched = self.await_fetch(&fetch, None).await?;
+        self.hold(&wait.kustomization, false).await?;
+        self.await_applied_or_undone(wait, source, &fetched).await?.ok_or_else(|| {
+            Error::new(format!("something keeps pointing {} back", wait.kustomization.id()))
+                .hint("look for a patch above Flux's folder, or another controller, that sets its source or path")
+        })
+    }
+
+    /// Nothing if the move was undone.
+    async fn await_applied_or_undone(
+        &self,
+        wait: &AwaitApplied,
+        source: &Object,
+        fetched: &str,
+    ) -> Result<Option<String>> {
         let is_current = async |revision: &str| {
             let is_latest = |source: Object| source.text("/status/artifact/revision") == revision;
             let is_old =
@@ -103,9 +128,16 @@ impl Cluster {
             Ok::<_, Error>(revision == fetched || (!is_old && self.get(source).await?.is_some_and(is_latest)))
         };
         let judge = async |kustomization: &Object, was_asked: bool| {
+            let has_verdict = readiness::of_flux_object(kustomization) != Readiness::Pending;
+            if let Some(wanted) = wait.moved_to.as_ref().filter(|_| has_verdict) {
+                let live = SyncObjects { source: self.get(source).await?, kustomization: Some(kustomization.clone()) };
+                if !live.syncs_the_same(wanted) {
+                    return Ok(Progress::Done(None));
+                }
+            }
             let applied = kustomization.text("/status/lastAppliedRevision");
             Ok(match readiness::of_flux_object(kustomization) {
-                Readiness::Ready if is_current(applied).await? => Progress::Done(applied.to_owned()),
+                Readiness::Ready if is_current(applied).await? => Progress::Done(Some(applied.to_owned())),
                 Readiness::Ready => Progress::Stalled(None),
                 Readiness::Pending => Progress::Waiting,
                 Readiness::Failed { reason, message } => {
@@ -120,12 +152,12 @@ impl Cluster {
     }
 
     /// Watches until `judge` is content. A stalled controller is asked again, since it would wait out its interval.
-    async fn reconcile(
+    async fn reconcile<T>(
         &self,
         named: &Object,
         must_ask: bool,
-        judge: impl AsyncFn(&Object, bool) -> Result<Progress>,
-    ) -> Result<String> {
+        judge: impl AsyncFn(&Object, bool) -> Result<Progress<T>>,
+    ) -> Result<T> {
         let mut watch = self.watch(named).await?;
         let first_request = async { if must_ask { self.ask(named).await.map(Some) } else { Ok(None) } };
         let (mut request, mut seen) = tokio::try_join!(first_request, watch.next())?;
@@ -138,15 +170,16 @@ impl Cluster {
                 Error::new(format!("{} was deleted while Bowline waited for it", named.id()))
                     .hint("check that the cluster's folder in Git includes Flux's own, then run the command again")
             })?;
+            diagnosis::of_suspension(&object).map_or(Ok(()), Err)?;
             let is_answer = request.as_mut().is_none_or(|request| request.is_answered_by(&object));
             is_stale &= !is_answer;
             if is_answer && readiness::of_flux_object(&object) != Readiness::Pending {
                 self.last_fault.replace(diagnosis::of_flux_object(&object));
             }
             match if is_stale { Progress::Waiting } else { judge(&object, request.is_some()).await? } {
-                Progress::Done(revision) => {
+                Progress::Done(result) => {
                     self.last_fault.take();
-                    return Ok(revision);
+                    return Ok(result);
                 }
                 Progress::Waiting => ask_at = None,
                 Progress::Stalled(_) if !is_answer || ask_at.is_some() => {}

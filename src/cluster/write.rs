@@ -15,6 +15,12 @@ use crate::net::backoff;
 const OWN_MANAGER: &str = "bowline";
 const ATTEMPTS: usize = 6;
 
+pub enum Written {
+    AsVersion(String),
+    /// The cluster surely lacks the credential, which after any other failure it may hold.
+    Refused(Error),
+}
+
 impl Cluster {
     pub(super) async fn send_apply(&self, object: &Object, is_dry_run: bool) -> Result<Option<Answer>> {
         let Some(path) = self.path_of(object).await? else { return Ok(None) };
@@ -88,8 +94,8 @@ impl Cluster {
         self.merge(crd, "/status", &json!({"status": {"storedVersions": [storage_version]}})).await.map(drop)
     }
 
-    /// Replaces a Secret whole, unless someone changed it since it was read. Returns its new version.
-    pub async fn write_secret(&self, secret: &Secret) -> Result<String> {
+    /// Replaces a Secret whole, unless someone changed it since it was read.
+    pub async fn write_secret(&self, secret: &Secret) -> Result<Written> {
         let object = secret.expose_object();
         let collection = format!("/api/v1/namespaces/{}/secrets", object.namespace());
         let (method, path) = match secret.exists() {
@@ -98,17 +104,22 @@ impl Cluster {
         };
         let answer =
             self.call(Call::new(method, &format!("{path}?fieldManager={OWN_MANAGER}"), Some(&object.0))).await?;
+        let refusal = self.refusal(&answer).within(format_args!("cannot write {}", secret.id()));
         let stored = match answer.status {
             status if status.is_success() => Secret::from_object(Object(answer.body)),
             // The rival may be our own first attempt, whose answer was lost.
             StatusCode::CONFLICT => self.secret(object.namespace(), object.name()).await?,
-            _ => return Err(self.refusal(&answer).within(format_args!("cannot write {}", secret.id()))),
+            status if status.is_client_error() => return Ok(Written::Refused(refusal)),
+            _ => return Err(refusal),
         };
-        if !stored.has_same_values(secret) {
-            return Err(Error::new(format!("someone else changed {} during this run", secret.id()))
-                .hint("run the command again"));
+        if stored.has_same_values(secret) {
+            return Ok(Written::AsVersion(stored.version().to_owned()));
         }
-        Ok(stored.version().to_owned())
+        let error =
+            Error::new(format!("someone else changed {} during this run", secret.id())).hint("run the command again");
+        let holds_ours =
+            ["identity", "password"].iter().any(|entry| secret.has(entry) && stored.has_same_entry(secret, entry));
+        if holds_ours { Err(error) } else { Ok(Written::Refused(error)) }
     }
 }
 

@@ -13,7 +13,7 @@ use secrecy::{ExposeSecret, SecretString};
 use super::PublicKey;
 use crate::error::{Context, Error, Result};
 
-const RSA_BITS: std::ops::RangeInclusive<usize> = 2048..=8192;
+const LEAST_RSA_BITS: usize = 2048;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum KeySpec {
@@ -78,20 +78,6 @@ impl KeyPair {
         self.key.public_key().into()
     }
 
-    /// What to ask for to get another key like this one.
-    pub fn spec(&self) -> Option<KeySpec> {
-        match self.key.algorithm() {
-            Algorithm::Rsa { .. } => {
-                self.key.key_data().rsa().map(|rsa| KeySpec::Rsa { bits: rsa.key_size() as usize })
-            }
-            Algorithm::Ecdsa { curve: EcdsaCurve::NistP256 } => Some(KeySpec::EcdsaP256),
-            Algorithm::Ecdsa { curve: EcdsaCurve::NistP384 } => Some(KeySpec::EcdsaP384),
-            Algorithm::Ecdsa { curve: EcdsaCurve::NistP521 } => Some(KeySpec::EcdsaP521),
-            Algorithm::Ed25519 => Some(KeySpec::Ed25519),
-            _ => None,
-        }
-    }
-
     /// The unencrypted key in OpenSSH's format, the one that both `ssh` and Flux read for every algorithm.
     pub fn to_pem(&self) -> SecretString {
         self.pem.clone()
@@ -120,16 +106,15 @@ fn tidy(text: &str) -> String {
 }
 
 fn generate_rsa(bits: usize) -> Result<PrivateKey> {
-    let attempt = "cannot generate an RSA key";
+    // The successor of a key that flux made may be asked for at a size that is no longer safe.
+    let (attempt, bits) = ("cannot generate an RSA key", bits.max(LEAST_RSA_BITS));
     // AWS-LC is much the faster, but makes only the usual sizes.
     let usual = [KeySize::Rsa2048, KeySize::Rsa3072, KeySize::Rsa4096, KeySize::Rsa8192];
     if let Some(size) = usual.into_iter().find(|size| size.len() * 8 == bits) {
         let der = aws_lc_rs::rsa::KeyPair::generate(size).and_then(|key| key.as_der()).context(attempt)?;
         pkcs8::decode_pkcs8(der.as_ref(), None).context(attempt)
-    } else if RSA_BITS.contains(&bits) {
-        RsaKeypair::random(&mut rand::rng(), bits).map(PrivateKey::from).context(attempt)
     } else {
-        Err(Error::usage(format!("`--ssh-rsa-bits` lies between {} and {}", RSA_BITS.start(), RSA_BITS.end())))
+        RsaKeypair::random(&mut rand::rng(), bits).map(PrivateKey::from).context(attempt)
     }
 }
 
@@ -147,7 +132,7 @@ mod tests {
             let saved_on_windows = format!("\u{feff}{}", pair.to_pem().expose_secret().replace('\n', "\r\n"));
             for text in [String::from_utf8(pkcs8).unwrap(), saved_on_windows] {
                 let read = KeyPair::parse(&text, Some(&"not needed".into())).unwrap();
-                assert_eq!((read.public(), read.spec()), (pair.public(), Some(spec)));
+                assert_eq!((read.public(), read.public().spec()), (pair.public(), Some(spec)));
             }
         }
     }
@@ -164,6 +149,11 @@ mod tests {
         assert!(complaint(&pair.public().to_string(), "").contains("public key"));
         assert!(complaint("hello", "").contains("not an SSH private key"));
         assert_eq!(KeyPair::parse(&locked, Some(&"right".into())).unwrap().public(), pair.public());
-        assert!(KeyPair::generate(KeySpec::Rsa { bits: 512 }).unwrap_err().is_usage);
+    }
+
+    #[test]
+    fn a_weak_rsa_key_gets_a_sound_successor() {
+        let successor = KeyPair::generate(KeySpec::Rsa { bits: 1024 }).unwrap();
+        assert_eq!(successor.public().spec(), Some(KeySpec::Rsa { bits: 2048 }));
     }
 }

@@ -9,14 +9,12 @@ use crate::values::Endpoint;
 /// The keys that the text lists for a server and does not revoke, sorted.
 pub fn keys_for(text: &str, endpoint: &Endpoint) -> Vec<PublicKey> {
     let (mut keys, mut revoked) = (Vec::new(), Vec::new());
-    for line in text.trim_start_matches('\u{feff}').lines() {
-        let (list, hosts, algorithm, data) = match line.split_whitespace().collect::<Vec<_>>()[..] {
-            ["@revoked", hosts, algorithm, data, ..] => (&mut revoked, hosts, algorithm, data),
-            [hosts, algorithm, data, ..] if !hosts.starts_with(['#', '@']) => (&mut keys, hosts, algorithm, data),
-            _ => continue,
-        };
-        if covers(hosts, endpoint) {
-            list.extend(format!("{algorithm} {data}").parse::<PublicKey>());
+    for entry in text.trim_start_matches('\u{feff}').lines().filter_map(Entry::read) {
+        match entry.marker {
+            _ if !covers(entry.hosts, endpoint) => {}
+            None => keys.push(entry.key),
+            Some("@revoked") => revoked.push(entry.key),
+            Some(_) => {}
         }
     }
     keys.retain(|key| !revoked.contains(key));
@@ -25,9 +23,30 @@ pub fn keys_for(text: &str, endpoint: &Endpoint) -> Vec<PublicKey> {
     keys
 }
 
-/// One line for each key.
-pub fn render(endpoint: &Endpoint, keys: &[PublicKey]) -> String {
-    keys.iter().map(|key| format!("{} {key}\n", name_of(endpoint))).collect()
+/// The text with these keys as the server's only ones. Other servers' lines stay, since sources share a Secret;
+/// a damaged line goes, since Flux would refuse the whole text.
+pub fn with_keys(text: &str, endpoint: &Endpoint, keys: &[PublicKey]) -> String {
+    let others = text
+        .trim_start_matches('\u{feff}')
+        .lines()
+        .filter(|line| Entry::read(line).is_some_and(|entry| entry.marker.is_some() || !covers(entry.hosts, endpoint)));
+    let ours = keys.iter().map(|key| format!("{} {key}\n", name_of(endpoint)));
+    others.map(|line| format!("{line}\n")).chain(ours).collect()
+}
+
+struct Entry<'a> {
+    marker: Option<&'a str>,
+    hosts: &'a str,
+    key: PublicKey,
+}
+
+impl<'a> Entry<'a> {
+    fn read(line: &'a str) -> Option<Self> {
+        let mut words = line.split_whitespace().peekable();
+        let marker = words.next_if(|word| word.starts_with('@'));
+        let hosts = words.next().filter(|hosts| !hosts.starts_with('#'))?;
+        Some(Self { marker, hosts, key: format!("{} {}", words.next()?, words.next()?).parse().ok()? })
+    }
 }
 
 fn name_of(endpoint: &Endpoint) -> String {
@@ -98,15 +117,16 @@ mod tests {
     }
 
     #[test]
-    fn what_is_rendered_is_found_among_any_noise() {
+    fn new_keys_replace_just_that_servers_among_any_noise() {
         let pieces = ["|1|", "|", "@revoked", " ", "\n", "*", "!", ",", "[", "]:", "é", "=", "t AAAAnoise"];
         let mut random = fastrand::Rng::with_seed(4);
         let key: PublicKey = "t AAAAours".parse().unwrap();
         for endpoint in ["a.test", "a.test:2222", "[::1]", "[::1]:2222"].repeat(500) {
             let endpoint = endpoint.parse().unwrap();
             let noise: String = (0..random.usize(..12)).map(|_| pieces[random.usize(..pieces.len())]).collect();
-            let text = format!("{noise}\n{}", render(&endpoint, std::slice::from_ref(&key)));
-            assert!(keys_for(&text, &endpoint).contains(&key), "{text}");
+            let text = with_keys(&format!("{noise}\nb.test t AAAAtheirs"), &endpoint, std::slice::from_ref(&key));
+            assert_eq!(keys_for(&text, &endpoint), std::slice::from_ref(&key), "{text}");
+            assert!(found(&text, "b.test").contains(&"theirs".to_owned()), "{text}");
         }
     }
 }

@@ -7,11 +7,12 @@ use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
 use russh::keys::PublicKeyBase64;
 use sha2::{Digest, Sha256};
 
+use super::KeySpec;
 use crate::error::{Error, Result};
 
 /// A key's type and data, without the comment, which hosts cut or drop.
 ///
-/// The data is only compared, never interpreted, so a host may list keys of types unknown here.
+/// The data need not be understood, so a host may list keys of types unknown here.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct PublicKey {
     algorithm: String,
@@ -21,6 +22,20 @@ pub struct PublicKey {
 impl PublicKey {
     pub fn algorithm(&self) -> &str {
         &self.algorithm
+    }
+
+    /// How to make another like it, if that can be done.
+    pub fn spec(&self) -> Option<KeySpec> {
+        match &*self.algorithm {
+            "ssh-ed25519" => Some(KeySpec::Ed25519),
+            "ecdsa-sha2-nistp256" => Some(KeySpec::EcdsaP256),
+            "ecdsa-sha2-nistp384" => Some(KeySpec::EcdsaP384),
+            "ecdsa-sha2-nistp521" => Some(KeySpec::EcdsaP521),
+            _ => {
+                let key = russh::keys::parse_public_key_base64(&self.data).ok()?;
+                key.key_data().rsa().map(|rsa| KeySpec::Rsa { bits: rsa.key_size() as usize })
+            }
+        }
     }
 
     /// The fingerprint as `ssh-keygen -l` prints it.

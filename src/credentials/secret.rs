@@ -148,6 +148,10 @@ impl Secret {
         self.0.at("/metadata/ownerReferences/0/kind").as_str().or(flux).or(external).or(label)
     }
 
+    pub fn is_immutable(&self) -> bool {
+        self.0.at("/immutable") == true
+    }
+
     pub fn entries(&self) -> BTreeSet<&str> {
         self.0.at("/data").as_object().into_iter().flat_map(|data| data.keys().map(String::as_str)).collect()
     }

@@ -95,6 +95,19 @@ impl Files for Snapshot {
         })
     }
 
+    fn folders(&self, folder: &str) -> Result<Vec<String>> {
+        self.with_tree(|repository, root| {
+            let below = if folder.is_empty() { None } else { entry_at(repository, root, folder)? };
+            let tree = match below.filter(|entry| Entry::of(entry) == Entry::Folder) {
+                Some(entry) => repository.find_tree(entry.id())?,
+                None if folder.is_empty() => root.clone(),
+                None => return Ok(Vec::new()),
+            };
+            let folders = tree.iter().filter(|entry| Entry::of(entry) == Entry::Folder);
+            Ok(folders.map(|entry| String::from_utf8_lossy(entry.name_bytes()).into_owned()).collect())
+        })
+    }
+
     fn walk(&self, folder: &str) -> Result<Vec<String>> {
         self.with_tree(|repository, root| {
             let mut pending = BTreeMap::new();

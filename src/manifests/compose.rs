@@ -7,7 +7,7 @@ use super::components::ComponentOptions;
 use super::customisation::{ADDED_SYNC, Customisation, KUSTOMIZATION};
 use super::folder::{COMPONENTS, CUSTOMISATION, SYNC};
 use super::selection::{self, Selection};
-use super::sync::{self, SyncOptions};
+use super::sync_file::{self, SyncOptions};
 use super::{FluxFolder, Installed, Record};
 use crate::error::{Error, Result};
 use crate::files::{Edited, Edits, Files, plain_text};
@@ -59,7 +59,7 @@ impl Composition<'_> {
     pub fn edits(&self, files: &dyn Files, components: String, earlier: &Record) -> Result<Edits> {
         let folder = self.folder;
         let existing_sync = files.read_text(&folder.sync())?.unwrap_or_default();
-        let sync = self.sync.map(|options| sync::render(options, &existing_sync, &folder.sync())).transpose()?;
+        let sync = self.sync.map(|options| sync_file::render(options, &existing_sync, &folder.sync())).transpose()?;
         let mut edits = Edits::from([
             (folder.components(), Some(components.clone())),
             (folder.sync(), Some(sync.unwrap_or_default())),

@@ -6,7 +6,7 @@ pub mod components;
 pub mod compose;
 mod customisation;
 pub mod download;
-mod folder;
+pub mod folder;
 mod installed;
 mod object;
 pub mod patches;
@@ -15,6 +15,7 @@ mod record;
 pub mod release;
 pub mod selection;
 pub mod sync;
+pub mod sync_file;
 
 pub use folder::FluxFolder;
 pub use installed::Installed;

@@ -11,7 +11,7 @@ use rustls::pki_types::pem::PemObject;
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
-use super::{Deadline, Failure, Kind, Reply, Retry};
+use super::{Deadline, DirectPorts, Failure, Kind, Reply, Retry};
 use crate::error::{Context, Error, Result};
 
 const MOST_REDIRECTS: usize = 10;
@@ -24,6 +24,8 @@ pub struct Http {
     extra_roots: Arc<[Certificate]>,
     /// Made on first use, since reading the system's roots takes longer than a cached `render`.
     client: Arc<OnceLock<Result<Client>>>,
+    direct_client: Arc<OnceLock<Result<Client>>>,
+    direct_ports: DirectPorts,
     deadline: Deadline,
 }
 
@@ -35,10 +37,16 @@ pub struct Download {
 
 impl Http {
     /// Trusts the system's roots and those in `extra_ca_pem`.
-    pub fn new(extra_ca_pem: Option<&[u8]>, deadline: Deadline) -> Result<Self> {
+    pub fn new(extra_ca_pem: Option<&[u8]>, direct_ports: DirectPorts, deadline: Deadline) -> Result<Self> {
         let extra_roots = extra_ca_pem.map(read_roots).transpose();
         let extra_roots = extra_roots.hint("`--ca-file` takes PEM text that starts `-----BEGIN CERTIFICATE-----`")?;
-        Ok(Self { extra_roots: extra_roots.unwrap_or_default().into(), client: Arc::default(), deadline })
+        Ok(Self {
+            extra_roots: extra_roots.unwrap_or_default().into(),
+            client: Arc::default(),
+            direct_client: Arc::default(),
+            direct_ports,
+            deadline,
+        })
     }
 
     pub fn deadline(&self) -> &Deadline {
@@ -63,11 +71,13 @@ impl Http {
 
     /// Sends a request once. Redirects keep their method, so that a write never turns into a read that succeeds.
     pub async fn send(&self, request: &Request) -> Result<Reply, Failure> {
-        let client = self.client.get_or_init(|| self.build_client()).clone()?;
         let mut url = Url::parse(&request.uri().to_string()).context("cannot read the address")?;
         let credential = request.headers().get(AUTHORIZATION);
         for _ in 0..MOST_REDIRECTS {
-            let outgoing = client.request(request.method().clone(), url.clone()).headers(request.headers().clone());
+            let outgoing = self
+                .client_for(&url)?
+                .request(request.method().clone(), url.clone())
+                .headers(request.headers().clone());
             let response = outgoing.body(request.body().clone()).send().await.map_err(transport_failure)?;
             let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
             let Some(next) = location.and_then(|location| url.join(location.to_str().ok()?).ok()) else {
@@ -79,9 +89,14 @@ impl Http {
         Err(Error::new("the server redirects in a circle").hint("check the address").into())
     }
 
-    fn build_client(&self) -> Result<Client> {
+    fn client_for(&self, url: &Url) -> Result<Client> {
+        let is_direct = self.direct_ports.covers(url);
+        if is_direct { &self.direct_client } else { &self.client }.get_or_init(|| self.build_client(is_direct)).clone()
+    }
+
+    fn build_client(&self, is_direct: bool) -> Result<Client> {
         let builder = || {
-            Client::builder()
+            if is_direct { Client::builder().no_proxy() } else { Client::builder() }
                 .user_agent(concat!("bowline/", env!("CARGO_PKG_VERSION")))
                 .redirect(redirect::Policy::none())
         };
@@ -183,7 +198,8 @@ mod tests {
     #[test]
     fn a_ca_file_without_a_sound_certificate_is_refused() {
         for pem in ["", "hello", "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"] {
-            let error = Http::new(Some(pem.as_bytes()), Deadline::after(Duration::ZERO)).unwrap_err();
+            let error =
+                Http::new(Some(pem.as_bytes()), DirectPorts::default(), Deadline::after(Duration::ZERO)).unwrap_err();
             assert!(error.hints[0].contains("--ca-file"), "{pem}");
         }
     }

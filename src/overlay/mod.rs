@@ -9,6 +9,7 @@ mod external;
 mod fields;
 #[cfg(all(test, unix))]
 mod generator;
+mod inputs;
 mod kinds;
 mod kustomization;
 mod merge;
@@ -121,17 +122,29 @@ pub fn selects(target: &serde_json::Value, object: &Object) -> bool {
     test.is_some_and(|test| test(&resource::Resource::new(object.clone())))
 }
 
+/// Whether a folder's kustomization does more than list resources.
+pub fn transforms(files: &dyn Files, folder: &str) -> Result<bool> {
+    let is_inert = |field: &String| matches!(&**field, "apiVersion" | "kind" | "metadata" | "resources");
+    Ok(kustomization::Kustomization::load(files, folder)?.is_some_and(|found| !found.fields.keys().all(is_inert)))
+}
+
+/// The path of every file that a build of the folder reads.
+pub fn inputs(files: &dyn Files, folder: &str) -> Result<Vec<String>> {
+    Ok(inputs::Inputs::gather(files, folder)?.into_paths())
+}
+
 /// Every file and folder that a kustomization pulls in as a resource or component, at any depth, sorted.
 ///
-/// Entries that are missing, remote or outside the repository are skipped.
+/// Entries that are missing, remote or outside the repository are skipped, and a broken one is not followed.
 pub fn references(files: &dyn Files, folder: &str) -> Result<Vec<String>> {
     let mut found = BTreeSet::new();
     let mut pending = vec![folder.to_owned()];
-    while let Some(folder) = pending.pop() {
-        let Some(kustomization) = kustomization::Kustomization::load(files, &folder)? else { continue };
+    while let Some(next) = pending.pop() {
+        let loaded = kustomization::Kustomization::load(files, &next);
+        let Some(kustomization) = (if next == folder { loaded? } else { loaded.unwrap_or(None) }) else { continue };
         let entries = ["resources", "bases", "components"].into_iter().flat_map(|field| kustomization.texts(field));
-        for path in entries.filter_map(|entry| paths::resolve(&folder, entry).ok()) {
-            if paths::read(files, &path)?.is_some() {
+        for path in entries.filter_map(|entry| paths::resolve(&next, entry).ok()) {
+            if !path.is_empty() && files.read(&path)?.is_some() {
                 found.insert(path);
             } else if !files.walk(&path)?.is_empty() && found.insert(path.clone()) {
                 pending.push(path);

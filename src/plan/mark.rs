@@ -12,13 +12,16 @@ const LONGEST_PATH: usize = 100;
 pub struct Mark {
     place: String,
     uid: String,
+    /// How flux starts and ends a title for this path, around the branch and the Secret's name.
+    by_flux: (String, String),
 }
 
 impl Mark {
     pub fn new(folder: &FluxFolder, uid: &str) -> Self {
         let path = folder.cluster.to_string();
         let path = if path.len() > LONGEST_PATH { hex::encode(Sha256::digest(&path)) } else { path };
-        Self { place: format!("{PREFIX}{path}:{}:", folder.namespace), uid: uid.to_owned() }
+        let by_flux = (format!("{}-", folder.namespace), format!("-{}", folder.cluster.in_flux_form()));
+        Self { place: format!("{PREFIX}{path}:{}:", folder.namespace), uid: uid.to_owned(), by_flux }
     }
 
     pub fn title(&self, unique: &str) -> String {
@@ -41,6 +44,11 @@ impl Mark {
     /// Whether the title is of any cluster that syncs, or once synced, this path.
     pub fn is_on_this_path(&self, title: &str) -> bool {
         title.strip_prefix(&self.place).is_some_and(|rest| rest.matches(':').count() == 1)
+    }
+
+    /// Whether flux made the title for this path. It names no cluster, so it is no proof that a key is ours.
+    pub fn is_fluxs(&self, title: &str) -> bool {
+        title.starts_with(&self.by_flux.0) && title.ends_with(&self.by_flux.1)
     }
 
     pub fn is_on_earlier_path(&self, title: &str) -> bool {

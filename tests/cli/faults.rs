@@ -76,6 +76,18 @@ fn every_request_may_fail_once_and_every_reply_to_a_write_may_be_lost() {
 }
 
 #[test]
+fn a_restart_of_the_api_server_is_waited_out() {
+    let site = Site::start(Lab::github);
+    let (gate, attempts) = (site.cluster().gate(), AtomicUsize::new(0));
+    gate.server.intercept(move |request, respond| {
+        let is_down = request.call.is_write() && request.call.path() == NAMESPACE && attempts.fetch_add(1, SeqCst) < 6;
+        (!is_down).then(respond)
+    });
+    site.bootstrap(MINIMAL).env("KUBECONFIG", &gate.kubeconfig).run().succeeds();
+    site.assert_synced();
+}
+
+#[test]
 fn a_lost_reply_makes_no_second_deploy_token_or_merge_request() {
     let site = Site::start(Lab::gitlab);
     fail_once(&site.host.server, |call, respond| Some(respond()).filter(|_| !call.is_write()));
@@ -164,13 +176,15 @@ fn a_proxy_carries_api_git_download_and_cluster_unless_no_proxy_exempts_them() {
     let cluster = site.cluster().url().trim_start_matches("https://").to_owned();
 
     proxied("first").run().succeeds();
-    assert_eq!(targets(), [site.host.hostname(), releases.address(), cluster].into());
+    assert_eq!(targets(), [site.host.hostname(), releases.address(), cluster.clone()].into());
     site.assert_synced();
 
     proxied("second").env("NO_PROXY", "example.com,127.0.0.1").run().succeeds();
     assert_eq!(targets(), [site.host.hostname()].into());
     proxied("third").env("NO_PROXY", "localhost,127.0.0.0/8").run().succeeds();
     assert_eq!(targets(), [].into());
+    proxied("fourth").env("NO_PROXY", format!("{},{cluster}", site.host.hostname())).run().succeeds();
+    assert_eq!(targets(), [releases.address()].into());
 
     let dead = format!("127.0.0.1:{}", lab::unused_port());
     site.prepare("--timeout=5s").env("HTTPS_PROXY", format!("http://{dead}")).run().fails(&["localhost"]);

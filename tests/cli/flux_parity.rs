@@ -58,6 +58,12 @@ fn a_cluster_that_flux_bootstrapped_is_taken_over_with_its_choices_and_its_key()
 
     assert_eq!(site.cluster().secret("flux-system")["identity"], identity);
 
+    // Without the Secret nothing proves that flux's key was this cluster's, but it still tells the permission.
+    site.cluster().delete(lab::Cluster::SECRET);
+    site.bootstrap("").run().succeeds().mentions(&["flux's deploy key"]);
+    assert!(site.host.keys(PROJECT).iter().map(|key| key.writable).eq([true, true]));
+    let identity = site.cluster().secret("flux-system")["identity"].clone();
+
     // A key that someone deleted may have leaked, so it does not come back.
     site.host.edit(PROJECT, |project| project.keys.clear());
     site.bootstrap("").run().succeeds();

@@ -3,27 +3,8 @@
 use lab::{Cluster, Identity, Lab, Reply, Role, without_schemas};
 use serde_json::json;
 
-use crate::objects::{SHOP, SHOP_FILE};
+use crate::objects::SHOP_FILE;
 use crate::site::*;
-
-#[test]
-fn pointing_a_cluster_elsewhere_needs_consent_and_lists_what_would_be_pruned() {
-    let site = Site::start(Lab::github);
-    site.seed(&[SHOP_FILE]);
-    site.bootstrap(MINIMAL).run().succeeds();
-    for elsewhere in ["--name=staging", "--repository=other", "--branch=next"] {
-        site.read_only(site.bootstrap(elsewhere).args("--yes")).fails(&["--allow=repoint", "prod-context"]);
-    }
-    site.read_only(site.bootstrap("--name=staging")).fails(&["shop"]);
-
-    site.bootstrap("--branch=next --allow=repoint").run().succeeds();
-    site.cluster().assert_synced(&site.repository().on("next"));
-    assert!(site.cluster().get(SHOP).is_some());
-
-    site.bootstrap("--repository=other --branch=main --allow=repoint").run().succeeds();
-    site.cluster().assert_synced(&site.host.project("acme/other").repository);
-    assert!(site.cluster().get(SHOP).is_none());
-}
 
 #[test]
 fn a_running_flux_is_guarded_against_downgrades_new_host_keys_suspension_and_other_managers() {
@@ -41,8 +22,12 @@ fn a_running_flux_is_guarded_against_downgrades_new_host_keys_suspension_and_oth
     let new_key = site.host.change_host_keys(&["ed25519"]).remove(0);
     let words = ["--allow=host-key-change", &old_key.fingerprint(), &new_key.fingerprint()];
     site.read_only(site.bootstrap("--allow=repoint,downgrade")).fails(&words);
+    let other_host = format!("git.example.com {}\n", old_key.public);
+    let shared = cluster.secret("flux-system")["known_hosts"].clone() + &other_host;
+    cluster.merge(Cluster::SECRET, json!({"stringData": {"known_hosts": shared}}));
     site.bootstrap("--allow=host-key-change").run().succeeds();
-    assert!(!cluster.secret("flux-system")["known_hosts"].contains(&old_key.public));
+    let known_hosts = &cluster.secret("flux-system")["known_hosts"];
+    assert!(known_hosts.starts_with(&other_host) && known_hosts.matches(&old_key.public).count() == 1);
     site.assert_synced();
 
     for path in [Cluster::KUSTOMIZATION, Cluster::SOURCE] {
@@ -127,9 +112,22 @@ fn a_folder_from_which_flux_would_not_sync_itself_is_refused() {
     let own = "clusters/prod/kustomization.yaml";
     repository.commit(&[(own, "resources:\n- shop.yaml\n")]);
     site.read_only(site.prepare("")).fails(&[own, "flux-system"]);
-    repository.commit(&[(own, "resources:\n- shop.yaml\n- ./flux-system/\n")]);
+    repository.commit(&[(own, "resources: [flux-system/gotk-sync.yaml]\n")]);
+    site.read_only(site.prepare("")).fails(&[own, "prune itself"]);
+    repository.commit(&[(own, "resources: [flux-system/gotk-sync.yaml, flux-system/gotk-components.yaml]\n")]);
+    site.prepare("--dry-run").run().succeeds();
+    site.read_only(site.prepare("--size=large")).fails(&[own, "patches"]);
+    let broken_sibling = ("clusters/prod/apps/kustomization.yaml", "resources: [");
+    repository.commit(&[(own, "resources:\n- apps\n- ./flux-system/\n"), broken_sibling]);
 
-    for (ignore, rules) in [(".sourceignore", "/*\n!/apps\n"), ("clusters/.sourceignore", "flux-system/\n")] {
+    let patch = "{apiVersion: v1, kind: Namespace, metadata: {name: flux-system, labels: {a: b}}}";
+    repository.commit(&[(OVERLAY, "patches: [{path: team.yaml}]\n"), ("clusters/prod/flux-system/team.yaml", patch)]);
+
+    for (ignore, rules) in [
+        (".sourceignore", "/*\n!/apps\n"),
+        ("clusters/.sourceignore", "flux-system/\n"),
+        (".sourceignore", "team.yaml\n"),
+    ] {
         repository.commit(&[(ignore, rules)]);
         site.read_only(site.prepare("")).fails(&[ignore]);
         repository.remove(ignore);
@@ -139,5 +137,6 @@ fn a_folder_from_which_flux_would_not_sync_itself_is_refused() {
 
     repository.remove(own);
     site.read_only(site.prepare("--path=clusters/prod/edge")).fails(&["clusters/prod"]);
-    site.prepare("--path=clusters/production").run().succeeds();
+    site.prepare("--path=clusters/production --namespace=gitops").run().succeeds();
+    site.read_only(site.prepare("--path=clusters/production/edge")).fails(&["another cluster"]);
 }

@@ -17,6 +17,7 @@ mod fleets;
 mod flux_parity;
 mod guards;
 mod kills;
+mod moves;
 mod objects;
 mod overlays;
 mod plain_git;

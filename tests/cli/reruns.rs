@@ -105,6 +105,18 @@ fn deleted_or_broken_parts_of_flux_are_installed_again() {
     lab::wait_until("the GitRepository to go", || cluster.get(Cluster::SOURCE).is_none());
     repair();
 
+    // The last artifact still names the registry that has just stopped working.
+    cluster.set_conditions(lab::Conditions { registry: Some("mirror.example.com/"), ..lab::Conditions::default() });
+    lab::wait_until("the pods to fail", || {
+        cluster.deployment("kustomize-controller")["status"]["availableReplicas"] != 1
+    });
+    cluster.merge(
+        Cluster::KUSTOMIZATION,
+        json!({"metadata": {"annotations": {"reconcile.fluxcd.io/requestedAt": "now"}}}),
+    );
+    site.bootstrap("--registry=mirror.example.com/flux").run().succeeds().mentions(&["Pausing the sync"]);
+    site.assert_synced();
+
     site.repository().remove(COMPONENTS);
     site.bootstrap(MINIMAL).run().succeeds();
     assert_eq!(site.repository().files(), [COMPONENTS, SYNC, OVERLAY]);
@@ -128,6 +140,41 @@ fn a_secret_that_another_operator_manages_is_read_and_never_written() {
     site.assert_one_key(false);
     site.read_only(site.command("rotate-key")).fails(&["secret"]);
     assert_eq!(cluster.get(Cluster::SECRET), before);
+}
+
+#[test]
+fn a_secret_that_cannot_be_written_leaves_no_key_behind() {
+    let site = Site::start(Lab::github);
+    let (cluster, gate) = (site.cluster(), site.cluster().gate());
+    site.bootstrap(&format!("{MINIMAL} --ssh-key-algorithm=ed25519")).run().succeeds();
+    let is_secret_write = |call: &lab::Call| call.is_write() && call.path().contains("/secrets");
+    gate.server.intercept(move |request, respond| {
+        Some(if is_secret_write(&request.call) {
+            lab::Reply::json(403, json!({"message": "policy"}))
+        } else {
+            respond()
+        })
+    });
+    site.command("rotate-key").env("KUBECONFIG", &gate.kubeconfig).run().fails(&["policy"]);
+    site.assert_one_key(false);
+
+    cluster.merge(Cluster::SECRET, json!({"immutable": true}));
+    site.read_only(site.command("rotate-key")).fails(&["immutable"]);
+    cluster.delete(Cluster::SECRET);
+    site.bootstrap("").run().succeeds();
+    assert!(cluster.public_key().starts_with("ssh-ed25519 "));
+}
+
+#[test]
+fn a_stale_header_takes_neither_a_version_nor_a_component_away() {
+    let site = Site::start(Lab::github);
+    site.lab.releases.publish("v2.9.0", lab::without_schemas);
+    site.prepare("--version=v2.9.0").run().succeeds();
+    let sound = site.repository().read(COMPONENTS);
+    let stale = sound.replacen("v2.9.0", "v2.8.8", 1).replacen(",notification-controller", "", 1);
+    site.repository().commit(&[(COMPONENTS, &stale)]);
+    site.prepare("").run().succeeds();
+    assert!(site.repository().read(COMPONENTS) == sound);
 }
 
 #[test]

@@ -16,7 +16,8 @@ const POLICY_NAMES: [&str; 3] = ["allow-egress", "allow-scraping", "allow-webhoo
 
 /// The options of a `gotk-components.yaml`, or `None` if it holds none of Flux's controllers.
 ///
-/// The header counts for more than the objects, which a post-renderer may have changed.
+/// A post-renderer may have changed the objects, and an edit may have left the header stale. Where they disagree, the
+/// reading that loses nothing wins: the newer version, and every component that either has.
 pub fn read_back(text: &str) -> Result<Option<ComponentOptions>> {
     // Blank lines stand in for each CRD, so that an error still names the right line.
     let blanked = |document: &str| "\n".repeat(document.matches('\n').count());
@@ -38,12 +39,14 @@ pub fn read_back(text: &str) -> Result<Option<ComponentOptions>> {
         return Ok(None);
     }
     let version = header(VERSION_HEADER).and_then(|version| version.parse().ok());
-    let version = version.or_else(|| labelled_version(&controllers)).ok_or_else(|| {
+    let version = version.max(labelled_version(&controllers)).ok_or_else(|| {
         Error::new(format!("{ORIGIN} does not say which Flux version it holds"))
             .hint(format!("put that version in a first line such as `{VERSION_HEADER}{}`", FluxVersion::DEFAULT))
     })?;
-    let options = options(&controllers, &objects, version);
-    Ok(options.map(|options| ComponentOptions { components: listed.unwrap_or(options.components), ..options }))
+    Ok(options(&controllers, &objects, version).map(|options| {
+        let unlisted = options.components.iter().filter(|name| !is_listed(name));
+        ComponentOptions { components: listed.iter().flatten().chain(unlisted).cloned().collect(), ..options }
+    }))
 }
 
 /// The options that live Deployments and NetworkPolicies show, or `None` without a controller that names its version.

@@ -15,7 +15,7 @@ use secrecy::{ExposeSecret, SecretString};
 use super::stages::{Stage, Stages};
 use super::step::{On, Step};
 use super::{Event, Session};
-use crate::cluster::{Cluster, readiness};
+use crate::cluster::{Cluster, Written, readiness};
 use crate::credentials::PublicKey;
 use crate::error::{Error, Result};
 use crate::git::{Auth, CommitId, Listing, Remote};
@@ -48,16 +48,23 @@ pub struct Learned {
     pub revision: RefCell<Option<String>>,
     deploy_token: RefCell<Option<(DeployToken, SecretString)>>,
     secret_versions: RefCell<BTreeMap<ObjectId, String>>,
-    /// Once a Secret may hold the new credential, it must not be taken back.
-    is_stored: Cell<bool>,
+    /// Writes of Secrets that were not refused. Once one may hold the new credential, it must not be taken back.
+    secret_writes: Cell<usize>,
 }
 
 impl Executor<'_> {
     pub async fn run(&self, stages: &Stages) -> Result<()> {
-        for stage in &stages.0 {
+        for (position, stage) in stages.0.iter().enumerate() {
             // A cluster that only waits, maybe until the deadline, must not keep another from its turn.
             let _slot = if stage.is_waiting() { None } else { self.session.slots.acquire().await.ok() };
-            self.session.step(self.name.as_deref(), Event::Started(stage.title), self.stage(stage)).await?;
+            let result = self.session.step(self.name.as_deref(), Event::Started(stage.title), self.stage(stage)).await;
+            let mut left = stages.0[position..].iter().flat_map(|stage| &stage.steps);
+            match result {
+                Err(error) if left.any(|step| matches!(step, Step::Release(_))) => {
+                    return Err(error.hint("the sync may stay suspended until a run finishes"));
+                }
+                result => result?,
+            }
         }
         Ok(())
     }
@@ -82,7 +89,7 @@ impl Executor<'_> {
                 let _ = self.session.deadline().limit("resuming", self.cluster().hold(object, false)).await;
             }
         }
-        let Some(host) = self.host.as_deref().filter(|_| !self.learned.is_stored.get()) else { return };
+        let Some(host) = self.host.as_deref().filter(|_| self.learned.secret_writes.get() == 0) else { return };
         // If this fails too, the next run finds the credential by its title.
         for step in stages.steps() {
             if let Step::AddKey { key, is_generated: true, .. } = step {
@@ -145,10 +152,17 @@ impl Executor<'_> {
                 if let Some(version) = learned.secret_versions.borrow().get(&secret.id()) {
                     secret = secret.at_version(version);
                 }
-                learned.is_stored.set(true);
-                let version = self.cluster().write_secret(&secret).await?;
-                learned.secret_versions.borrow_mut().insert(secret.id(), version);
-                Ok(())
+                learned.secret_writes.update(|count| count + 1);
+                match self.cluster().write_secret(&secret).await? {
+                    Written::AsVersion(version) => {
+                        learned.secret_versions.borrow_mut().insert(secret.id(), version);
+                        Ok(())
+                    }
+                    Written::Refused(error) => {
+                        learned.secret_writes.update(|count| count - 1);
+                        Err(error)
+                    }
+                }
             }
             Step::Apply { object, .. } => self.cluster().apply(object).await,
             Step::LeaveToFlux(_) => Ok(()),

@@ -1,39 +1,35 @@
 //! Guards about where the cluster's folder lies in the repository.
 
+use ignore::gitignore::GitignoreBuilder;
+
 use super::Guard;
 use crate::cluster::ClusterState;
 use crate::error::{Context, Error, Result};
 use crate::files::{Files, is_below};
-use crate::manifests::FluxFolder;
+use crate::manifests::folder::{CUSTOMISATION, FluxFolder, SYNC};
 use crate::manifests::sync::sparse_checkout;
 use crate::overlay;
 use crate::plan::mark::Mark;
-use crate::plan::observe::RepositoryState;
-use crate::plan::observe::Situation;
+use crate::plan::observe::{RepositoryState, Situation};
 use crate::settings::Allow;
-use ignore::gitignore::GitignoreBuilder;
 
 /// Whether Flux would fail to find its own folder, or share it with another cluster. It would then prune itself.
 pub fn of_folder(situation: &Situation, files: &dyn Files) -> Result<Option<Error>> {
     let (folder, own) = (&situation.folder, situation.folder.path());
-    if let Some((file, _)) =
-        overlay::find(files, folder.cluster.as_str())?.filter(|_| !syncs(files, folder.cluster.as_str(), folder))
-    {
-        return Ok(Some(
-            Error::new(format!("`{file}` leaves out {}, so Flux would prune itself", folder.namespace))
-                .hint(format!("add `- {}` to its `resources`", folder.namespace)),
-        ));
+    if let Some(error) = left_out(folder, files)? {
+        return Ok(Some(error));
     }
     for ancestor in folder.cluster.ancestors() {
-        for namespace in [folder.namespace.clone(), crate::manifests::components::ComponentOptions::default().namespace]
-        {
-            let outer = FluxFolder { cluster: ancestor.clone(), namespace };
-            if files.read(&outer.sync())?.is_some_and(|text| !text.is_empty())
-                && syncs(files, ancestor.as_str(), folder)
-            {
-                return Ok(Some(Error::new(format!("`{}` lies inside `{ancestor}`, which another cluster syncs", folder.cluster))
-                    .hint("pass a `--path` outside it, or give that folder a kustomization.yaml that leaves this one out")));
-            }
+        let is_flux_folder = |name: &String| {
+            let sync = files.read(&format!("{}/{SYNC}", ancestor.join(name)));
+            sync.is_ok_and(|text| text.is_some_and(|text| !text.is_empty()))
+        };
+        if files.folders(ancestor.as_str())?.iter().any(is_flux_folder) && syncs(files, ancestor.as_str(), folder) {
+            return Ok(Some(
+                Error::new(format!("`{}` lies inside `{ancestor}`, which another cluster syncs", folder.cluster)).hint(
+                    "pass a `--path` outside it, or give that folder a kustomization.yaml that leaves this one out",
+                ),
+            ));
         }
     }
     let paths = files.walk(folder.cluster.as_str())?;
@@ -48,6 +44,26 @@ pub fn of_folder(situation: &Situation, files: &dyn Files) -> Result<Option<Erro
         ));
     }
     hidden(situation, files)
+}
+
+/// Naming Flux's two files in place of their folder will do only while its kustomization adds nothing to them.
+fn left_out(folder: &FluxFolder, files: &dyn Files) -> Result<Option<Error>> {
+    let Some((file, _)) = overlay::find(files, folder.cluster.as_str())? else { return Ok(None) };
+    let (included, name) = (overlay::references(files, folder.cluster.as_str())?, &folder.namespace);
+    if included.contains(&folder.path()) {
+        return Ok(None);
+    }
+    let missing: Vec<String> =
+        overlay::references(files, &folder.path())?.into_iter().filter(|path| !included.contains(path)).collect();
+    let consequence = match missing.contains(&folder.components()) || missing.contains(&folder.sync()) {
+        true => "Flux would prune itself",
+        false if !missing.is_empty() || overlay::transforms(files, &folder.path())? => "its patches would not apply",
+        false => return Ok(None),
+    };
+    Ok(Some(
+        Error::new(format!("`{file}` leaves out {name}, so {consequence}"))
+            .hint(format!("add `- {name}` to its `resources`, in place of any single files from there")),
+    ))
 }
 
 /// Whether syncing `path` takes in a cluster's Flux folder. Without a kustomization, Flux takes everything.
@@ -77,17 +93,14 @@ fn hidden(situation: &Situation, files: &dyn Files) -> Result<Option<Error>> {
         let file = format!("{base}/.sourceignore").trim_start_matches('/').to_owned();
         rules.extend(files.read_text(&file)?.map(|text| (base, file, text)));
     }
-    rules.extend(source.as_ref().map(|source| (String::new(), folder.sync(), source.text("/spec/ignore").to_owned())));
+    let in_spec = source.as_ref().and_then(|source| source.at("/spec/ignore").as_str());
+    rules.extend(in_spec.map(|text| (String::new(), folder.sync(), text.to_owned())));
+    if rules.is_empty() {
+        return Ok(None);
+    }
 
-    let needed = files.walk(&own)?.into_iter().filter(|path| path.ends_with(".yaml"));
-    let needed: Vec<String> = needed
-        .filter(|path| {
-            *path == folder.components()
-                || *path == folder.sync()
-                || path.ends_with("kustomization.yaml")
-                || is_below(path, folder.customisation("").trim_end_matches('/'))
-        })
-        .collect();
+    let mut needed = overlay::inputs(files, &own)?;
+    needed.extend(files.walk(&folder.file(CUSTOMISATION))?.into_iter().filter(|path| path.ends_with(".yaml")));
     let mut culprits = vec![None; needed.len()];
     for (base, file, text) in &rules {
         let mut builder = GitignoreBuilder::new("");

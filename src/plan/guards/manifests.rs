@@ -25,7 +25,7 @@ pub(super) fn foreign_manifests(situation: &Situation, repository: &RepositorySt
     let sync = situation.desired.build.sync(&situation.folder.namespace);
     let url = sync.url().filter(|_| situation.is_cluster_only() && !situation.is_staging())?;
     let points_here = url.is_equivalent(&situation.link.url)
-        && sync.branch() == Some(&repository.branch)
+        && (sync.branch() == Some(&repository.branch) || sync.pin().is_some())
         && sync.path().as_ref() == Some(&situation.folder.cluster);
     (!points_here).then(|| {
         Error::new(format!(

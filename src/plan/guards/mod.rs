@@ -3,11 +3,13 @@
 mod cluster;
 mod folder;
 mod manifests;
+mod source;
 
 pub use self::cluster::{host_key_change, other_installer, suspended};
-use self::cluster::{old_kubernetes, repoint, synced_url, terminating};
+use self::cluster::{old_kubernetes, terminating};
 pub use self::folder::{of_folder, shared_folder};
 use self::manifests::{data_loss, downgrade, foreign_manifests, missing_kinds, outdated_apis};
+use self::source::{Source, out_of_reach, synced_url};
 
 use crate::cluster::readiness;
 use crate::error::{Error, Result};
@@ -48,14 +50,14 @@ pub fn of_project(repository: &RepositoryState) -> Result<()> {
 }
 
 /// The guards of a bootstrap, with those that suggest the wrong cluster first.
-pub fn of_bootstrap(situation: &Situation, repository: &RepositoryState, files: &dyn Files) -> Result<Vec<Guard>> {
-    let files = Edited { base: files, edits: &situation.desired.edits };
+pub fn of_bootstrap(situation: &Situation, repository: &RepositoryState, before: &dyn Files) -> Result<Vec<Guard>> {
+    let files = Edited { base: before, edits: &situation.desired.edits };
     let mut guards = Vec::new();
     if let Some(cluster) = &situation.cluster {
         guards.extend(other_installer(cluster, &situation.request.options).map(Guard::from));
-        guards.extend(repoint(situation, repository, cluster, &files)?);
+        guards.extend(Source { situation, repository, cluster, before, after: &files }.guard()?);
         guards.extend(
-            [suspended(cluster), terminating(situation), old_kubernetes(situation, cluster)]
+            [suspended(cluster), out_of_reach(situation), terminating(situation), old_kubernetes(situation, cluster)]
                 .into_iter()
                 .flatten()
                 .map(Guard::from),

@@ -11,7 +11,8 @@ use crate::manifests::components::{self, ComponentOptions};
 use crate::manifests::compose::{Composition, record_for};
 use crate::manifests::post_renderer::PostRenderer;
 use crate::manifests::selection::{self, Selection};
-use crate::manifests::sync::{DEFAULT_INTERVAL, DEFAULT_PERIOD, SyncObjects, SyncOptions};
+use crate::manifests::sync::{DEFAULT_INTERVAL, DEFAULT_PERIOD, SyncObjects};
+use crate::manifests::sync_file::{self, SyncOptions};
 use crate::manifests::{FluxFolder, Installed, Object, Record, objects_in};
 use crate::overlay::Tools;
 use crate::plan::Session;
@@ -169,8 +170,8 @@ impl Wishes<'_> {
             url: link.url.clone(),
             branch: branch.to_owned(),
             path: self.folder.cluster.clone(),
-            interval: chosen(&flags.interval).copied().unwrap_or(DEFAULT_INTERVAL),
-            period: chosen(&flags.sync_period).copied().unwrap_or(DEFAULT_PERIOD),
+            interval: flags.interval.as_ref().map(|given| given.0.unwrap_or(DEFAULT_INTERVAL)),
+            period: flags.sync_period.as_ref().map(|given| given.0.unwrap_or(DEFAULT_PERIOD)),
             secret_name: chosen(&flags.secret_name).cloned(),
             uses_github_app: link.kind == CredentialKind::App,
             recurse_submodules: is_on(flags.recurse_submodules),
@@ -179,11 +180,13 @@ impl Wishes<'_> {
         })
     }
 
-    /// The earlier sync objects, less the decryption that our own patch gave them.
+    /// The earlier sync objects, less what our own patches gave them.
     fn running_sync(&self) -> SyncObjects {
         let mut sync = self.earlier.sync.clone();
-        if let Some(root) = sync.kustomization.as_mut().filter(|_| self.earlier.record.has_age_key) {
-            json_patch::merge(&mut root.0, &serde_json::json!({"spec": {"decryption": null}}));
+        let record = &self.earlier.record;
+        let patched = [("decryption", record.has_age_key), ("serviceAccountName", record.options.is_on("multitenant"))];
+        if let Some(spec) = sync.kustomization.as_mut().and_then(|root| root.0["spec"].as_object_mut()) {
+            spec.retain(|field, _| !patched.contains(&(field, true)));
         }
         sync
     }
@@ -209,7 +212,7 @@ impl Wishes<'_> {
 }
 
 fn as_objects(options: &SyncOptions) -> Result<SyncObjects> {
-    Ok(SyncObjects::among(&objects_in(&crate::manifests::sync::render(options, "", "")?, "")?, &options.namespace))
+    Ok(SyncObjects::among(&objects_in(&sync_file::render(options, "", "")?, "")?, &options.namespace))
 }
 
 fn patched_options(components: &ComponentOptions, sync: Option<&SyncObjects>, build: &Build) -> Given {

@@ -7,7 +7,7 @@ use crate::cluster::inventory::served_types;
 use crate::cluster::{Cluster, ClusterState};
 use crate::error::Result;
 use crate::files::Files;
-use crate::manifests::sync::{KUSTOMIZE_API, SOURCE_API};
+use crate::manifests::sync::{KUSTOMIZE_API, SOURCE_API, SyncObjects};
 use crate::manifests::{FluxFolder, Object};
 use crate::values::ClusterPath;
 
@@ -59,10 +59,9 @@ async fn synced_paths(cluster: &Cluster, state: &ClusterState) -> Result<BTreeMa
             reference["kind"] == source.kind() && reference["name"] == source.name() && source.namespace() == namespace
         };
         let source = sources.iter().find(is_named)?;
-        let branch =
-            source.text("/spec/ref/name").strip_prefix("refs/heads/").or(source.at("/spec/ref/branch").as_str())?;
-        let is_ours = state.sync().url()?.is_same_repository(&source.text("/spec/url").parse().ok()?);
-        is_ours.then_some((branch.to_owned(), kustomization.text("/spec/path").parse().ok()?))
+        let source = SyncObjects { source: Some(source.clone()), kustomization: None };
+        let is_ours = state.sync().url()?.is_same_repository(&source.url()?);
+        is_ours.then_some((source.branch()?.to_owned(), kustomization.text("/spec/path").parse().ok()?))
     };
     let mut paths: BTreeMap<String, Vec<ClusterPath>> = BTreeMap::new();
     kustomizations.iter().filter_map(place).for_each(|(branch, path)| paths.entry(branch).or_default().push(path));

@@ -13,11 +13,11 @@ use crate::files::Files;
 use crate::host::Host;
 use crate::manifests::sync::{DEFAULT_SECRET, SyncObjects};
 use crate::manifests::{FluxFolder, Installed};
+use crate::overlay;
 use crate::plan::link::{Link, LinkFacts};
 use crate::plan::{Goal, Session};
 use crate::settings::{Only, Request, chosen};
 use crate::values::ProjectPath;
-use crate::{overlay, yaml};
 
 /// The fields of a Flux Kustomization that change what it builds.
 const RESHAPING_FIELDS: [&str; 5] = ["patches", "postBuild", "commonMetadata", "images", "components"];
@@ -166,10 +166,7 @@ impl Situation {
     fn is_reshaped_from_above(&self, files: &dyn Files) -> Result<bool> {
         let root = self.desired.build.sync(&self.folder.namespace).kustomization;
         let by_root = root.is_some_and(|root| RESHAPING_FIELDS.iter().any(|field| !root.at("/spec")[field].is_null()));
-        let Some((path, text)) = overlay::find(files, self.folder.cluster.as_str())? else { return Ok(by_root) };
-        let documents = yaml::documents(&text, &path)?;
-        let mut fields = documents.iter().filter_map(|document| document.as_object()).flat_map(|fields| fields.keys());
-        Ok(by_root || fields.any(|field| !matches!(&**field, "apiVersion" | "kind" | "metadata" | "resources")))
+        Ok(by_root || overlay::transforms(files, self.folder.cluster.as_str())?)
     }
 
     pub fn secret_name(&self) -> &str {

@@ -27,7 +27,7 @@ pub struct RepositoryFlags {
     #[arg(long)]
     pub url: Option<String>,
     /// Branch to sync [default: the repository's default branch]
-    #[arg(long)]
+    #[arg(long, value_parser = |text: &str| text.strip_prefix("refs/heads/").unwrap_or(text).parse::<Branch>())]
     pub branch: Option<Branch>,
     /// SSH address for the cluster [default: the one that the host reports]
     #[arg(long, value_name = "HOST", hide_short_help = true)]

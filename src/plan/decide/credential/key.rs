@@ -2,8 +2,9 @@
 
 use super::{CredentialFacts, CredentialPlan, KeyMaker};
 use crate::credentials::secret::{Note, Secret};
-use crate::credentials::{KeyPair, KeySpec, known_hosts};
+use crate::credentials::{KeyPair, KeySpec, PublicKey, known_hosts};
 use crate::error::{Error, Result};
+use crate::host::DeployKey;
 use crate::plan::mark::Mark;
 use crate::plan::observe::HostKeys;
 use crate::plan::step::{Step, permission};
@@ -20,14 +21,13 @@ impl CredentialFacts<'_> {
         let rsa = flags.ssh_rsa_bits.map(|bits| KeySpec::Rsa { bits: bits.into() });
         let is_rsa = |spec: &KeySpec| matches!(spec, KeySpec::Rsa { .. });
         let is_ecdsa = |spec: &KeySpec| !is_rsa(spec) && *spec != KeySpec::Ed25519;
-        match flags.ssh_key_algorithm {
+        match flags.ssh_key_algorithm.or(curve.map(|_| KeyAlgorithm::Ecdsa)) {
             Some(KeyAlgorithm::Ed25519) => KeySpec::Ed25519,
             Some(KeyAlgorithm::Rsa) => rsa.or(current.filter(is_rsa)).unwrap_or(KeySpec::Rsa { bits: 2048 }),
             Some(KeyAlgorithm::Ecdsa) => curve.or(current.filter(is_ecdsa)).unwrap_or(KeySpec::EcdsaP384),
             None => match current.unwrap_or(KeySpec::EcdsaP384) {
-                KeySpec::Ed25519 => KeySpec::Ed25519,
                 spec @ KeySpec::Rsa { .. } => rsa.unwrap_or(spec),
-                spec => curve.unwrap_or(spec),
+                spec => spec,
             },
         }
     }
@@ -42,9 +42,16 @@ impl CredentialFacts<'_> {
     pub(super) fn key(&self, maker: &KeyMaker<'_>, wanted: &mut Secret, plan: &mut CredentialPlan) -> Result<()> {
         let (current, request) = (self.current(), &self.situation.request);
         let existing = current.key();
-        let spec = self.key_spec(existing.as_ref().and_then(KeyPair::spec));
+        let spec = self.key_spec(
+            existing
+                .as_ref()
+                .map(KeyPair::public)
+                .as_ref()
+                .or(self.predecessor().map(|key| &key.key))
+                .and_then(PublicKey::spec),
+        );
         let is_sound = |key: &KeyPair| match self.repository.registered(&key.public()) {
-            _ if key.spec().is_some_and(|own| own != spec) => false,
+            _ if key.public().spec().is_some_and(|own| own != spec) => false,
             // After a move to another path the title would no longer prove the key ours.
             Some(registered) if self.mark().is_on_earlier_path(&registered.title) => false,
             Some(registered) => !self.has_expired(registered.expires),
@@ -69,6 +76,10 @@ impl CredentialFacts<'_> {
         if is_new {
             wanted.set_note(Note::Created, Some(self.situation.now.strftime("%FT%TZ")));
         }
+        if let Some(old) = self.predecessor().filter(|old| !current.exists() && self.mark().is_fluxs(&old.title)) {
+            plan.warnings
+                .push(format!("flux's deploy key `{}` stays; delete it on the host if no cluster uses it", old.title));
+        }
         wanted.set_note(Note::KeySupplied, is_supplied.then_some(true));
         if self.is_hosted() {
             let is_writable = self.register(&key, is_supplied, is_generated, plan)?;
@@ -76,8 +87,8 @@ impl CredentialFacts<'_> {
         }
 
         let (link, host_keys) = (&self.situation.link, &self.situation.host_keys);
-        let known = wanted.get_public("known_hosts").unwrap_or_default();
-        let known = known_hosts::keys_for(&known, &link.url.endpoint);
+        let text = wanted.get_public("known_hosts").unwrap_or_default();
+        let known = known_hosts::keys_for(&text, &link.url.endpoint);
         let must_write = match host_keys {
             HostKeys::Scanned(offered) => known.is_empty() || known_hosts::contradicts(&known, offered),
             HostKeys::FromFile(listed) => known != *listed,
@@ -88,7 +99,7 @@ impl CredentialFacts<'_> {
             HostKeys::NotNeeded => false,
         };
         if must_write {
-            wanted.set("known_hosts", &known_hosts::render(&link.url.endpoint, host_keys.offered()));
+            wanted.set("known_hosts", &known_hosts::with_keys(&text, &link.url.endpoint, host_keys.offered()));
         }
         let is_registered_by_user = is_generated && !self.is_hosted();
         // A running cluster must not trade a key that works for one that does not.
@@ -101,13 +112,22 @@ impl CredentialFacts<'_> {
         Ok(())
     }
 
+    /// The latest key for this path, which is all that a rebuilt cluster or one without its Secret has to go by.
+    fn predecessor(&self) -> Option<&DeployKey> {
+        let mark = self.mark();
+        let on_path = self
+            .repository
+            .keys
+            .iter()
+            .flatten()
+            .filter(|key| mark.is_on_this_path(&key.title) || mark.is_fluxs(&key.title));
+        on_path.max_by_key(|key| (mark.is_on(&key.title), key.id))
+    }
+
     /// The permission asked for, else the one on record, else the one that the host shows.
     pub fn wants_writable_key(&self) -> bool {
         let current = self.current();
-        // A rebuilt cluster has only its predecessor's key to go by.
-        let on_path = self.repository.keys.iter().flatten().filter(|key| self.mark().is_on_this_path(&key.title));
-        let ours = || on_path.max_by_key(|key| (self.mark().is_on(&key.title), key.id));
-        let registered = current.key().and_then(|key| self.repository.registered(&key.public())).or_else(ours);
+        let registered = current.key().and_then(|key| self.repository.registered(&key.public())).or(self.predecessor());
         let asked = self.situation.request.options.credential.read_write_key.map(|switch| switch.0);
         let noted = current.note(Note::KeyPermission).map(|noted| noted == permission(true));
         asked.or(noted).or(registered.map(|key| key.is_writable)).unwrap_or(false)

@@ -94,6 +94,10 @@ impl CredentialFacts<'_> {
         }
         self.annotate(&mut wanted);
         self.retire(wanted, &mut plan);
+        if stored.is_immutable() && plan.store.iter().chain(&plan.tidy).any(Step::changes_secret_values) {
+            return Err(Error::new(format!("{} has to change, but is immutable", stored.id()))
+                .hint("delete it and run the command again, or pass another `--secret-name`"));
+        }
         self.leave_old_secret(&mut plan);
         Ok(plan)
     }

@@ -1,8 +1,8 @@
 //! Which old credentials are ours to revoke, and how the Secret gets rid of them.
 
 use super::{CredentialFacts, CredentialPlan};
+use crate::credentials::KeyPair;
 use crate::credentials::secret::{CredentialKind, Note, Secret};
-use crate::credentials::{KeyPair, known_hosts};
 use crate::host::{DeployKey, DeployToken};
 use crate::plan::decide::secrets::write_step;
 use crate::plan::mark::Mark;
@@ -69,17 +69,6 @@ impl CredentialFacts<'_> {
         // Once the Secret no longer holds the old credential, these notes are the only proof that it was ours.
         interim.set_note(Note::Retiring, unmarked);
         interim.set_note(Note::PreviousProject, self.situation.previous.as_ref().map(|(project, _)| project));
-        let old_hosts =
-            self.cluster.sync().url().filter(|live| live.is_ssh() && live.endpoint != self.situation.link.url.endpoint);
-        if let Some(old) =
-            old_hosts.filter(|_| kind == CredentialKind::Key && !wanted.has_same_entry(&stored, "known_hosts"))
-        {
-            let kept = known_hosts::keys_for(&stored.get_public("known_hosts").unwrap_or_default(), &old.endpoint);
-            interim.set(
-                "known_hosts",
-                &(wanted.get_public("known_hosts").unwrap_or_default() + &known_hosts::render(&old.endpoint, &kept)),
-            );
-        }
         let is_passphrase = |entry: &str| {
             entry == "password"
                 && kind == CredentialKind::Key

@@ -59,7 +59,7 @@ impl Install<'_> {
             .hint("let its kustomization.yaml include gotk-sync.yaml, under the names given there"));
         };
         let others = secrets::others(situation, self.cluster)?;
-        plan.warnings.extend(credential.warnings);
+        plan.warnings.extend(credential.warnings.into_iter().chain(self.lost_branch()));
         plan.before_commit.add("Registering the credential", credential.register);
         plan.before_commit.add("Trying the credential", credential.prove);
 
@@ -104,11 +104,11 @@ impl Install<'_> {
         let Deferred { secrets, needs_fetch, mut revoke, mut tidy, removals } = deferred;
         let (situation, live) = (self.situation, self.cluster.sync());
         let wanted = SyncObjects { source: Some(source.clone()), kustomization: Some(kustomization.clone()) };
-        let is_moving = live.source.is_some() && !(live.has_same_source(&wanted) && live.path() == wanted.path());
+        let is_moving = live.source.is_some() && !live.syncs_the_same(&wanted);
         let objects = self.object_steps(&wanted, is_moving, &mut plan.warnings)?;
         let added = self.added_waits(source, &mut plan.warnings);
         let was_held = live.kustomization.as_ref().is_some_and(is_held);
-        let holds = live.kustomization.is_some() && is_moving;
+        let holds = live.kustomization.is_some() && (is_moving || self.old_artifact_would_undo(&objects));
         let is_synced = live.both().count() == 2 && live.both().all(readiness::is_ready) && !was_held;
         let must_sync = !(is_synced && plan.edits.is_empty() && objects.is_empty() && added.is_empty())
             || needs_fetch
@@ -142,7 +142,8 @@ impl Install<'_> {
             let held = situation.consequences.held.iter().filter(|object| object.id() != kustomization.id());
             stages.add("Resuming what an uninstall suspended", held.map(|object| Step::Release(object.reference())));
             stages.add("Resuming the sync", (holds || was_held).then(|| Step::Release(kustomization.reference())));
-            let root = await_applied(kustomization.reference(), live.kustomization.as_ref(), source);
+            let moved_to = (is_moving && !situation.is_reshaped).then(|| wanted.clone());
+            let root = await_applied(kustomization.reference(), live.kustomization.as_ref(), source, moved_to);
             stages.add(
                 "Waiting for the cluster to apply",
                 in_stage(Turn::LeftToFlux).chain(self.removals()).chain([root]),
@@ -168,6 +169,14 @@ impl Install<'_> {
         stages.add("Tidying the Secret", tidy);
         plan.watched = self.deployments().chain([source, kustomization]).map(Object::reference).collect();
         Ok(())
+    }
+
+    /// As after a rename of the default branch.
+    fn lost_branch(&self) -> Option<String> {
+        let branch = self.cluster.branch().filter(|_| self.situation.request.options.repository.branch.is_none())?;
+        (self.repository.tip.is_none() && self.repository.owner.is_none() && branch == self.repository.branch).then(|| {
+            format!("the branch {branch} is gone and is made anew; to follow another, pass `--branch` and `--allow=repoint`")
+        })
     }
 
     fn deployments(&self) -> impl Iterator<Item = &Object> {
@@ -220,7 +229,7 @@ impl Install<'_> {
                     warnings.push(format!("the sync of `{name}` is suspended, so it was not waited for"));
                     continue;
                 }
-                steps.push(await_applied(named, live, source));
+                steps.push(await_applied(named, live, source, None));
                 steps.extend(deployments.iter().map(|deployment| Step::AwaitRollout(deployment.reference())));
             }
         }
@@ -228,7 +237,7 @@ impl Install<'_> {
     }
 }
 
-fn await_applied(kustomization: Object, live: Option<&Object>, source: &Object) -> Step {
+fn await_applied(kustomization: Object, live: Option<&Object>, source: &Object, moved_to: Option<SyncObjects>) -> Step {
     let last_attempted = live.and_then(|live| live.at("/status/lastAttemptedRevision").as_str()).map(str::to_owned);
-    Step::AwaitApplied { wait: AwaitApplied { kustomization, last_attempted }, source: source.reference() }
+    Step::AwaitApplied { wait: AwaitApplied { kustomization, last_attempted, moved_to }, source: source.reference() }
 }

@@ -4,8 +4,8 @@ use super::{ACCESS_KINDS, Install};
 use crate::cluster::readiness::{self, Readiness};
 use crate::cluster::{Verdict, ownership};
 use crate::error::Result;
-use crate::manifests::components;
 use crate::manifests::sync::SyncObjects;
+use crate::manifests::{Object, components};
 use crate::plan::step::Step;
 use crate::plan::{Action, Change, Diff, Place};
 use crate::yaml;
@@ -100,23 +100,35 @@ impl Install<'_> {
         Ok(steps)
     }
 
-    fn prunes(&self) -> bool {
-        self.cluster.sync().kustomization.as_ref().is_some_and(|root| root.at("/spec/prune") == true)
+    /// Controllers that come back up would apply the last artifact before the source has fetched the mended one.
+    pub(super) fn old_artifact_would_undo(&self, steps: &[Step]) -> bool {
+        let mends =
+            |step: &Step| matches!(step, Step::Apply { object, exists: true, .. } if object.kind() == "Deployment");
+        let has_artifact = self.cluster.sync().source.iter().any(|source| source.at("/status/artifact").is_object());
+        let is_outdated = !self.situation.desired.edits.is_empty() || self.is_lagging();
+        !self.cluster.follows_git() && has_artifact && is_outdated && steps.iter().any(mends)
     }
 
-    pub(super) fn removals(&self) -> impl Iterator<Item = Step> {
-        let removed = self.situation.desired.removed.iter().filter(|_| self.prunes());
-        removed.map(|object| Step::LeaveToFlux(Change::new(Place::Cluster, Action::Delete, object.id())))
+    /// Flux prunes only if it is told to, and only what it has applied itself, which after a failed first run is nothing.
+    fn flux_prunes(&self) -> bool {
+        self.cluster.sync().prunes() && self.cluster.applied_revision().is_some()
     }
 
-    /// Flux prunes only what it has applied itself, which after a failed first run is nothing.
-    pub(super) fn unpruned(&self) -> impl Iterator<Item = Step> {
-        let never_applied = self.prunes() && self.cluster.applied_revision().is_none();
+    fn removed(&self) -> impl Iterator<Item = &Object> {
+        let is_installed = !self.cluster.controllers.is_empty();
         self.situation
             .desired
             .removed
             .iter()
-            .filter(move |_| never_applied)
-            .map(|object| Step::Delete(object.reference()))
+            .filter(move |object| is_installed && !ownership::is_kept_from_pruning(object))
+    }
+
+    pub(super) fn removals(&self) -> impl Iterator<Item = Step> {
+        let pruned = self.removed().filter(|_| self.flux_prunes());
+        pruned.map(|object| Step::LeaveToFlux(Change::new(Place::Cluster, Action::Delete, object.id())))
+    }
+
+    pub(super) fn unpruned(&self) -> impl Iterator<Item = Step> {
+        self.removed().filter(|_| !self.flux_prunes()).map(|object| Step::Delete(object.reference()))
     }
 }

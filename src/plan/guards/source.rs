@@ -1,0 +1,156 @@
+//! Guards about what the cluster syncs, and what it would prune if that changed.
+
+use super::Guard;
+use crate::cluster::{ClusterState, readiness};
+use crate::error::{Error, Result};
+use crate::files::Files;
+use crate::manifests::Object;
+use crate::manifests::sync::SyncObjects;
+use crate::plan::observe::{RepositoryState, Situation, objects_under};
+use crate::settings::Allow;
+use crate::values::ClusterPath;
+
+pub(super) fn synced_url(cluster: &ClusterState) -> String {
+    let text = cluster.sync().source.as_ref().map_or("a deleted source", |source| source.text("/spec/url"));
+    // A URL that does not parse may hold a password.
+    cluster.sync().url().map_or_else(|| text.rsplit('@').next().unwrap_or_default().to_owned(), |url| url.to_string())
+}
+
+pub(super) struct Source<'a> {
+    pub situation: &'a Situation,
+    pub repository: &'a RepositoryState,
+    pub cluster: &'a ClusterState,
+    /// The branch as it is.
+    pub before: &'a dyn Files,
+    /// The branch with this run's commit.
+    pub after: &'a dyn Files,
+}
+
+impl Source<'_> {
+    pub fn guard(&self) -> Result<Option<Guard>> {
+        if let Some(guard) = self.second_flux() {
+            return Ok(Some(guard));
+        }
+        let (live, wanted) = (self.cluster.sync(), self.situation.desired.build.sync(&self.situation.folder.namespace));
+        let is_same_branch = self
+            .cluster
+            .branch()
+            .is_none_or(|branch| branch == self.repository.branch || Some(branch) == wanted.branch());
+        let is_same_tree = self.situation.link.is_same_repository
+            && is_same_branch
+            && (live.source.is_none() || live.pin() == wanted.pin())
+            && (live.kustomization.is_none() || live.other_source() == wanted.other_source());
+        match is_same_tree && live.path().is_none_or(|path| path == self.situation.folder.cluster) {
+            true if wanted.prunes() => self.lost_folder(),
+            true => Ok(None),
+            false => self.repoint(&wanted, is_same_tree).map(Some),
+        }
+    }
+
+    fn second_flux(&self) -> Option<Guard> {
+        let (cluster, situation) = (self.cluster, self.situation);
+        let home = cluster.home_namespace().filter(|home| *home != situation.folder.namespace)?;
+        let error = Error::new(format!("the cluster already runs Flux in the namespace `{home}`"))
+            .hint(format!("pass `--namespace={home}`, or check `--context`"));
+        (cluster.controllers.is_empty() && situation.desired.components.watch_all_namespaces)
+            .then(|| Guard::passable(Allow::Repoint, error, "to run a second Flux beside it"))
+    }
+
+    /// Flux prunes nothing while its folder is missing, and everything once the folder is back without it.
+    fn lost_folder(&self) -> Result<Option<Guard>> {
+        let (repository, path) = (self.repository, &self.situation.folder.cluster);
+        let lost = match repository.tip {
+            _ if repository.owner.is_some() => format!("the project {}", repository.address),
+            None => format!("the branch {}", repository.branch),
+            Some(_) if self.situation.in_git.sync.source.is_none() && self.before.walk(path.as_str())?.is_empty() => {
+                format!("the folder `{path}`")
+            }
+            Some(_) => return Ok(None),
+        };
+        let pruned = self.not_kept(self.inventory())?;
+        let error = Error::new(format!("the cluster syncs {lost}, which is gone; making it anew would prune:"))
+            .list(&pruned)
+            .hint("restore it, or name its new place and pass `--allow=repoint`");
+        Ok((!pruned.is_empty()).then(|| Guard::passable(Allow::DataLoss, error, "to lose them")))
+    }
+
+    fn repoint(&self, wanted: &SyncObjects, is_same_tree: bool) -> Result<Guard> {
+        let (situation, live) = (self.situation, self.cluster.sync());
+        let mut applied = self.inventory();
+        if let Some(path) = live.path().filter(|_| applied.is_empty() && is_same_tree) {
+            applied = self.names_under(path)?;
+        }
+        let is_listed = !applied.is_empty();
+        let pruned = if wanted.prunes() { self.not_kept(applied)? } else { Vec::new() };
+        let consequence = match pruned[..] {
+            [] if wanted.prunes() && !is_listed => "pruning would remove whatever only the old source holds",
+            [] => "pruning would remove nothing",
+            _ => "pruning would remove:",
+        };
+
+        let row = |label: &str, now: String, asked: String| {
+            format!("{label:12}{now}{}", if now == asked { String::new() } else { format!(" → {asked}") })
+        };
+        let source = |sync: &SyncObjects, url: String| sync.other_source().map_or(url, |other| other.to_string());
+        let branch = live.pin().unwrap_or(self.cluster.branch().unwrap_or("unset").to_owned());
+        let path = live.path().map_or("unset".to_owned(), |path| path.to_string());
+        let error = Error::new("the cluster already syncs something else")
+            .details([
+                row(
+                    "repository",
+                    source(live, synced_url(self.cluster)),
+                    source(wanted, situation.link.url.to_string()),
+                ),
+                row("branch", branch, wanted.pin().unwrap_or(self.repository.branch.clone())),
+                row("path", path, situation.folder.cluster.to_string()),
+                consequence.to_owned(),
+            ])
+            .list(pruned.iter().map(|name| format!("  {name}")))
+            .hint("check that `--context` is the cluster you mean");
+        Ok(Guard::passable(Allow::Repoint, error, "to move it"))
+    }
+
+    /// What the root Kustomization has applied.
+    fn inventory(&self) -> Vec<String> {
+        let entries = self.cluster.sync().kustomization.iter().flat_map(|root| root.list("/status/inventory/entries"));
+        entries.filter_map(|entry| inventory_name(entry["id"].as_str()?)).collect()
+    }
+
+    fn names_under(&self, path: ClusterPath) -> Result<Vec<String>> {
+        Ok(objects_under(self.after, &[path], |_| true)?.iter().map(|(_, object)| object.id().to_string()).collect())
+    }
+
+    fn not_kept(&self, mut names: Vec<String>) -> Result<Vec<String>> {
+        if !names.is_empty() {
+            let kept = self.names_under(self.situation.folder.cluster.clone())?;
+            names.retain(|name| !kept.contains(name));
+        }
+        Ok(names)
+    }
+}
+
+/// An inventory's `namespace_name_group_kind`, in which `__` stands for a colon.
+fn inventory_name(id: &str) -> Option<String> {
+    let (namespace, rest) = id.split_once('_')?;
+    let mut fields = rest.rsplitn(3, '_');
+    let (kind, _, name) = (fields.next()?, fields.next()?, fields.next()?);
+    Some(Object::named("", kind, namespace, &name.replace("__", ":")).id().to_string())
+}
+
+/// Whether the sync objects, as Git has them, would keep this run from reaching the cluster.
+pub(super) fn out_of_reach(situation: &Situation) -> Option<Error> {
+    let (wanted, file) = (situation.desired.build.sync(&situation.folder.namespace), situation.folder.sync());
+    if let Some(object) = wanted.both().find(|object| readiness::is_suspended(object)) {
+        return Some(
+            Error::new(format!("{} is suspended in Git, so the cluster would never sync", object.id()))
+                .hint(format!("find out why, then take `suspend` out of `{file}` or its patch")),
+        );
+    }
+    let followed = wanted.other_source().map(|source| source.to_string()).or(wanted.pin())?;
+    (!situation.desired.edits.is_empty()).then(|| {
+        Error::new(format!(
+            "`{file}` makes the cluster follow {followed}, so a commit to the branch would not reach it"
+        ))
+        .hint("commit with `--only=git`, and bring that commit to where the cluster looks")
+    })
+}
