@@ -34,6 +34,16 @@ fn one_command_creates_project_commit_key_and_sync_and_a_second_run_writes_nothi
     assert_eq!(cluster.kustomization()["spec"]["interval"], "5m0s");
     assert!(!arguments(&cluster.deployment("source-controller")).concat().contains("sync-period"));
 
+    // Later releases read these, so their form is fixed.
+    let mut notes = cluster.get(Cluster::SECRET).unwrap()["metadata"]["annotations"].take();
+    assert!(notes["bowline/created"].take().as_str().unwrap().ends_with('Z'));
+    let expected = json!({
+        "bowline/provider": "gitlab", "bowline/hostname": site.host.hostname(), "bowline/project": "acme/platform/fleet",
+        "bowline/path": "clusters/prod", "bowline/credential": "deploy-key", "bowline/key-permission": "read-write",
+        "bowline/created": null,
+    });
+    assert_eq!(notes, expected);
+
     let secret = cluster.secret("flux-system");
     assert_eq!(secret.keys().collect::<Vec<_>>(), ["identity", "identity.pub", "known_hosts"]);
     for sensitive in [&site.host.token(), secret["identity"].lines().nth(2).unwrap()] {
