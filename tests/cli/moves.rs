@@ -101,7 +101,10 @@ fn a_move_that_an_earlier_reconcile_undoes_is_made_again() {
         let at_release = Arc::clone(&meeting);
         gate.server.intercept(move |request, respond| {
             if String::from_utf8_lossy(&request.body).contains(r#""suspend":null"#) {
-                first.call_once(|| drop([at_release.wait(), at_release.wait()]));
+                first.call_once(|| {
+                    at_release.wait();
+                    at_release.wait();
+                });
             }
             Some(respond())
         });
