@@ -161,9 +161,6 @@ impl Cluster {
         let mut watch = self.watch(named).await?;
         let first_request = async { if must_ask { self.ask(named).await.map(Some) } else { Ok(None) } };
         let (mut request, mut seen) = tokio::try_join!(first_request, watch.next())?;
-        // Before the answer to `must_ask` even a success is old news. Later requests only prod: waiting for their
-        // answer would sit through a second reconcile when the controller has recovered by itself.
-        let mut is_stale = must_ask;
         let (mut ask_at, mut stalls, mut failures) = (None, 0, 0);
         loop {
             let object = seen.ok_or_else(|| {
@@ -172,17 +169,17 @@ impl Cluster {
             })?;
             diagnosis::of_suspension(&object).map_or(Ok(()), Err)?;
             let is_answer = request.as_mut().is_none_or(|request| request.is_answered_by(&object));
-            is_stale &= !is_answer;
             if is_answer && readiness::of_flux_object(&object) != Readiness::Pending {
                 self.last_fault.replace(diagnosis::of_flux_object(&object));
             }
-            match if is_stale { Progress::Waiting } else { judge(&object, request.is_some()).await? } {
+            // Even a success waits for the answer, or the run would end with its own reconcile still under way.
+            match if is_answer { judge(&object, request.is_some()).await? } else { Progress::Waiting } {
                 Progress::Done(result) => {
                     self.last_fault.take();
                     return Ok(result);
                 }
                 Progress::Waiting => ask_at = None,
-                Progress::Stalled(_) if !is_answer || ask_at.is_some() => {}
+                Progress::Stalled(_) if ask_at.is_some() => {}
                 Progress::Stalled(Some(error)) if failures == PAUSES.len() => return Err(error),
                 Progress::Stalled(error) => {
                     ask_at = Some(Instant::now() + PAUSES[stalls.min(PAUSES.len() - 1)]);

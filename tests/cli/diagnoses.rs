@@ -80,18 +80,3 @@ fn a_refusal_by_the_host_shows_its_words_and_leaves_the_cluster_alone() {
         site.assert_synced();
     });
 }
-
-#[test]
-fn a_controller_that_recovers_by_itself_ends_the_wait_without_answering_a_request() {
-    let site = Site::start(Lab::github);
-    site.cluster().set_conditions(Conditions { domain: Some("corp.internal"), ..Conditions::default() });
-    let gate = site.cluster().gate();
-    let is_request = |call: &lab::Call| call.path() == Cluster::KUSTOMIZATION && call.target.ends_with("=bowline");
-    gate.server.intercept(move |request, respond| {
-        Some(if is_request(&request.call) { lab::Reply::new(200, "{}") } else { respond() })
-    });
-    let running = site.bootstrap(&format!("{MINIMAL} --sync-period=2s")).env("KUBECONFIG", &gate.kubeconfig).spawn();
-    lab::wait_until("a request to reconcile", || gate.server.calls().iter().any(is_request));
-    site.cluster().set_conditions(Conditions::default());
-    running.finish().succeeds();
-}
