@@ -30,8 +30,11 @@ fn main() -> ExitCode {
 fn demonstrate(keep: bool) -> Result<(), String> {
     let bowline = build()?;
     println!("Starting a real kube-apiserver and a real Gitea on loopback.");
-    println!("No pod can run here, so the kubelet and Flux's controllers are stand-ins that");
-    println!("really fetch, build and apply. So is the page that serves Flux's release.");
+    match lab::real_controllers() {
+        Some(folder) => println!("Flux's real controllers run from {}, under a stand-in kubelet.", folder.display()),
+        None => println!("The kubelet and Flux's controllers are stand-ins that really fetch, build and apply."),
+    }
+    println!("The page that serves Flux's release is a stand-in too.");
     let lab = Lab::start();
     let (cluster, gitea) = std::thread::scope(|scope| {
         let gitea = scope.spawn(|| lab.gitea());

@@ -1,4 +1,4 @@
-//! Keys made by the real `ssh-keygen` and `gpg`, and a real `ssh-agent`.
+//! Keys made by the real `ssh-keygen`, `age-keygen` and `gpg`, and a real `ssh-agent`.
 
 use std::fs;
 use std::os::unix::net::UnixStream;
@@ -43,6 +43,32 @@ impl SshKey {
 
     pub(crate) fn public_pem(&self) -> String {
         text(tools::command("ssh-keygen").args(["-e", "-m", "PKCS8", "-f"]).arg(self.file.with_added_extension("pub")))
+    }
+}
+
+/// An age key on disk.
+pub struct AgeKey {
+    /// The line that starts with `AGE-SECRET-KEY-`.
+    pub secret: String,
+    recipient: String,
+}
+
+impl AgeKey {
+    /// Makes a key, and saves it as `age-keygen` does.
+    pub fn generate(file: &Path) -> Self {
+        text(tools::command("age-keygen").arg("--output").arg(file));
+        let saved = fs::read_to_string(file).expect("age-keygen wrote the key");
+        let word = |prefix: &str| saved.split_whitespace().find(|word| word.starts_with(prefix)).map(str::to_owned);
+        let (secret, recipient) = word("AGE-SECRET-KEY-").zip(word("age1")).expect("the file has both halves");
+        Self { secret, recipient }
+    }
+
+    /// A Secret's manifest, with its values encrypted by the real `sops`.
+    pub fn encrypt(&self, manifest: &str) -> String {
+        let mut sops = tools::command("sops");
+        sops.args(["encrypt", "--filename-override=secret.yaml", "--encrypted-regex=^(data|stringData)$", "--age"]);
+        let encrypted = try_output(sops.arg(&self.recipient), manifest.as_bytes()).expect("sops encrypts");
+        String::from_utf8(encrypted).expect("sops writes text")
     }
 }
 

@@ -1,7 +1,8 @@
 //! The servers that Bowline's tests, demo and benchmark run against.
 //!
-//! kube-apiserver, etcd, Gitea, Git, `flux` and `kustomize` are the real programs. GitHub, GitLab, the kubelet and
-//! Flux's controllers cannot run on one machine, so they have stand-ins that enforce credentials and do real Git work.
+//! kube-apiserver, etcd, Gitea, OpenSSH, Git, `flux` and `kustomize` are the real programs, and so are Flux's
+//! controllers if `BOWLINE_LAB_CONTROLLERS` names a folder with them. GitHub, GitLab, the kubelet and otherwise the
+//! controllers have stand-ins that enforce credentials and do real Git work.
 //! Everything listens on loopback and stops when its value is dropped. A fault in the lab itself is a panic.
 
 mod cluster;
@@ -17,6 +18,7 @@ mod process;
 mod program;
 mod releases;
 mod repository;
+mod sshd;
 mod terminal;
 mod tools;
 mod workspace;
@@ -28,11 +30,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use cluster::{Cluster, Gate, Identity};
-pub use controllers::Conditions;
+pub use controllers::{Conditions, real_controllers};
 pub use forge::{APP_ID, APP_INSTALLATION_ID, Forge, Project, PullRequest, PullState, Role};
 pub use gitea::Gitea;
 pub use host::{DeployKey, Host};
-pub use keys::{Keyring, SshAgent, SshKey};
+pub use keys::{AgeKey, Keyring, SshAgent, SshKey};
 pub use kill::kill_after_write;
 pub use net::http::{Call, Reply, Request, Server};
 pub use net::tunnel::{Proxy, Relay, Silence};
@@ -41,6 +43,7 @@ pub use program::{Outcome, Program, Running};
 pub use releases::{FLUX_VERSION, Releases, without_schemas};
 pub use repository::Repository;
 pub use rustix::process::Signal;
+pub use sshd::Sshd;
 pub use terminal::Terminal;
 pub use tools::tool;
 use workspace::Workspace;
@@ -68,7 +71,7 @@ impl Lab {
         Releases::start(Some(self.workspace.pki.acceptor.clone()))
     }
 
-    /// Starts an API server with stand-ins for the kubelet and Flux's controllers; `name` is its kube context.
+    /// Starts an API server with a node that runs Flux's controllers or their stand-ins; `name` is its kube context.
     pub fn cluster(&self, name: &str) -> Cluster {
         Cluster::start(&self.workspace, name)
     }
@@ -91,6 +94,11 @@ impl Lab {
     /// Starts a real Gitea.
     pub fn gitea(&self) -> Gitea {
         Gitea::start(&self.workspace)
+    }
+
+    /// Starts a real OpenSSH server with host keys of these `ssh-keygen` types, and these lines in its configuration.
+    pub fn sshd(&self, key_types: &[&str], settings: &str) -> Sshd {
+        Sshd::start(&self.workspace, key_types, settings)
     }
 
     /// Prepares to run `path` in the lab's folder, with an empty home and nothing on `PATH`.

@@ -1,7 +1,7 @@
 //! A private certificate authority and the one server certificate that it signs.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
@@ -13,6 +13,17 @@ use tokio_rustls::rustls::{ServerConfig, crypto};
 
 use crate::process::write_private;
 
+/// All labs of a process share the keys, so that one lab's API server can serve the next.
+static KEYS: LazyLock<Keys> = LazyLock::new(|| Keys::generate().expect("fixed certificate parameters are valid"));
+
+struct Keys {
+    ca_pem: String,
+    certificate_pem: String,
+    key: KeyPair,
+    acceptor: TlsAcceptor,
+}
+
+/// The keys and certificates, as files in one folder.
 pub struct Pki {
     pub ca_pem: String,
     pub ca_file: PathBuf,
@@ -24,10 +35,23 @@ pub struct Pki {
 
 impl Pki {
     pub fn create(folder: &Path) -> Self {
-        Self::try_create(folder).expect("fixed certificate parameters are valid")
+        let save = |name: &str, pem: &str| {
+            write_private(&folder.join(name), pem);
+            folder.join(name)
+        };
+        Self {
+            ca_pem: KEYS.ca_pem.clone(),
+            ca_file: save("ca.crt", &KEYS.ca_pem),
+            certificate_file: save("servers/tls.crt", &KEYS.certificate_pem),
+            key_file: save("servers/tls.key", &KEYS.key.serialize_pem()),
+            public_key_file: save("servers/tls.pub", &KEYS.key.public_key_pem()),
+            acceptor: KEYS.acceptor.clone(),
+        }
     }
+}
 
-    fn try_create(folder: &Path) -> Result<Self, Box<dyn std::error::Error>> {
+impl Keys {
+    fn generate() -> Result<Self, Box<dyn std::error::Error>> {
         let mut authority = CertificateParams::default();
         authority.distinguished_name.push(DnType::CommonName, "Bowline lab");
         authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
@@ -44,17 +68,7 @@ impl Pki {
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_single_cert(vec![certificate.der().clone()], PrivateKeyDer::Pkcs8(key.serialize_der().into()))?;
-        let save = |name: &str, pem: String| {
-            write_private(&folder.join(name), pem);
-            folder.join(name)
-        };
-        Ok(Self {
-            ca_pem: authority.pem(),
-            ca_file: save("ca.crt", authority.pem()),
-            certificate_file: save("servers/tls.crt", certificate.pem()),
-            key_file: save("servers/tls.key", key.serialize_pem()),
-            public_key_file: save("servers/tls.pub", key.public_key_pem()),
-            acceptor: TlsAcceptor::from(Arc::new(config)),
-        })
+        let acceptor = TlsAcceptor::from(Arc::new(config));
+        Ok(Self { ca_pem: authority.pem(), certificate_pem: certificate.pem(), key, acceptor })
     }
 }

@@ -31,12 +31,17 @@ pub struct Daemon {
 impl Daemon {
     /// Starts one of the lab's programs with `folder` as its home and the place of its log.
     pub fn start(name: &str, folder: &Path, arguments: &[String]) -> Self {
-        let log = folder.join(format!("{name}.log"));
+        Self::run(tools::command(name).args(arguments), folder, folder.join(format!("{name}.log")))
+    }
+
+    /// Starts the program of `command`, with its arguments and variables and with `folder` as its home.
+    pub fn run(command: &Command, folder: &Path, log: PathBuf) -> Self {
         let file = File::create(&log).expect("the lab owns its folder");
         let child = tools::sealed(Path::new("/bin/sh"))
             .args(["-c", WATCHDOG, "sh"])
-            .arg(tools::tool(name))
-            .args(arguments)
+            .arg(command.get_program())
+            .args(command.get_args())
+            .envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))))
             .current_dir(folder)
             .env("HOME", folder)
             .env("TMPDIR", folder)
@@ -49,6 +54,11 @@ impl Daemon {
             .spawn()
             .expect("/bin/sh starts");
         Self { child, log }
+    }
+
+    /// The exit status, once the program has ended; 137 if a signal ended it.
+    pub fn exit_code(&mut self) -> Option<i32> {
+        self.child.try_wait().ok().flatten().map(|status| status.code().unwrap_or(137))
     }
 
     /// Waits until `is_ready`, and shows the log if the server ends first.

@@ -75,8 +75,8 @@ impl Api {
         send(self.request(Method::DELETE, path))
     }
 
-    pub fn put(&self, path: &str, object: &Value) -> Answer {
-        send(self.request(Method::PUT, path).json(object))
+    pub fn send(&self, method: Method, path: &str, object: &Value) -> Answer {
+        send(self.request(method, path).json(object))
     }
 
     pub fn merge(&self, path: &str, patch: &Value) -> Answer {

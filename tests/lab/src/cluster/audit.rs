@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs;
+use std::io::{self, Seek, SeekFrom};
 use std::path::Path;
 
 use serde_json::{Value, json};
@@ -19,8 +20,14 @@ pub fn policy() -> Value {
     })
 }
 
-pub fn calls(folder: &Path) -> Vec<Call> {
-    let log = fs::read_to_string(folder.join(LOG)).unwrap_or_default();
+/// The length of the log, which is where the next test's requests start.
+pub fn length(folder: &Path) -> u64 {
+    fs::metadata(folder.join(LOG)).map_or(0, |file| file.len())
+}
+
+pub fn calls(folder: &Path, start: u64) -> Vec<Call> {
+    let read = fs::File::open(folder.join(LOG)).and_then(|mut file| file.seek(SeekFrom::Start(start)).map(|_| file));
+    let log = read.and_then(io::read_to_string).unwrap_or_default();
     let mut seen = HashSet::new();
     let events = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
     events.filter(|event| seen.insert(event["auditID"].to_string())).map(|event| call(&event)).collect()

@@ -4,8 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{Cluster, Identity};
-use crate::net::RUNTIME;
-use crate::{Reply, Server};
+use crate::Server;
 
 /// A proxy in front of the API server.
 pub struct Gate {
@@ -20,12 +19,7 @@ impl Cluster {
     pub fn gate(&self) -> Gate {
         let api = Arc::clone(&self.api);
         let server = Server::start(Some(self.workspace.pki.acceptor.clone()), move |request| {
-            let method = request.call.method.parse().expect("the method was parsed before");
-            let onward = api.client.request(method, format!("{}{}", api.url, request.call.target));
-            match RUNTIME.block_on(onward.headers(request.headers.clone()).body(request.body.clone()).send()) {
-                Ok(response) => Reply(response.into()),
-                Err(error) => Reply::new(502, error.to_string()),
-            }
+            request.forward(&api.client, &format!("{}{}", api.url, request.call.target))
         });
         let url = format!("https://127.0.0.1:{}", server.port());
         let kubeconfig = self.write_kubeconfig(&format!("gate-{}", server.port()), &url, Identity::Admin.token());

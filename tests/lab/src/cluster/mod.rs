@@ -1,22 +1,23 @@
-//! A real kube-apiserver on a real etcd. It has no nodes, so stand-ins do the work of its pods.
+//! A real kube-apiserver on a real etcd. Its one node, and what runs there, is in `controllers`.
 
 pub(crate) mod api;
 mod audit;
 mod gate;
+mod pool;
 mod servers;
-mod wipe;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
 use self::api::{Api, Reference, elements, text};
 pub use self::gate::Gate;
+use self::pool::Loan;
 use crate::controllers::{Conditions, Controllers};
 use crate::host::without_comment;
-use crate::process::{Daemon, locked, unused_port, write_private};
+use crate::process::{Daemon, locked, write_private};
 use crate::workspace::Workspace;
 use crate::{Call, Relay, Repository};
 
@@ -43,7 +44,9 @@ impl Identity {
 pub struct Cluster {
     // Fields are dropped in this order: the controllers stop while their server still answers.
     controllers: Controllers,
-    daemons: Mutex<Vec<Daemon>>,
+    garbage_collector: Mutex<Option<Daemon>>,
+    server: Loan,
+    audit_start: u64,
     _relay: Option<Relay>,
     api: Arc<Api>,
     name: String,
@@ -54,13 +57,16 @@ pub struct Cluster {
 
 impl Cluster {
     pub(crate) fn start(workspace: &Arc<Workspace>, name: &str) -> Self {
-        let (folder, port) = (workspace.server_folder(name), unused_port());
+        // A benchmark must not give its second contender a server that the first has warmed up.
+        let server = if workspace.round_trip.is_zero() { Loan::from_pool() } else { Loan::unshared() };
+        let (folder, port) = (workspace.server_folder(name), server.get().port);
         let api = Arc::new(Api::new(&workspace.pki.ca_pem, port));
-        let daemons = servers::start(&folder, &workspace.pki, port, &api);
         let relay = Relay::if_distant(port, workspace.round_trip);
         let cluster = Self {
-            controllers: Controllers::start(Arc::clone(&api), folder.clone()),
-            daemons: Mutex::new(daemons),
+            controllers: Controllers::start(Arc::clone(&api), &workspace.pki, folder.clone()),
+            garbage_collector: Mutex::default(),
+            audit_start: audit::length(&server.get().folder),
+            server,
             url: format!("https://127.0.0.1:{}", relay.as_ref().map_or(port, Relay::port)),
             _relay: relay,
             api,
@@ -84,31 +90,31 @@ impl Cluster {
 
     /// Writes another kubeconfig with this cluster's CA and context name.
     pub fn write_kubeconfig(&self, file: &str, url: &str, token: &str) -> PathBuf {
-        let name = &self.name;
-        let config = json!({
-            "apiVersion": "v1", "kind": "Config", "current-context": name,
-            "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
-            "clusters": [{"name": name, "cluster": {"server": url, "certificate-authority": self.workspace.pki.ca_file}}],
-            "users": [{"name": name, "user": {"token": token}}],
-        });
-        write_private(&self.folder.join(file), format!("{config:#}"));
+        write_private(&self.folder.join(file), kubeconfig(&self.name, url, &self.workspace.pki.ca_file, token));
         self.folder.join(file)
     }
 
     /// Starts the real controllers that remove deleted namespaces and orphaned objects.
     pub fn collect_garbage(&self) {
         let kubeconfig = self.write_kubeconfig("lab-kubeconfig", &self.api.url, api::TOKEN);
-        locked(&self.daemons).push(servers::start_garbage_collector(&self.folder, &kubeconfig));
+        *locked(&self.garbage_collector) = Some(servers::start_garbage_collector(&self.folder, &kubeconfig));
     }
 
-    /// Changes what the stand-in controllers meet, and has them look at every object again.
+    /// Makes the cluster as empty as a new one, without pruning anything.
+    pub fn wipe(&self) {
+        let _paused = self.controllers.pause();
+        self.server.get().wipe();
+        crate::wait_until("the controllers to forget their objects", || self.controllers.see_nothing());
+    }
+
+    /// Changes what the pods meet, and has the controllers look at every object again.
     pub fn set_conditions(&self, conditions: Conditions) {
         self.controllers.set_conditions(conditions);
     }
 
     /// Every request of the lab's users so far, from the audit log.
     pub fn calls(&self) -> Vec<Call> {
-        audit::calls(&self.folder)
+        audit::calls(&self.server.get().folder, self.audit_start)
     }
 
     /// Every request of the lab's users so far that asked for a change.
@@ -190,6 +196,24 @@ impl Cluster {
         assert_eq!(self.try_fetch(), Ok(repository.revision()));
     }
 
+    /// Waits until both sync objects report on their current spec, and no reconciliation is under way.
+    pub fn wait_until_idle(&self) {
+        let is_idle = |object: Value| {
+            let (status, generation) = (&object["status"], &object["metadata"]["generation"]);
+            let is_ready = |condition: &Value| condition["type"] == "Ready" && condition["status"] == "True";
+            status["observedGeneration"] == *generation && elements(&status["conditions"]).iter().any(is_ready)
+        };
+        crate::wait_until("the sync to be idle", || is_idle(self.source()) && is_idle(self.kustomization()));
+    }
+
+    /// Asks a Flux object's controller to reconcile it, and waits for the answer.
+    pub fn reconcile(&self, path: &str) {
+        let token = rand::random::<u64>().to_string();
+        self.merge(path, json!({"metadata": {"annotations": {"reconcile.fluxcd.io/requestedAt": token}}}));
+        let is_answered = |object: Value| object["status"]["lastHandledReconcileAt"] == token;
+        crate::wait_until("the controller to answer", || self.get(path).is_some_and(is_answered));
+    }
+
     /// Fetches as source-controller would right now, and returns the revision or the failure.
     #[track_caller]
     pub fn try_fetch(&self) -> Result<String, String> {
@@ -207,4 +231,15 @@ impl Cluster {
     /// The API path of Flux's own Kustomization.
     pub const KUSTOMIZATION: &str =
         "/apis/kustomize.toolkit.fluxcd.io/v1/namespaces/flux-system/kustomizations/flux-system";
+}
+
+/// The text of a kubeconfig whose context, cluster and user are all called `name`.
+pub(crate) fn kubeconfig(name: &str, url: &str, ca_file: &Path, token: &str) -> String {
+    let config = json!({
+        "apiVersion": "v1", "kind": "Config", "current-context": name,
+        "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+        "clusters": [{"name": name, "cluster": {"server": url, "certificate-authority": ca_file}}],
+        "users": [{"name": name, "user": {"token": token}}],
+    });
+    format!("{config:#}")
 }

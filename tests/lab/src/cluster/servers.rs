@@ -8,8 +8,8 @@ use crate::pki::Pki;
 use crate::process::{Daemon, unused_port, write_private};
 
 /// Starts etcd and the API server, and returns them in the order in which they should stop.
-pub fn start(folder: &Path, pki: &Pki, port: u16, api: &Api) -> Vec<Daemon> {
-    let [clients, peers] = [unused_port(), unused_port()].map(|port| format!("http://127.0.0.1:{port}"));
+pub fn start(folder: &Path, pki: &Pki, port: u16, clients: &str, api: &Api) -> Vec<Daemon> {
+    let peers = format!("http://127.0.0.1:{}", unused_port());
     let etcd = format!(
         "--data-dir=etcd --unsafe-no-fsync --heartbeat-interval=40 --election-timeout=200 \
          --listen-client-urls={clients} --advertise-client-urls={clients} --listen-peer-urls={peers} \
@@ -26,7 +26,7 @@ pub fn start(folder: &Path, pki: &Pki, port: u16, api: &Api) -> Vec<Daemon> {
          --endpoint-reconciler-type=none --service-cluster-ip-range=127.99.0.0/16 --token-auth-file=users.csv \
          --authorization-mode=RBAC --disable-admission-plugins=ServiceAccount,ResourceQuota \
          --service-account-issuer=https://127.0.0.1 --enable-priority-and-fairness=false \
-         --audit-policy-file=audit.json --audit-log-path={}",
+         --audit-policy-file=audit.json --audit-log-maxsize=10000 --audit-log-path={}",
         audit::LOG
     ));
     let files = [
@@ -37,7 +37,9 @@ pub fn start(folder: &Path, pki: &Pki, port: u16, api: &Api) -> Vec<Daemon> {
     ];
     arguments.extend(files.map(|(flag, file)| format!("--{flag}={}", file.display())));
     let mut server = Daemon::start("kube-apiserver", folder, &arguments);
-    server.wait_until_ready(|| api.get("/readyz").is_ok() && api.get("/api/v1/namespaces/kube-system").is_ok());
+    let has_namespace = |name: &&str| api.get(&format!("/api/v1/namespaces/{name}")).is_ok();
+    let namespaces = ["default", "kube-system", "kube-public", "kube-node-lease"];
+    server.wait_until_ready(|| api.get("/readyz").is_ok() && namespaces.iter().all(has_namespace));
     vec![server, etcd]
 }
 

@@ -59,6 +59,10 @@ impl Cache {
         locked(&self.contents).objects[kind as usize].values().cloned().collect()
     }
 
+    pub fn latest(&self, kind: Kind, object: &Value) -> Option<Value> {
+        locked(&self.contents).objects[kind as usize].get(&kind.path(object)).cloned()
+    }
+
     pub fn announce(&self) {
         locked(&self.contents).changes += 1;
         self.changed.notify_all();

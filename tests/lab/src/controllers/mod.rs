@@ -1,6 +1,6 @@
-//! Stand-ins for the kubelet, source-controller and kustomize-controller.
+//! The cluster's node, and stand-ins for source-controller and kustomize-controller where the real ones do not run.
 //!
-//! Like the real controllers, they act only while their Deployment is available, and then on a changed spec, on the
+//! Like the real controllers, the stand-ins act only while their pod is up: when it starts, on a changed spec, on the
 //! `requestedAt` annotation, and at the object's interval.
 
 mod cache;
@@ -13,15 +13,19 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockWriteGuard};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use serde_json::Value;
 
 use self::cache::{Cache, Kind};
+use self::kubelet::Node;
+pub use self::kubelet::real_controllers;
 use crate::cluster::api::Api;
 use crate::net::Task;
+use crate::pki::Pki;
 use crate::process::locked;
 
-/// What the stand-ins meet; the default is a healthy cluster.
+/// What the pods meet; the default is a healthy cluster.
 #[derive(Clone, Debug, Default)]
 pub struct Conditions {
     /// Pods that do not tolerate this key stay unscheduled.
@@ -30,13 +34,18 @@ pub struct Conditions {
     pub registry: Option<&'static str>,
     /// The cluster's DNS domain, when it is not `cluster.local`.
     pub domain: Option<&'static str>,
-    /// Makes kustomize-controller apply only the Deployments, unbuilt, so that a benchmark times the client.
+    /// How long a new pod takes to start.
+    pub start_up: Duration,
+    /// A flag on which a stand-in's pod exits. A real controller knows by itself which flags it takes.
+    pub unknown_flag: Option<&'static str>,
+    /// Makes the stand-in kustomize-controller apply only the Deployments, unbuilt, so that a benchmark times the client.
     pub applies_only_deployments: bool,
 }
 
 struct Context {
     api: Arc<Api>,
     cache: Arc<Cache>,
+    node: Node,
     folder: PathBuf,
     conditions: Mutex<Conditions>,
     working: RwLock<()>,
@@ -46,13 +55,6 @@ struct Context {
 impl Context {
     fn conditions(&self) -> Conditions {
         locked(&self.conditions).clone()
-    }
-
-    /// The controller's Deployment, if one of its pods is up.
-    fn running(&self, controller: &str) -> Option<Value> {
-        self.cache.all(Kind::Deployment).into_iter().find(|deployment| {
-            deployment["metadata"]["name"] == controller && deployment["status"]["availableReplicas"].as_u64() > Some(0)
-        })
     }
 }
 
@@ -68,11 +70,12 @@ pub struct Controllers {
 }
 
 impl Controllers {
-    pub fn start(api: Arc<Api>, folder: PathBuf) -> Self {
+    pub fn start(api: Arc<Api>, pki: &Pki, folder: PathBuf) -> Self {
+        let node = Node::start(&api, pki, &folder);
         let cache = Arc::<Cache>::default();
         let watches = Kind::ALL.map(|kind| Task::spawn(Arc::clone(&cache).follow(Arc::clone(&api), kind)));
         let (conditions, working, is_stopping) = Default::default();
-        let context = Arc::new(Context { api, cache, folder, conditions, working, is_stopping });
+        let context = Arc::new(Context { api, cache, node, folder, conditions, working, is_stopping });
         let workers = vec![
             work::<kubelet::Kubelet>(&context),
             work::<source::SourceController>(&context),
@@ -82,13 +85,16 @@ impl Controllers {
     }
 
     pub fn set_conditions(&self, conditions: Conditions) {
+        self.context.node.set_domain(conditions.domain.unwrap_or("cluster.local"));
         *locked(&self.context.conditions) = conditions;
         self.context.cache.announce();
     }
 
-    /// Waits for the work in hand, and allows no more until the result is dropped.
+    /// Waits for the work in hand, stops every pod, and allows no more work until the result is dropped.
     pub fn pause(&self) -> RwLockWriteGuard<'_, ()> {
-        self.context.working.write().unwrap_or_else(PoisonError::into_inner)
+        let paused = self.context.working.write().unwrap_or_else(PoisonError::into_inner);
+        self.context.node.stop_all_pods();
+        paused
     }
 
     pub fn see_nothing(&self) -> bool {
@@ -107,6 +113,10 @@ impl Drop for Controllers {
         self.context.cache.announce();
         for worker in self.workers.drain(..) {
             let _ = worker.join();
+        }
+        self.context.node.stop_all_pods();
+        if thread::panicking() {
+            eprint!("{}", self.context.node.log_tails());
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use regex::Regex;
 use serde_json::{Value, json};
@@ -11,7 +11,6 @@ use super::Context;
 use super::cache::Kind;
 use crate::cluster::api::{elements, text};
 
-pub const TIMESTAMP: &str = "2026-01-01T00:00:00Z";
 const FINALIZER: &str = "finalizers.fluxcd.io";
 
 static DURATION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"([0-9.]+)(ms|s|m|h)").expect("a valid pattern"));
@@ -35,14 +34,19 @@ pub struct Schedule(HashMap<String, (Value, Instant)>);
 
 impl Schedule {
     /// Whether to reconcile now; `inputs` is whatever else triggers that when it changes.
-    pub fn claim(&mut self, object: &Value, inputs: Value) -> bool {
+    ///
+    /// A suspended object is not reconciled. As with the real controllers, a request to do so is still answered.
+    pub fn claim(&mut self, context: &Context, kind: Kind, object: &Value, inputs: Value) -> bool {
         let cause = json!([object["metadata"]["generation"], requested_at(object), inputs]);
         let uid = text(&object["metadata"]["uid"]);
-        let is_handled = self.0.get(uid).is_some_and(|(handled, due)| *handled == cause && Instant::now() < *due);
-        if is_handled || object["spec"]["suspend"] == true {
+        if self.0.get(uid).is_some_and(|(handled, due)| *handled == cause && Instant::now() < *due) {
             return false;
         }
         self.0.insert(uid.to_owned(), (cause, Instant::now() + interval(object)));
+        if object["spec"]["suspend"] == true {
+            write_status(context, kind, object, json!({"lastHandledReconcileAt": requested_at(object)}));
+            return false;
+        }
         true
     }
 
@@ -87,16 +91,36 @@ pub fn keep_finalizer(context: &Context, kind: Kind, object: &Value) {
     }
 }
 
-pub fn condition(object: &Value, name: &str, status: &str, reason: &str, message: &str) -> Value {
-    json!({
-        "type": name, "status": status, "reason": reason, "message": format!("{message:.20000}"),
-        "observedGeneration": object["metadata"]["generation"], "lastTransitionTime": TIMESTAMP,
-    })
+/// Writes conditions, each a type, status, reason and message.
+///
+/// The real controllers stamp them with the generation that the object has by now, not the one that they reconciled.
+fn write_conditions(context: &Context, kind: Kind, object: &Value, conditions: &[[&str; 4]]) {
+    let latest = context.cache.latest(kind, object).unwrap_or_else(|| object.clone());
+    let condition = |[name, status, reason, message]: &[&str; 4]| {
+        json!({
+            "type": name, "status": status, "reason": reason, "message": format!("{message:.20000}"),
+            "observedGeneration": latest["metadata"]["generation"], "lastTransitionTime": now(),
+        })
+    };
+    write_status(context, kind, object, json!({"conditions": conditions.iter().map(condition).collect::<Value>()}));
 }
 
-/// Writes `status` with the conditions for `result`, which holds a reason and a message.
+pub fn now() -> String {
+    humantime::format_rfc3339_seconds(SystemTime::now()).to_string()
+}
+
+/// Shows that a reconciliation is under way, and at which step.
+pub fn report_progress(context: &Context, kind: Kind, object: &Value, step: &str) {
+    let conditions = [
+        ["Reconciling", "True", "Progressing", step],
+        ["Ready", "Unknown", "Progressing", "Reconciliation in progress"],
+    ];
+    write_conditions(context, kind, object, &conditions);
+}
+
+/// Writes the conditions for `result`, which holds a reason and a message, and then `status`.
 ///
-/// A failure leaves `observedGeneration` behind, as the real controllers do.
+/// As with the real controllers, those are two requests, and a failure leaves `observedGeneration` behind.
 pub fn report(
     context: &Context,
     kind: Kind,
@@ -105,16 +129,16 @@ pub fn report(
     mut status: Value,
 ) {
     status["lastHandledReconcileAt"] = requested_at(object).clone();
-    status["conditions"] = match result {
+    match result {
         Ok((reason, message)) => {
             status["observedGeneration"] = object["metadata"]["generation"].clone();
-            json!([condition(object, "Ready", "True", reason, &message)])
+            write_conditions(context, kind, object, &[["Ready", "True", reason, &message]]);
         }
-        Err(Failure { reason, message }) => json!([
-            condition(object, "Reconciling", "True", "ProgressingWithRetry", "Reconciliation in progress"),
-            condition(object, "Ready", "False", reason, &message),
-        ]),
-    };
+        Err(Failure { reason, message }) => {
+            let retrying = ["Reconciling", "True", "ProgressingWithRetry", "Reconciliation in progress"];
+            write_conditions(context, kind, object, &[retrying, ["Ready", "False", reason, &message]]);
+        }
+    }
     write_status(context, kind, object, status);
 }
 

@@ -109,9 +109,14 @@ impl Forge {
     /// Replaces the SSH host keys with new ones of these `ssh-keygen` types, and returns them.
     pub fn change_host_keys(&self, algorithms: &[&str]) -> Vec<SshKey> {
         let keys: Vec<_> = algorithms.iter().map(|kind| SshKey::generate(self.new_file(kind), kind, "")).collect();
+        self.use_host_keys(&keys);
+        keys
+    }
+
+    /// Makes these the only SSH host keys.
+    pub fn use_host_keys(&self, keys: &[SshKey]) {
         let load = |key: &SshKey| russh::keys::load_secret_key(&key.file, None).expect("ssh-keygen's key is valid");
         self.state().host_keys = keys.iter().map(load).collect();
-        keys
     }
 
     /// Makes an SSH key that belongs to the user, and so reaches every project.

@@ -16,7 +16,7 @@ use serde_json::{Map, Value};
 use tokio_rustls::TlsAcceptor;
 use url::form_urlencoded;
 
-use super::Listener;
+use super::{Listener, RUNTIME};
 use crate::process::locked;
 
 /// What a log keeps of a request.
@@ -56,6 +56,16 @@ impl Request {
     /// A header's value, or the empty string.
     pub fn header(&self, name: &str) -> &str {
         self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+    }
+
+    /// Sends the request on to `url`, as a proxy does.
+    pub(crate) fn forward(&self, client: &reqwest::Client, url: &str) -> Reply {
+        let method = self.call.method.parse().expect("the method was parsed before");
+        let onward = client.request(method, url).headers(self.headers.clone()).body(self.body.clone());
+        match RUNTIME.block_on(onward.send()) {
+            Ok(response) => Reply(response.into()),
+            Err(error) => Reply::new(502, error.to_string()),
+        }
     }
 
     pub(crate) fn query(&self) -> BTreeMap<String, String> {

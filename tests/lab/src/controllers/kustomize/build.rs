@@ -18,6 +18,15 @@ pub struct Document {
     pub text: String,
 }
 
+/// Fails, in the real controller's words, if the commit lacks the Kustomization's path.
+pub fn check_path(commit: &Repository, object: &Value) -> Answer<()> {
+    let path = text(&object["spec"]["path"]);
+    let entry = format!("{}:{}", commit.branch(), path.trim_start_matches(['.', '/']));
+    try_text(commit.command().args(["cat-file", "-e", &entry]))
+        .map(drop)
+        .map_err(|_| format!("kustomization path not found: stat {path}: no such file or directory"))
+}
+
 /// Builds the Kustomization's path, with the labels that name the owner of each object.
 pub fn build(commit: &Repository, object: &Value) -> Answer<Vec<Document>> {
     let folder = tempfile::tempdir_in(commit.folder()).expect("the lab owns its folder");
@@ -29,9 +38,6 @@ pub fn build(commit: &Repository, object: &Value) -> Answer<Vec<Document>> {
 
     let (spec, metadata) = (&object["spec"], &object["metadata"]);
     let root = tree.join(text(&spec["path"]).trim_start_matches('/'));
-    if !root.is_dir() {
-        return Err(format!("kustomization path not found: stat {}: no such file or directory", text(&spec["path"])));
-    }
     let resources = resources(&root);
     let resources: Vec<_> = resources.iter().filter_map(|path| path.strip_prefix(folder.path()).ok()).collect();
     let owner = json!({
@@ -46,8 +52,7 @@ pub fn build(commit: &Repository, object: &Value) -> Answer<Vec<Document>> {
     let mut kustomize = tools::command("kustomize");
     let built = try_text(kustomize.args(["build", "--load-restrictor=LoadRestrictionsNone"]).arg(folder.path()))
         .map_err(|why| format!("kustomize build failed: {why}").replace(&*folder.path().to_string_lossy(), ""))?;
-    // The lab holds no key to decrypt with.
-    Ok(split(&built).filter(|document| !document.text.contains("\nsops:\n")).collect())
+    Ok(split(&built).collect())
 }
 
 /// The Deployments in Flux's own file, as they are.
