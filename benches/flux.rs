@@ -1,7 +1,8 @@
 //! Times bowline and the flux CLI in turn on the same work, 40 ms from the Git host and the cluster.
 //!
 //! `cargo bench -- [ROUNDS] [CASE...]`. The stand-in controllers start at once and apply only the Deployments, so the
-//! figures are the client's share; a real first run adds image pulls to both sides.
+//! figures are the client's share; a real first run adds image pulls to both sides. With `BOWLINE_LAB_CONTROLLERS`,
+//! Flux's real controllers run instead, and their time counts on both sides.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -61,6 +62,10 @@ fn compare(cases: &[&'static str], rounds: usize) {
         eprintln!("round {round} of {rounds}");
         results.push([measure(&bowline, cases), measure(&flux, cases)]);
     }
+    println!(
+        "on {}",
+        if lab::real_controllers().is_some() { "Flux's real controllers" } else { "stand-in controllers" }
+    );
     println!("{:12}{:>18}{:>18}{:>10}{:>9}", format!("median of {rounds}"), "bowline", "flux", "speed-up", "memory");
     for case in cases {
         let [ours, theirs] = [0, 1].map(|side| Figure {

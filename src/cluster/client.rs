@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::fmt;
 
+use bytes::Bytes;
 use http::{Method, StatusCode, header};
 use http_body_util::BodyExt;
 use serde_json::Value;
@@ -53,6 +54,17 @@ impl<'a> Call<'a> {
         Self { content_type, ..Self::new(Method::PATCH, path, Some(body)) }
     }
 
+    fn request(&self) -> Result<http::Request<Bytes>> {
+        http::Request::builder()
+            .method(self.method.clone())
+            .uri(self.path)
+            .header(header::ACCEPT, self.accept)
+            .header(header::CONTENT_TYPE, self.content_type)
+            .header(header::USER_AGENT, concat!("bowline/", env!("CARGO_PKG_VERSION")))
+            .body(self.body.map(|body| Bytes::from(body.to_string())).unwrap_or_default())
+            .context("cannot address the object")
+    }
+
     /// Leaves the object's body out of the answer, which matters for CRDs.
     pub fn metadata_only(self) -> Self {
         Self { accept: METADATA_ONLY, ..self }
@@ -61,6 +73,7 @@ impl<'a> Call<'a> {
 
 pub(super) struct Answer {
     pub status: StatusCode,
+    /// A body that is not JSON, such as a log, is a string here.
     pub body: Value,
 }
 
@@ -97,16 +110,9 @@ impl Cluster {
     }
 
     async fn call_with_retries(&self, call: Call<'_>) -> Result<Answer> {
-        let body = call.body.map(|body| bytes::Bytes::from(body.to_string())).unwrap_or_default();
+        let request = call.request()?;
         for (attempt, pause) in (1..).zip(backoff()) {
-            let request = http::Request::builder()
-                .method(call.method.clone())
-                .uri(call.path)
-                .header(header::ACCEPT, call.accept)
-                .header(header::CONTENT_TYPE, call.content_type)
-                .header(header::USER_AGENT, concat!("bowline/", env!("CARGO_PKG_VERSION")))
-                .body(body.clone().into());
-            match self.send_once(request.context("cannot address the object")?).await {
+            match self.send_once(request.clone()).await {
                 Ok(answer) if !answer.is_passing() || attempt >= ATTEMPTS_WHEN_BUSY => return Ok(answer),
                 Ok(answer) => {
                     let asked = answer.body["details"]["retryAfterSeconds"].as_u64().unwrap_or(0);
@@ -124,11 +130,17 @@ impl Cluster {
         unreachable!("the backoff is endless")
     }
 
-    async fn send_once(&self, request: http::Request<kube::client::Body>) -> kube::Result<Answer> {
-        let (head, body) = self.client.send(request).await?.into_parts();
+    /// For what is only nice to know, and so not worth a second attempt.
+    pub(super) async fn call_once(&self, call: Call<'_>) -> Option<Answer> {
+        self.send_once(call.request().ok()?).await.ok()
+    }
+
+    async fn send_once(&self, request: http::Request<Bytes>) -> kube::Result<Answer> {
+        let (head, body) = self.client.send(request.map(Into::into)).await?.into_parts();
         let bytes = body.collect().await?.to_bytes();
         self.has_answered.set(true);
-        Ok(Answer { status: head.status, body: serde_json::from_slice(&bytes).unwrap_or_default() })
+        let body = serde_json::from_slice(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
+        Ok(Answer { status: head.status, body })
     }
 
     pub(super) fn refusal(&self, answer: &Answer) -> Error {

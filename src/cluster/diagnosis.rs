@@ -1,14 +1,35 @@
-//! Finds out from conditions, pods and events why something is not ready, and names the flag that mends it.
+//! Explains what a Flux object or a pod reports, and names the option that fixes it.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::Value;
 
+use super::is_held;
 use super::readiness::{self, Readiness};
-use super::{Cluster, is_held};
-use crate::error::{Error, Result};
+use crate::error::Error;
 use crate::manifests::Object;
 
+const UNREACHABLE_ARTIFACT: &str =
+    "check that `--cluster-domain` is right and that pods in Flux's namespace can reach each other";
+
+/// What a controller prints before it exits over one of its arguments.
+const BAD_ARGUMENT: [&str; 7] = [
+    "unknown flag",
+    "unknown shorthand flag",
+    "flag provided but not defined",
+    "flag needs an argument",
+    "bad flag syntax",
+    "invalid argument \"",
+    "unable to load feature gates",
+];
+
 /// Words in a pod's or a Deployment's complaint, and the next step.
-const POD_REMEDIES: [(&[&str], &str); 7] = [
+const POD_REMEDIES: [(&[&str], &str); 8] = [
+    (
+        &BAD_ARGUMENT,
+        "correct that `--controller-arg` or `--feature-gate`; the flag with an empty value drops the earlier ones",
+    ),
     (&["taint"], "pass the taint's key to `--toleration-keys`"),
     (
         &["imagepull", "errimage", "invalidimagename", "pulling image", "pull image"],
@@ -25,7 +46,7 @@ const POD_REMEDIES: [(&[&str], &str); 7] = [
     (&["oomkilled"], "raise the memory limit with `--size` or `--patch`"),
     (
         &["crashloop", "exited with"],
-        "read its log with `kubectl logs`; a controller exits on an unknown `--controller-arg` or `--feature-gate`",
+        "read its whole log with `kubectl logs`, and check any `--controller-arg` or `--patch` for it",
     ),
     (
         &["podsecurity", "admission", "forbidden"],
@@ -34,22 +55,46 @@ const POD_REMEDIES: [(&[&str], &str); 7] = [
 ];
 
 /// Words in a source's complaint, and the next step.
-const FETCH_REMEDIES: [(&[&str], &str); 5] = [
-    (&["signature", "verification"], "the source verifies commits; sign the branch's tip, as `--gpg-key-ring` does"),
+const FETCH_REMEDIES: [(&[&str], &str); 10] = [
+    (
+        &[
+            "no such host",
+            "could not resolve",
+            "connection refused",
+            "connection reset",
+            "unreachable",
+            "no route",
+            "timeout",
+            "timed out",
+            "deadline exceeded",
+        ],
+        "if the cluster cannot reach that address, pass another to `--ssh-hostname`, or use HTTPS with `--token-auth`",
+    ),
+    (&["sparse checkout"], "take that folder out of `--sparse-checkout`, or add it to the repository"),
+    (
+        &["repository is empty", "find remote ref", "reference not found", "unable to resolve"],
+        "the repository lacks what the source follows; run `bowline bootstrap`, with `--branch` if it was renamed",
+    ),
     (
         &["knownhosts", "host key"],
         "the cluster meets other host keys than this machine; pass them with `--known-hosts-file`",
     ),
     (&["x509", "certificate"], "pass the host's certificate authority to `--ca-file`"),
+    (&["signature", "verification"], "the source verifies commits; sign the branch's tip, as `--gpg-key-ring` does"),
+    (&["failed to get secret"], "run `bowline bootstrap`, which makes the Secret again"),
+    (
+        &["authorization failed", "error: 403"],
+        "the cluster's credential may not read this repository; give it access, or store another with `--token-auth`",
+    ),
     (
         &["authenticat", "permission denied", "access denied", "secret", "not found", "could not read username"],
         "the host refuses the cluster's credential; run `bowline rotate-key`, or pass `--token-auth` again to store a new token",
     ),
-    (
-        &[""],
-        "if the cluster cannot reach that address, pass another to `--ssh-hostname`, or use HTTPS with `--token-auth`",
-    ),
+    (&[""], "read source-controller's log with `kubectl logs`; a fault in the Secret is reported only there"),
 ];
+
+/// URLs and quoted names, which may hold any word.
+static NAMES: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"\S+://\S+|\s'[^'\s]*'"#).expect("the pattern is fixed"));
 
 /// Phrases, since a single word may as well be in the name of a broken file or field.
 const PASSING: [&str; 12] = [
@@ -68,7 +113,7 @@ const PASSING: [&str; 12] = [
 ];
 
 fn mentions(text: &str, words: &[&str]) -> bool {
-    let text = text.to_lowercase();
+    let text = NAMES.replace_all(text, " ").to_lowercase();
     words.iter().any(|word| text.contains(word))
 }
 
@@ -76,7 +121,7 @@ fn remedy(text: &str, table: &[(&[&str], &'static str)]) -> Option<&'static str>
     table.iter().find(|(words, _)| mentions(text, words)).map(|(_, remedy)| *remedy)
 }
 
-fn pod_remedy(complaint: &str) -> Option<String> {
+pub(super) fn pod_remedy(complaint: &str) -> Option<String> {
     let taint = complaint.split_once("untolerated taint {").and_then(|(_, rest)| rest.split_once(':'));
     match taint {
         Some((key, _)) => Some(format!("if Flux belongs on those nodes, add `{key}` to `--toleration-keys`")),
@@ -87,6 +132,28 @@ fn pod_remedy(complaint: &str) -> Option<String> {
 /// Whether a controller's complaint is of a kind that often ends by itself.
 pub fn may_pass(message: &str) -> bool {
     mentions(message, &PASSING) && !message.contains("denied the request")
+}
+
+/// Whether a Kustomization failed only because its artifact or a dependency is not there yet.
+pub fn waits_for_another_object(reason: &str, message: &str) -> bool {
+    matches!(reason, "ArtifactFailed" | "DependencyNotReady") && !is_path_missing(message)
+}
+
+/// kustomize-controller gives this the same reason as an artifact that it cannot download.
+pub fn is_path_missing(message: &str) -> bool {
+    message.contains("kustomization path not found")
+}
+
+/// The line of a crashed controller's log that says which argument it does not accept.
+pub(super) fn bad_argument_in(log: &str) -> Option<&str> {
+    log.lines().rfind(|line| mentions(line, &BAD_ARGUMENT))
+}
+
+/// Explains a Kustomization that has been downloading its source's artifact for too long.
+pub fn of_stuck_download(source: Option<&Object>) -> Error {
+    Error::new("kustomize-controller cannot download the manifests from source-controller")
+        .details(source.map(|source| format!("it keeps trying {}", source.text("/status/artifact/url"))))
+        .hint(UNREACHABLE_ARTIFACT)
 }
 
 /// Explains a GitRepository or Kustomization that someone other than Bowline has suspended.
@@ -116,10 +183,19 @@ pub fn of_flux_object(object: &Object) -> Option<Error> {
         _ if message.contains("storedVersions") => {
             ("an upgrade of Flux is stuck on stored objects".to_owned(), "run `bowline bootstrap`, which migrates them")
         }
-        "ArtifactFailed" => (
-            format!("{} has no artifact from its source", object.id()),
-            "check that `--cluster-domain` is right and that pods in Flux's namespace can reach each other",
+        _ if is_path_missing(message) => (
+            format!("the branch has no folder `{path}`, which {} syncs", object.id()),
+            "restore the folder in Git; if it was moved, run `bowline bootstrap` with `--path` and `--allow=repoint`",
         ),
+        "ArtifactFailed"
+            if message.contains("Source artifact not found") || message.contains("not found, retrying") =>
+        {
+            (
+                format!("{} has no artifact from its source", object.id()),
+                "the source has to fetch first; `bowline status` says why it does not",
+            )
+        }
+        "ArtifactFailed" => (format!("{} has no artifact from its source", object.id()), UNREACHABLE_ARTIFACT),
         _ if mentions(message, &["decryption failed", "to decrypt", "sops encrypted", "sops data key"]) => {
             (format!("Flux cannot decrypt a file under `{path}`"), "pass the age key to `--sops-age-key-file`")
         }
@@ -135,52 +211,7 @@ pub fn of_flux_object(object: &Object) -> Option<Error> {
     Some(Error::new(summary).details(message.trim().lines().take(12)).hint(hint))
 }
 
-impl Cluster {
-    /// Explains the first thing that holds these objects up; Deployments come before what they run.
-    pub async fn diagnose(&self, awaited: &[Object]) -> Result<Option<Error>> {
-        let live = futures::future::try_join_all(awaited.iter().map(|named| self.get(named))).await?;
-        let live: Vec<Object> = live.into_iter().flatten().collect();
-        let stuck = live.iter().filter(|object| object.kind() == "Deployment" && !readiness::is_rolled_out(object));
-        let stuck: Vec<&Object> = stuck.collect();
-        let complaints =
-            futures::future::try_join_all(stuck.iter().map(|deployment| self.complaint(deployment))).await?;
-        let failure = live.iter().find_map(of_flux_object).or_else(|| self.last_fault.borrow().clone());
-        if stuck.is_empty() || (complaints.iter().all(Option::is_none) && failure.is_some()) {
-            return Ok(failure);
-        }
-        let names: Vec<&str> = stuck.iter().map(|deployment| deployment.name()).collect();
-        let mut error =
-            Error::new(format!("{} {} not ready", names.join(", "), if names.len() == 1 { "is" } else { "are" }));
-        for (name, complaint) in names.iter().zip(complaints) {
-            let Some(complaint) = complaint else { continue };
-            if !error.details.iter().any(|earlier| earlier.ends_with(&complaint)) {
-                error.details.push(format!("{name}: {complaint}"));
-            }
-            error = pod_remedy(&complaint).into_iter().fold(error, Error::hint);
-        }
-        if error.hints.is_empty() {
-            error = error
-                .hint(format!("look at `kubectl -n {} describe pods`, or raise `--timeout`", stuck[0].namespace()));
-        }
-        Ok(Some(error))
-    }
-
-    async fn complaint(&self, deployment: &Object) -> Result<Option<String>> {
-        let pods = self.list("v1", "Pod", deployment.namespace(), &readiness::pod_selector(deployment)).await?;
-        let of_replicas = readiness::condition(deployment, "ReplicaFailure")["message"].as_str().map(str::to_owned);
-        if let Some(complaint) = pods.iter().find_map(pod_complaint).or(of_replicas) {
-            return Ok(Some(complaint));
-        }
-        let events = self.list("v1", "Event", deployment.namespace(), "").await?;
-        let about_it = |event: &&Object| {
-            event.at("/type") == "Warning" && event.text("/involvedObject/name").starts_with(deployment.name())
-        };
-        let latest = events.iter().filter(about_it).max_by_key(|event| event.text("/lastTimestamp"));
-        Ok(latest.map(|event| format!("{}: {}", event.text("/reason"), event.text("/message"))))
-    }
-}
-
-fn pod_complaint(pod: &Object) -> Option<String> {
+pub(super) fn pod_complaint(pod: &Object) -> Option<String> {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let scheduled = readiness::condition(pod, "PodScheduled");
     if scheduled["status"] == "False" {
@@ -226,6 +257,26 @@ mod tests {
             hint("GitRepository", "GitOperationFailed", "dial tcp 10.0.0.1:22: i/o timeout").contains("--ssh-hostname")
         );
         assert!(hint("GitRepository", "GitOperationFailed", "ssh: unable to authenticate").contains("rotate-key"));
+    }
+
+    #[test]
+    fn the_real_controllers_messages_get_the_remedy_that_fits() {
+        let fetch = |cause: &str| {
+            let url = "https://git.test/secrets/certificate-timeout";
+            hint("GitRepository", "GitOperationFailed", &format!("unable to clone '{url}': {cause}"))
+        };
+        for (cause, remedy) in [
+            ("authorization failed", "may not read"),
+            ("sparse checkout dir 'secrets' does not exist in repository", "--sparse-checkout"),
+            ("git repository is empty", "lacks what the source follows"),
+            ("dial tcp: lookup secrets.test: no such host", "--ssh-hostname"),
+            ("something new", "kubectl logs"),
+        ] {
+            assert!(fetch(cause).contains(remedy), "{}", fetch(cause));
+        }
+        let moved = "kustomization path not found: stat /tmp/kustomization-1/clusters/prod: no such file or directory";
+        assert!(hint("Kustomization", "ArtifactFailed", moved).contains("--allow=repoint"));
+        assert!(!waits_for_another_object("ArtifactFailed", moved));
     }
 
     #[test]

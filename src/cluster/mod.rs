@@ -4,6 +4,7 @@ mod client;
 mod connect;
 pub mod diagnosis;
 pub mod inventory;
+mod investigate;
 pub mod ownership;
 pub mod readiness;
 mod reconcile;
@@ -16,9 +17,9 @@ mod write;
 
 pub use client::Cluster;
 pub use connect::KubeEnvironment;
-pub use reconcile::{AwaitApplied, AwaitFetch, is_held};
+pub use reconcile::{Ask, AwaitApplied, AwaitFetch, is_held};
 pub use rights::Right;
-pub use state::ClusterState;
+pub use state::{CORE_CONTROLLERS, ClusterState};
 #[cfg(test)]
 pub use survey::Comparison;
 pub use survey::{Survey, Verdict};

@@ -28,13 +28,24 @@ pub fn installer(live: &Object) -> Option<&str> {
     (is_known_tool || (name != "flux" && live.label(NAME_LABEL).is_none())).then_some(name)
 }
 
-/// Whether the user told the controller to leave this object alone.
-pub fn is_exempt(live: &Object) -> bool {
-    policy(live, "reconcile") == "disabled" || matches!(&*policy(live, "ssa"), "ignore" | "ifnotpresent")
+/// Whether the user told the controller to leave this existing object alone.
+///
+/// An object that is skipped never receives the mark from Git, so the manifest's marks count too.
+pub fn is_exempt(manifest: &Object, live: &Object) -> bool {
+    is_ignored(manifest) || is_ignored(live) || policy(manifest, "ssa") == "ifnotpresent"
 }
 
-pub fn is_kept_from_pruning(object: &Object) -> bool {
-    policy(object, "prune") == "disabled" || policy(object, "reconcile") == "disabled"
+/// Whether the controller neither creates nor updates an object with these marks.
+pub fn is_ignored(object: &Object) -> bool {
+    policy(object, "reconcile") == "disabled" || policy(object, "ssa") == "ignore"
+}
+
+/// `controller` is the version of kustomize-controller. If it is unknown, the object is taken to be pruned.
+pub fn is_kept_from_pruning(live: &Object, controller: Option<&semver::Version>) -> bool {
+    let spares_ignored = controller.is_some_and(|version| *version >= semver::Version::new(1, 8, 5));
+    policy(live, "prune") == "disabled"
+        || policy(live, "reconcile") == "disabled"
+        || (spares_ignored && policy(live, "ssa") == "ignore")
 }
 
 fn policy(object: &Object, name: &str) -> String {
@@ -115,6 +126,16 @@ mod tests {
             (Some("autoscaler"), Some(MANAGER))
         );
         assert_eq!(entries[1]["fieldsV1"], json!({"f:spec": {"f:a": {}, "f:b": {}}}));
+    }
+
+    #[test]
+    fn each_mark_is_read_from_where_the_controller_reads_it() {
+        let marked = |value: &str| Object(json!({"metadata": {"labels": {"kustomize.toolkit.fluxcd.io/ssa": value}}}));
+        let (plain, ignored, once) = (marked("Merge"), marked("Ignore"), marked("IfNotPresent"));
+        assert!(is_exempt(&ignored, &plain) && is_exempt(&plain, &ignored) && is_exempt(&once, &plain));
+        assert!(!is_exempt(&plain, &once));
+        let is_kept_by = |patch| is_kept_from_pruning(&ignored, Some(&semver::Version::new(1, 8, patch)));
+        assert!(is_kept_by(5) && !is_kept_by(4));
     }
 
     #[test]

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use serde_json::json;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use super::readiness::{self, Readiness};
+use super::state::CORE_CONTROLLERS;
 use super::{Cluster, diagnosis};
 use crate::error::{Error, Result};
 use crate::git::CommitId;
@@ -17,18 +18,28 @@ const HELD: &str = "bowline/held";
 /// The pause before asking again after each failure. A fault that outlasts them all ends the wait, unless it is
 /// of a kind that passes.
 const PAUSES: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(2), Duration::from_secs(4)];
+/// How long a move waits for a reconcile that was under way. One that takes longer is undone afterwards.
+const LONGEST_WAIT_FOR_IDLE: Duration = Duration::from_secs(60);
 
 /// Whether Bowline suspended this object, in this run or in one that was cut short.
 pub fn is_held(object: &Object) -> bool {
     object.annotation(HELD).is_some()
 }
 
+/// When a wait asks the controller to reconcile.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ask {
+    /// The present status is out of date, so only the answer to a new request counts.
+    First,
+    /// The controller is at work already, or has no older status that could be mistaken for the result.
+    IfStalled,
+}
+
 /// A wait for the source to fetch.
 #[derive(Debug, Clone, PartialEq)]
 pub struct AwaitFetch {
     pub source: Object,
-    /// A source that this run creates has no older status to mistake for the answer.
-    pub is_new: bool,
+    pub ask: Ask,
     /// Whether this run applies the source, so that a reconcile still under way may put the old one back.
     pub is_applied: bool,
 }
@@ -37,6 +48,7 @@ pub struct AwaitFetch {
 #[derive(Debug, Clone, PartialEq)]
 pub struct AwaitApplied {
     pub kustomization: Object,
+    pub ask: Ask,
     /// The revision that it last tried before this run. A different one sets it off without being asked.
     pub last_attempted: Option<String>,
     /// The sync objects that this run applied, which a reconcile from before the hold may put back as they were.
@@ -74,6 +86,12 @@ impl Cluster {
         self.merge(object, "", &patch).await.map(drop)
     }
 
+    /// Waits for the end of a reconcile that began before the Kustomization was suspended.
+    pub async fn await_idle(&self, kustomization: &Object) -> Result<()> {
+        let idle = self.wait_until(kustomization, |live| !readiness::may_still_apply(live));
+        timeout(LONGEST_WAIT_FOR_IDLE, idle).await.unwrap_or(Ok(()))
+    }
+
     /// Returns the fetched revision. `outdated` is the tip before our push, which a lagging mirror may still serve.
     pub async fn await_fetch(&self, wait: &AwaitFetch, outdated: Option<CommitId>) -> Result<String> {
         let as_sync = |source: &Object| SyncObjects { source: Some(source.clone()), kustomization: None };
@@ -82,7 +100,7 @@ impl Cluster {
                 self.apply(&wait.source).await?;
                 return Ok(Progress::Stalled(None));
             }
-            let revision = source.text("/status/artifact/revision");
+            let revision = readiness::revision(source);
             Ok(match readiness::of_flux_object(source) {
                 Readiness::Ready if outdated.is_some_and(|commit| revision.ends_with(&commit.to_string())) => {
                     Progress::Stalled(None)
@@ -93,7 +111,7 @@ impl Cluster {
                 Readiness::Failed { .. } => Progress::Stalled(diagnosis::of_flux_object(source)),
             })
         };
-        self.reconcile(&wait.source, !wait.is_new, judge).await
+        self.reconcile(&wait.source, wait.ask, judge).await
     }
 
     /// Returns the applied revision: the fetched one, or a later one that the source has moved on to.
@@ -101,11 +119,12 @@ impl Cluster {
         if let Some(revision) = self.await_applied_or_undone(wait, source, fetched).await? {
             return Ok(revision);
         }
-        // The controller runs one reconcile of an object at a time, so none from before the move is left now.
+        // The reconcile from before the move has ended, but the change that it made may have set off another.
         self.hold(&wait.kustomization, true).await?;
+        self.await_idle(&wait.kustomization).await?;
         let moved = wait.moved_to.clone().unwrap_or_default();
         futures::future::try_join_all(moved.both().map(|object| self.apply(object))).await?;
-        let fetch = AwaitFetch { source: moved.source.unwrap_or(source.clone()), is_new: false, is_applied: true };
+        let fetch = AwaitFetch { source: moved.source.unwrap_or(source.clone()), ask: Ask::First, is_applied: true };
         let fetched = self.await_fetch(&fetch, None).await?;
         self.hold(&wait.kustomization, false).await?;
         self.await_applied_or_undone(wait, source, &fetched).await?.ok_or_else(|| {
@@ -122,44 +141,50 @@ impl Cluster {
         fetched: &str,
     ) -> Result<Option<String>> {
         let is_current = async |revision: &str| {
-            let is_latest = |source: Object| source.text("/status/artifact/revision") == revision;
+            let is_latest = |source: Object| readiness::revision(&source) == revision;
             let is_old =
                 revision.is_empty() || (wait.last_attempted.as_deref() == Some(revision) && revision != fetched);
             Ok::<_, Error>(revision == fetched || (!is_old && self.get(source).await?.is_some_and(is_latest)))
         };
         let judge = async |kustomization: &Object, was_asked: bool| {
-            let has_verdict = readiness::of_flux_object(kustomization) != Readiness::Pending;
-            if let Some(wanted) = wait.moved_to.as_ref().filter(|_| has_verdict) {
+            let applied = readiness::revision(kustomization);
+            if let Some(wanted) = wait.moved_to.as_ref().filter(|_| readiness::has_finished_reconciling(kustomization))
+            {
                 let live = SyncObjects { source: self.get(source).await?, kustomization: Some(kustomization.clone()) };
-                if !live.syncs_the_same(wanted) {
+                if !live.has_same_place(wanted) {
                     return Ok(Progress::Done(None));
                 }
+                // A source that was put back and forth may still bring a commit from the old place.
+                let is_settled =
+                    |source: &Object| readiness::is_ready(source) && readiness::revision(source) == applied;
+                if readiness::is_ready(kustomization) && !live.source.as_ref().is_some_and(is_settled) {
+                    return Ok(Progress::Stalled(None));
+                }
             }
-            let applied = kustomization.text("/status/lastAppliedRevision");
             Ok(match readiness::of_flux_object(kustomization) {
                 Readiness::Ready if is_current(applied).await? => Progress::Done(Some(applied.to_owned())),
                 Readiness::Ready => Progress::Stalled(None),
                 Readiness::Pending => Progress::Waiting,
                 Readiness::Failed { reason, message } => {
                     let is_fresh = was_asked || kustomization.text("/status/lastAttemptedRevision") == fetched;
-                    let may_pass =
-                        matches!(reason, "ArtifactFailed" | "DependencyNotReady") || diagnosis::may_pass(message);
+                    let may_pass = diagnosis::waits_for_another_object(reason, message) || diagnosis::may_pass(message);
                     Progress::Stalled(diagnosis::of_flux_object(kustomization).filter(|_| is_fresh && !may_pass))
                 }
             })
         };
-        self.reconcile(&wait.kustomization, wait.last_attempted.as_deref() == Some(fetched), judge).await
+        let ask = if wait.last_attempted.as_deref() == Some(fetched) { Ask::First } else { wait.ask };
+        self.reconcile(&wait.kustomization, ask, judge).await
     }
 
     /// Watches until `judge` is content. A stalled controller is asked again, since it would wait out its interval.
     async fn reconcile<T>(
         &self,
         named: &Object,
-        must_ask: bool,
+        ask: Ask,
         judge: impl AsyncFn(&Object, bool) -> Result<Progress<T>>,
     ) -> Result<T> {
         let mut watch = self.watch(named).await?;
-        let first_request = async { if must_ask { self.ask(named).await.map(Some) } else { Ok(None) } };
+        let first_request = async { if ask == Ask::First { self.ask(named).await.map(Some) } else { Ok(None) } };
         let (mut request, mut seen) = tokio::try_join!(first_request, watch.next())?;
         let (mut ask_at, mut stalls, mut failures) = (None, 0, 0);
         loop {
@@ -180,10 +205,16 @@ impl Cluster {
                 }
                 Progress::Waiting => ask_at = None,
                 Progress::Stalled(_) if ask_at.is_some() => {}
-                Progress::Stalled(Some(error)) if failures == PAUSES.len() => return Err(error),
                 Progress::Stalled(error) => {
+                    match error {
+                        // The old pod may refuse what the new one will accept, as when `--multitenant` is turned off.
+                        Some(_) if self.is_restarting_controllers(named.namespace()).await? => failures = 0,
+                        Some(error) if failures == PAUSES.len() => return Err(error),
+                        Some(_) => failures += 1,
+                        None => {}
+                    }
                     ask_at = Some(Instant::now() + PAUSES[stalls.min(PAUSES.len() - 1)]);
-                    (stalls, failures) = (stalls + 1, failures + usize::from(error.is_some()));
+                    stalls += 1;
                 }
             }
             seen = tokio::select! {
@@ -194,6 +225,12 @@ impl Cluster {
                 }
             };
         }
+    }
+
+    async fn is_restarting_controllers(&self, namespace: &str) -> Result<bool> {
+        let mut deployments = self.list("apps/v1", "Deployment", namespace, "").await?;
+        deployments.retain(|deployment| CORE_CONTROLLERS.contains(&deployment.name()));
+        Ok(!deployments.iter().all(readiness::is_rolled_out))
     }
 
     async fn ask(&self, named: &Object) -> Result<Request> {

@@ -8,11 +8,11 @@ use crate::credentials::secret::Secret;
 use crate::error::{Context, Error, Result};
 use crate::manifests::sync::{DEFAULT_SECRET, KUSTOMIZE_API, SOURCE_API, SyncObjects};
 use crate::manifests::{Installed, Object, Record, components};
-use crate::values::DnsLabel;
+use crate::values::{DnsLabel, revision};
 
 const CORE_CRDS: [&str; 2] = ["gitrepositories.source.toolkit.fluxcd.io", "kustomizations.kustomize.toolkit.fluxcd.io"];
 /// The controllers without which a cluster cannot follow Git.
-const CORE_CONTROLLERS: [&str; 2] = ["source-controller", "kustomize-controller"];
+pub const CORE_CONTROLLERS: [&str; 2] = ["source-controller", "kustomize-controller"];
 
 #[derive(Clone)]
 pub struct ClusterState {
@@ -27,6 +27,8 @@ pub struct ClusterState {
     /// Flux's own Deployments.
     pub controllers: Vec<Object>,
     pub installed: Installed,
+    /// The namespace's other GitRepositories, which may share Flux's Secret.
+    pub other_sources: Vec<Object>,
     /// The Secrets that were looked for, whether they exist or not.
     pub secrets: BTreeMap<String, Secret>,
 }
@@ -51,8 +53,21 @@ impl ClusterState {
 
     /// The branch of the source or, if that was deleted, of what the cluster last applied.
     pub fn branch(&self) -> Option<&str> {
-        let applied = || Some(self.applied_revision()?.rsplit_once("@sha")?.0);
+        let applied = || revision::branch_in(self.applied_revision()?);
         if self.sync().source.is_some() { self.sync().branch() } else { applied() }
+    }
+
+    /// The other GitRepositories that fetch with this Secret.
+    pub fn other_users_of(&self, secret: &Secret) -> impl Iterator<Item = &Object> {
+        let name = secret.id().name;
+        self.other_sources.iter().filter(move |source| source.text("/spec/secretRef/name") == name)
+    }
+
+    /// The version of the running kustomize-controller, if its image's tag tells.
+    pub fn kustomize_controller_version(&self) -> Option<semver::Version> {
+        let deployment = self.controllers.iter().find(|deployment| deployment.name() == "kustomize-controller")?;
+        let image = deployment.text("/spec/template/spec/containers/0/image").split('@').next()?;
+        image.rsplit_once(":v")?.1.parse().ok()
     }
 
     /// The namespace that Flux was installed in, by the label on its CRDs.
@@ -96,7 +111,7 @@ impl Cluster {
             kustomize_crd,
             deployments,
             policies,
-            source,
+            mut sources,
             kustomization,
             record,
             secret,
@@ -108,7 +123,7 @@ impl Cluster {
             crd(CORE_CRDS[1]),
             self.list("apps/v1", "Deployment", namespace, ""),
             self.list(NETWORKING_API, "NetworkPolicy", namespace, ""),
-            get(SOURCE_API, "GitRepository", namespace, namespace),
+            self.list(SOURCE_API, "GitRepository", namespace, ""),
             get(KUSTOMIZE_API, "Kustomization", namespace, namespace),
             get("v1", "ConfigMap", namespace, Record::NAME),
             self.secret(namespace, DEFAULT_SECRET),
@@ -120,6 +135,7 @@ impl Cluster {
         };
         let controllers: Vec<Object> = deployments.into_iter().filter(is_flux).collect();
         let record = record.map(|record| Record::read(&record, &record.id().to_string())).transpose().context(self)?;
+        let source = sources.extract_if(.., |source| source.name() == &**namespace).next();
         let installed = Installed {
             components: components::from_objects(&[controllers.as_slice(), &policies].concat()),
             sync: SyncObjects { source, kustomization },
@@ -133,6 +149,7 @@ impl Cluster {
             core_crds: source_crd.into_iter().chain(kustomize_crd).collect(),
             controllers,
             installed,
+            other_sources: sources,
             secrets: BTreeMap::from([(DEFAULT_SECRET.to_owned(), secret)]),
         };
         let in_use = state.sync().secret_name().map(str::to_owned);

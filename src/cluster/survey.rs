@@ -22,6 +22,8 @@ pub struct Comparison {
 pub enum Verdict {
     Same,
     Missing,
+    /// It exists, and the user told Flux to leave it alone.
+    Exempt,
     /// The object as it is and as it would be, less what the server keeps for itself.
     Differs {
         before: Value,
@@ -48,15 +50,17 @@ impl Cluster {
         let read = async { if known.is_some() { Ok(known.cloned()) } else { self.get(manifest).await } };
         if manifest.is_crd() {
             let live = read.await?;
-            return Ok(Comparison {
-                verdict: live.as_ref().map_or(Verdict::Missing, |live| compare_labels(live, manifest)),
-                live,
-            });
+            let verdict = match &live {
+                None => Verdict::Missing,
+                Some(live) if ownership::is_exempt(manifest, live) => Verdict::Exempt,
+                Some(live) => compare_labels(live, manifest),
+            };
+            return Ok(Comparison { live, verdict });
         }
         let (live, answer) = tokio::try_join!(read, self.send_apply(manifest, true))?;
         let verdict = match (&live, answer) {
             (_, None) => Verdict::Invalid(unknown_kind(manifest)),
-            (Some(live), _) if ownership::is_exempt(live) => Verdict::Same,
+            (Some(live), _) if ownership::is_exempt(manifest, live) => Verdict::Exempt,
             (Some(live), Some(answer)) if answer.status.is_success() => {
                 differences(essence(live.0.clone()), essence(answer.body))
             }

@@ -1,4 +1,6 @@
-//! OpenSSH's `known_hosts` format.
+//! OpenSSH's `known_hosts` format, and the narrower way in which Flux reads it.
+
+use std::collections::BTreeSet;
 
 use aws_lc_rs::hmac;
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -30,8 +32,41 @@ pub fn with_keys(text: &str, endpoint: &Endpoint, keys: &[PublicKey]) -> String 
         .trim_start_matches('\u{feff}')
         .lines()
         .filter(|line| Entry::read(line).is_some_and(|entry| entry.marker.is_some() || !covers(entry.hosts, endpoint)));
-    let ours = keys.iter().map(|key| format!("{} {key}\n", name_of(endpoint)));
+    let mut names = vec![name_of(endpoint), name_of(endpoint).to_ascii_lowercase()];
+    names.dedup();
+    let ours = keys.iter().map(|key| format!("{} {key}\n", names.join(",")));
     others.map(|line| format!("{line}\n")).chain(ours).collect()
+}
+
+/// Whether Flux would refuse one of these keys although the text lists it.
+///
+/// Flux goes by a host's first key of each type, and tells case apart in its name.
+pub fn is_misread_by_flux(text: &str, endpoint: &Endpoint, keys: &[PublicKey]) -> bool {
+    let listed = keys_for(text, endpoint);
+    let first_of_type = |key_type: &str| {
+        let mut entries = text.lines().filter_map(Entry::read).filter(|entry| entry.marker.is_none());
+        entries.find(|entry| entry.key.algorithm() == key_type && covers_exactly(entry.hosts, endpoint))
+    };
+    let is_trusted = |key: &PublicKey| first_of_type(key.algorithm()).is_some_and(|first| first.key == *key);
+    keys.iter().any(|key| listed.contains(key) && !is_trusted(key))
+}
+
+/// The types of key that the text has for other hosts, and not for this one.
+pub fn types_of_other_hosts(text: &str, endpoint: &Endpoint) -> BTreeSet<String> {
+    let own = keys_for(text, endpoint);
+    let all = text.lines().filter_map(Entry::read).filter(|entry| entry.marker.is_none());
+    let others = all.filter(|entry| own.iter().all(|key| key.algorithm() != entry.key.algorithm()));
+    others.map(|entry| entry.key.algorithm().to_owned()).collect()
+}
+
+/// The text without the old host's keys of those types, if it has any.
+pub fn without_confusing_lines(text: &str, endpoint: &Endpoint, old_host: &Endpoint) -> Option<String> {
+    let types = types_of_other_hosts(text, endpoint);
+    let is_confusing = |line: &&str| {
+        Entry::read(line).is_some_and(|entry| types.contains(entry.key.algorithm()) && covers(entry.hosts, old_host))
+    };
+    let (dropped, kept): (Vec<&str>, Vec<&str>) = text.split_inclusive('\n').partition(is_confusing);
+    (!dropped.is_empty()).then(|| kept.concat())
 }
 
 struct Entry<'a> {
@@ -56,7 +91,14 @@ fn name_of(endpoint: &Endpoint) -> String {
     }
 }
 
+/// Whether a line's hosts include this one, by OpenSSH's rules.
 fn covers(hosts: &str, endpoint: &Endpoint) -> bool {
+    let endpoint = Endpoint { host: endpoint.host.to_ascii_lowercase(), port: endpoint.port };
+    let is_hashed = hosts.starts_with("|1|");
+    covers_exactly(&if is_hashed { hosts.to_owned() } else { hosts.to_ascii_lowercase() }, &endpoint)
+}
+
+fn covers_exactly(hosts: &str, endpoint: &Endpoint) -> bool {
     let name = name_of(endpoint);
     if let Some(hashed) = hosts.strip_prefix("|1|") {
         return is_hash_of(hashed, &name).unwrap_or(false);
@@ -65,8 +107,7 @@ fn covers(hosts: &str, endpoint: &Endpoint) -> bool {
     let port = endpoint.ssh_port();
     let spelled_out = [format!("[{}]:{port}", endpoint.bare_host()), format!("{}:{port}", endpoint.host)];
     let fits = |pattern: &str| {
-        let pattern = pattern.to_ascii_lowercase();
-        wildmatch::WildMatch::new(&pattern).matches(&name) || spelled_out.contains(&pattern)
+        wildmatch::WildMatch::new(pattern).matches(&name) || spelled_out.iter().any(|name| name == pattern)
     };
     hosts.split(',').any(fits) && !hosts.split(',').filter_map(|pattern| pattern.strip_prefix('!')).any(fits)
 }
@@ -114,6 +155,18 @@ mod tests {
         let text = "|1|6iVhOLlcPr0V/x2q02IS+iywaWc=|32LCst0+qpMCP4i5adZa0XJrNVI= t AAAAhashed";
         assert_eq!(found(text, "git.example.com:2222"), ["hashed"]);
         assert!(found(text, "git.example.com").is_empty());
+    }
+
+    #[test]
+    fn flux_sees_only_the_first_key_of_a_type_under_the_exact_name() {
+        let (host, new): (Endpoint, PublicKey) = ("a.test".parse().unwrap(), "t AAAAnew".parse().unwrap());
+        let is_misread = |text: &str, host: &Endpoint| is_misread_by_flux(text, host, std::slice::from_ref(&new));
+        assert!(is_misread("a.test t AAAAold\na.test t AAAAnew", &host));
+        assert!(!is_misread("a.test u AAAAother\na.test t AAAAnew\na.test t AAAAold", &host));
+        let with_capital = Endpoint { host: "A.test".to_owned(), port: None };
+        assert!(is_misread("a.test t AAAAnew", &with_capital));
+        let written = with_keys("a.test t AAAAnew", &with_capital, std::slice::from_ref(&new));
+        assert!(!is_misread(&written, &with_capital) && !is_misread(&written, &host));
     }
 
     #[test]

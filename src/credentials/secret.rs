@@ -15,6 +15,9 @@ pub const AGE_SECRET: &str = "sops-age";
 /// Our own entry in that Secret, which may also hold the user's keys.
 pub const AGE_ENTRY: &str = "bowline.agekey";
 
+/// Entries that Flux reads over HTTPS, and that only users write.
+pub const USERS_TLS_ENTRIES: [&str; 3] = ["caFile", "tls.crt", "tls.key"];
+
 /// The ways in which a cluster logs in to Git.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum CredentialKind {
@@ -42,9 +45,14 @@ impl CredentialKind {
         match self {
             Self::Key => &["identity", "identity.pub", "known_hosts"],
             Self::Token | Self::DeployToken => &["username", "password", "bearerToken", "ca.crt"],
-            Self::App => {
-                &["githubAppID", "githubAppInstallationID", "githubAppPrivateKey", "githubAppBaseURL", "ca.crt"]
-            }
+            Self::App => &[
+                "githubAppID",
+                "githubAppInstallationID",
+                "githubAppInstallationOwner",
+                "githubAppPrivateKey",
+                "githubAppBaseURL",
+                "ca.crt",
+            ],
         }
     }
 }

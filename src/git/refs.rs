@@ -1,6 +1,6 @@
 //! A server's list of branches, and the packets in which it travels.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::CommitId;
 use super::transport::Service;
@@ -14,6 +14,7 @@ pub const FLUSH: &str = "0000";
 pub struct Refs {
     pub default_branch: Option<String>,
     pub heads: BTreeMap<String, CommitId>,
+    pub tags: BTreeSet<String>,
     /// What the server can do in a fetch, less what would bring in other refs.
     pub(super) capabilities: String,
 }
@@ -41,7 +42,7 @@ impl Refs {
             match (name.strip_prefix("refs/heads/"), id.parse::<CommitId>()) {
                 (Some(branch), Ok(id)) => drop(refs.heads.insert(branch.to_owned(), id)),
                 (None, Ok(id)) if name == "HEAD" => head = Some(id),
-                _ => {}
+                _ => refs.tags.extend(name.strip_prefix("refs/tags/").map(str::to_owned)),
             }
         }
         // Some servers tell only which commit is the default, not which branch.

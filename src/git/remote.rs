@@ -56,6 +56,11 @@ impl Remote {
         }
     }
 
+    /// Tries the login just once, since a server may count each failure against this address.
+    pub async fn try_login(&self) -> Result<(), Failure> {
+        self.retry("listing the branches of").attempt(self.advertised(Service::Fetch)).await.map(drop)
+    }
+
     /// Fetches a branch's tip without its history. If the branch has moved since `refs`, that may be the new tip.
     pub async fn fetch(&self, refs: &Refs, branch: &str) -> Result<Snapshot> {
         let mut retry = self.retry(&format!("fetching `{branch}` from"));

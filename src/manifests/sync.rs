@@ -96,6 +96,13 @@ impl SyncObjects {
         self.has_same_source(other) && self.path() == other.path() && self.other_source() == other.other_source()
     }
 
+    /// Whether both name the same repository, branch and folder. Patches from above may change the rest.
+    pub fn has_same_place(&self, other: &Self) -> bool {
+        self.url().zip(other.url()).is_some_and(|(ours, theirs)| ours.is_equivalent(&theirs))
+            && (self.branch(), self.pin()) == (other.branch(), other.pin())
+            && (self.path(), self.other_source()) == (other.path(), other.other_source())
+    }
+
     /// The flags that would write these objects, apart from where they point.
     pub fn as_given(&self) -> Given {
         let mut given = Given::default();

@@ -1,12 +1,13 @@
 //! SSH connections, up to the server's proof of who it is.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use russh::client::{Config, Handle, Handler};
 use russh::keys::{Algorithm, HashAlg, PublicKeyOrCertificate};
 use russh::{AlgorithmKind, Preferred, kex};
 use tokio::net::TcpStream;
+use tokio_util::io::InspectReader;
 
 use super::{Failure, Kind};
 use crate::credentials::PublicKey;
@@ -15,6 +16,9 @@ use crate::values::Endpoint;
 
 /// Firewalls often drop SSH without a word, which should not cost the whole of `--timeout`.
 const CONNECT_LIMIT: Duration = Duration::from_secs(20);
+/// What OpenSSH sends in place of its greeting to an address with a penalty, or when it is too busy.
+const TURNED_AWAY: [&str; 2] = ["Not allowed at this time", "Exceeded MaxStartups"];
+const PAUSE_WHEN_TURNED_AWAY: Duration = Duration::from_secs(2);
 
 /// Accepts only these host keys.
 pub struct Pinned(Vec<PublicKey>);
@@ -67,7 +71,18 @@ pub async fn handshake(
     let kex = Preferred::DEFAULT.kex.iter().copied().chain(nist).collect();
     let config =
         Config { preferred: Preferred { kex, key: algorithms.into(), ..Preferred::DEFAULT }, ..Config::default() };
-    russh::client::connect_stream(Arc::new(config), socket, Pinned(pinned)).await
+    let is_turned_away = Arc::new(OnceLock::new());
+    let first_answer = Arc::clone(&is_turned_away);
+    let socket = InspectReader::new(socket, move |bytes: &[u8]| {
+        first_answer.get_or_init(|| TURNED_AWAY.iter().any(|words| bytes.starts_with(words.as_bytes())));
+    });
+    match russh::client::connect_stream(Arc::new(config), socket, Pinned(pinned)).await {
+        Err(_) if is_turned_away.get() == Some(&true) => {
+            let error = Error::new("the SSH server turns this address away for now, after too many connections");
+            Err(Stop::Failed(Failure::new(Kind::Throttled(PAUSE_WHEN_TURNED_AWAY), error)))
+        }
+        outcome => outcome,
+    }
 }
 
 /// The signature algorithms that a type of key can use, the best first.

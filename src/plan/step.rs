@@ -1,7 +1,7 @@
 //! One thing that a run does, the change that it amounts to, and the rights that it needs.
 
 use super::{Action, Change, Diff, Place};
-use crate::cluster::{AwaitApplied, AwaitFetch};
+use crate::cluster::{Ask, AwaitApplied, AwaitFetch};
 use crate::credentials::secret::Secret;
 use crate::credentials::{KeyPair, PublicKey};
 use crate::host::{DeployKey, DeployToken, TeamAccess, Visibility};
@@ -83,6 +83,8 @@ pub enum Step {
     /// Waits for the kind of this object.
     AwaitServed(Object),
     AwaitGone(Object),
+    /// Waits for the end of a reconcile that began before the Kustomization was suspended.
+    AwaitIdle(Object),
     AwaitFetch(AwaitFetch),
     AwaitApplied {
         wait: AwaitApplied,
@@ -139,10 +141,13 @@ impl Step {
             Self::Release(object) => cluster(Action::Update, object).noting("resume"),
             Self::ReleaseFinalizers(object) => cluster(Action::Delete, object),
             Self::Stop(object) | Self::Delete(object) => cluster(Action::Delete, object),
-            Self::AwaitFetch(wait) if !wait.is_new => cluster(Action::Update, &wait.source).noting("fetch now"),
+            Self::AwaitFetch(wait) if wait.ask == Ask::First => {
+                cluster(Action::Update, &wait.source).noting("fetch now")
+            }
             Self::Prove { .. }
             | Self::AwaitServed(_)
             | Self::AwaitGone(_)
+            | Self::AwaitIdle(_)
             | Self::AwaitFetch(_)
             | Self::AwaitApplied { .. }
             | Self::AwaitRollout(_) => {
@@ -165,7 +170,9 @@ impl Step {
             | Self::Release(object)
             | Self::ReleaseFinalizers(object) => (&["patch"], object),
             Self::Stop(object) | Self::Delete(object) => (&["delete"], object),
-            Self::AwaitGone(object) | Self::AwaitRollout(object) => (&["list", "watch"], object),
+            Self::AwaitGone(object) | Self::AwaitIdle(object) | Self::AwaitRollout(object) => {
+                (&["list", "watch"], object)
+            }
             Self::AwaitFetch(wait) => (&["patch", "list", "watch"], &wait.source),
             Self::AwaitApplied { wait, .. } => (&["patch", "list", "watch"], &wait.kustomization),
             _ => return Vec::new(),

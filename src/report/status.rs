@@ -4,11 +4,12 @@ use console::Style;
 
 use super::{Stream, counted, short_revision};
 use crate::plan::status::{Credential, Problem, Status};
+use crate::values::revision;
 
 pub fn status_text(status: &Status) -> String {
     let stream = Stream::Stdout;
     let revision = status.revision.as_deref().map(|applied| match status.tip.as_deref() {
-        Some(tip) if tip == applied => format!("{}, the branch's tip", short_revision(applied)),
+        Some(tip) if revision::is_same_commit(tip, applied) => format!("{}, the branch's tip", short_revision(applied)),
         Some(tip) => format!("{}, behind the tip {}", short_revision(applied), short_revision(tip)),
         None => short_revision(applied),
     });

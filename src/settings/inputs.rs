@@ -82,6 +82,15 @@ fn age_key(text: String) -> Result<SecretString> {
         return Err(Error::usage("`--sops-age-key-file` holds no age private key")
             .hint("pass the file that `age-keygen` wrote, with its `AGE-SECRET-KEY-` line"));
     }
+    // kustomize-controller stops applying anything at all while one line of the file is not a sound key.
+    let is_damaged = |line: &str| !line.is_empty() && !line.starts_with('#') && bech32::decode(line).is_err();
+    if let Some(index) = text.lines().position(|line| is_damaged(line.trim())) {
+        return Err(Error::usage(format!(
+            "line {} of `--sops-age-key-file` is neither a comment nor a whole age key",
+            index + 1
+        ))
+        .hint("copy the file that `age-keygen` wrote again"));
+    }
     Ok(text.into())
 }
 

@@ -4,6 +4,7 @@ mod address;
 mod duration;
 mod names;
 mod path;
+pub mod revision;
 mod version;
 
 pub use address::{Endpoint, Hostname, ProjectPath, RepositoryUrl, Scheme};

@@ -4,7 +4,7 @@ use std::fs;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use lab::{APP_ID, APP_INSTALLATION_ID, Cluster, Host, Lab, SshKey};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::site::*;
 
@@ -91,9 +91,35 @@ fn a_github_app_serves_the_api_the_push_and_the_cluster() {
     site.assert_synced();
     site.read_only(as_app(&key_file)).succeeds();
 
+    // Flux refuses a Secret that names the installation twice.
+    let by_owner =
+        json!({"githubAppInstallationID": null, "githubAppInstallationOwner": BASE64_STANDARD.encode("acme")});
+    site.cluster().merge(Cluster::SECRET, json!({"data": by_owner}));
+    as_app(&key_file).run().succeeds();
+    assert_eq!(site.cluster().secret("flux-system"), secret);
+
     site.bootstrap("--token-auth").run().succeeds();
     assert_eq!(secret_keys(&site), ["ca.crt", "password", "username"]);
     site.assert_synced();
+
+    // flux stores a key's passphrase as a `password` without a `username`, which Flux refuses beside an App.
+    site.bootstrap("--token-auth=false").run().succeeds();
+    site.cluster().merge(Cluster::SECRET, json!({"data": {"password": BASE64_STANDARD.encode("sesame")}}));
+    as_app(&key_file).run().succeeds();
+    assert_eq!(site.cluster().secret("flux-system"), secret);
+}
+
+#[test]
+fn the_users_own_tls_entries_follow_the_secret_to_its_new_name() {
+    let site = Site::start(Lab::gitlab);
+    site.bootstrap(&format!("{MINIMAL} --token-auth")).run().succeeds();
+    let authority = BASE64_STANDARD.encode(fs::read(site.lab.ca_file()).unwrap());
+    site.cluster().merge(Cluster::SECRET, json!({"data": {"caFile": authority}}));
+    site.bootstrap("--secret-name=git-login").run().succeeds();
+    assert!(site.cluster().secret("git-login").contains_key("caFile"));
+
+    let undoing = site.bootstrap("--ca-file= --dry-run").env("SSL_CERT_FILE", site.lab.ca_file());
+    undoing.run().succeeds().mentions(&["ca.crt, caFile"]);
 }
 
 #[test]

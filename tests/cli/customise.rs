@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use lab::{Conditions, Host, Lab};
+use lab::{AgeKey, Conditions, Host, Lab};
 use serde_json::{Value, json};
 
 use crate::objects::*;
@@ -103,8 +103,7 @@ fn customisation_sits_beside_the_stock_file_is_remembered_and_can_be_undone() {
     assert_eq!(repository.read(OVERLAY), OWN_OVERLAY);
     let (stock, stock_pod) = (repository.read(COMPONENTS), pod(&cluster.deployment("kustomize-controller")).clone());
 
-    let age_key = format!("AGE-SECRET-KEY-1{}", "Q".repeat(58));
-    site.lab.write("age.txt", format!("# created: today\n{age_key}\n"));
+    let age_key = AgeKey::generate(&site.lab.folder().join("age.txt")).secret;
     site.lab.write(
         "patch.yaml",
         "kind: Deployment\napiVersion: apps/v1\nmetadata: {name: helm-controller}\nspec: {minReadySeconds: 7}\n",

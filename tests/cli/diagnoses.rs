@@ -33,7 +33,31 @@ fn an_image_that_cannot_be_pulled_points_to_registry() {
 #[test]
 fn a_name_that_does_not_resolve_points_to_cluster_domain() {
     let conditions = Conditions { domain: Some("corp.internal"), ..Conditions::default() };
-    explains_and_mends(conditions, "cluster.local", "--cluster-domain=corp.internal");
+    // Only a restart makes kustomize-controller give up the download that it is retrying.
+    explains_and_mends(conditions, "cluster.local", "--cluster-domain=corp.internal --log-level=debug");
+}
+
+#[test]
+fn an_argument_that_crashes_a_controller_is_named_without_waiting_for_the_timeout() {
+    let site = Site::start(Lab::github);
+    site.cluster().set_conditions(Conditions { unknown_flag: Some("--concurent"), ..Conditions::default() });
+    site.bootstrap(MINIMAL).run().succeeds();
+    for controller in ["kustomize-controller", "source-controller"] {
+        let outcome = site.bootstrap(&format!("--controller-arg={controller}:--concurent=2")).run();
+        outcome.fails(&[controller, "unknown flag: --concurent", "--controller-arg"]).never_shows("ran out");
+    }
+    site.bootstrap("--controller-arg=").run().succeeds();
+    site.assert_synced();
+}
+
+#[test]
+fn a_folder_that_is_gone_is_not_blamed_on_the_network() {
+    let site = Site::start(Lab::github);
+    site.bootstrap(MINIMAL).run().succeeds();
+    site.repository().remove("clusters");
+    site.cluster().reconcile(Cluster::SOURCE);
+    lab::wait_until("the sync to fail", || site.cluster().kustomization().to_string().contains("path not found"));
+    site.command("status").run().exits(PENDING).mentions(&["has no folder"]).never_shows("--cluster-domain");
 }
 
 #[test]
@@ -50,11 +74,12 @@ fn a_broken_manifest_is_said_to_be_the_users_and_its_stale_failure_does_not_end_
 fn a_fetch_that_fails_in_the_cluster_shows_the_controllers_words() {
     let site = Site::start(Lab::github);
     site.host.server.intercept(|request, respond| {
-        let is_from_cluster =
-            request.header("user-agent").starts_with("git/2.") && !request.header("git-protocol").is_empty();
+        let is_from_cluster = !request.header("user-agent").contains("bowline");
         Some(if is_from_cluster { lab::Reply::new(403, "") } else { respond() })
     });
-    site.bootstrap(&format!("{MINIMAL} {BRIEFLY} --token-auth")).run().fails(&["unable to clone", "403"]);
+    site.bootstrap(&format!("{MINIMAL} --token-auth"))
+        .run()
+        .fails(&["unable to clone", "may not read this repository"]);
     assert!(site.cluster().get(Cluster::SOURCE).is_some());
 }
 

@@ -87,8 +87,10 @@ fn without_pruning_a_move_keeps_the_workloads_and_an_undone_choice_still_leaves(
 }
 
 #[test]
-fn a_move_that_an_earlier_reconcile_undoes_is_made_again() {
+fn a_move_that_an_earlier_reconcile_undoes_is_made_again_even_with_patches_from_above() {
     let site = Site::start(Lab::github);
+    let patched = "resources: [flux-system]\ncommonAnnotations: {team: platform}\n";
+    site.seed(&[("clusters/next/kustomization.yaml", patched)]);
     let (cluster, gate) = (site.cluster(), site.cluster().gate());
     site.bootstrap(MINIMAL).run().succeeds();
     let old_url = cluster.source()["spec"]["url"].clone();

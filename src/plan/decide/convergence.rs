@@ -101,6 +101,7 @@ impl World {
         let mut live = object.clone();
         live.0["status"] = json!({
             "availableReplicas": 1, "updatedReplicas": 1, "lastAppliedRevision": self.applied,
+            "artifact": {"revision": self.applied},
             "conditions": [{"type": "Ready", "status": (self.applied.is_some()).then_some("True")}],
         });
         live
@@ -122,6 +123,7 @@ impl World {
                 sync: SyncObjects::among(&live, NAMESPACE),
                 record: record.unwrap_or_default(),
             },
+            other_sources: Vec::new(),
             secrets: self.secrets.clone(),
         }
     }
@@ -147,6 +149,8 @@ impl World {
 
         situation.host_keys = HostKeys::Scanned(vec![self.host_key.clone()]);
         situation.consequences = Consequences::unexamined(&situation.desired, NAMESPACE);
+        let exists = |object: &&Object| self.objects.contains_key(&object.id());
+        situation.consequences.leaving = situation.desired.removed.iter().filter(exists).cloned().collect();
         for manifest in &situation.consequences.manifests {
             let stored = self.objects.get(&manifest.id());
             let verdict = match stored {

@@ -1,13 +1,13 @@
 //! Carries out a plan's steps.
 
 mod commit;
+mod proof;
 mod waiting;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Duration;
 
 pub use commit::{Delivered, await_merge, deliver, needless_request, observe_proposal};
 use secrecy::{ExposeSecret, SecretString};
@@ -16,17 +16,10 @@ use super::stages::{Stage, Stages};
 use super::step::{On, Step};
 use super::{Event, Session};
 use crate::cluster::{Cluster, Written, readiness};
-use crate::credentials::PublicKey;
-use crate::error::{Error, Result};
-use crate::git::{Auth, CommitId, Listing, Remote};
+use crate::error::Result;
+use crate::git::{Auth, CommitId, Remote};
 use crate::host::{DeployToken, Host};
 use crate::manifests::{Object, ObjectId};
-use crate::net::backoff;
-use crate::values::RepositoryUrl;
-
-/// A host takes a moment to honour a new credential.
-const ATTEMPTS_TO_PROVE: usize = 7;
-const PAUSE_FOR_THE_USER: Duration = Duration::from_secs(2);
 
 /// Runs one cluster's stages, and carries what one step learns to the next.
 pub struct Executor<'a> {
@@ -132,14 +125,19 @@ impl Executor<'_> {
             }
             Step::RevokeDeployToken { token, on } => self.host(*on).delete_deploy_token(token.id).await,
             Step::Prove { url, key: Some((key, host_keys)), is_registered_by_user } => {
-                let wanted = is_registered_by_user.then(|| key.public());
-                self.prove(url, Auth::Key(key.clone()), host_keys, wanted).await
+                let remote = Remote::new(&self.session.http, url.clone(), Auth::Key(key.clone()), host_keys.clone());
+                if *is_registered_by_user {
+                    self.session.operator.tell(self.name.as_deref(), Event::KeyWanted(&key.public()));
+                    return proof::await_registration(&remote, url, self.session.deadline()).await;
+                }
+                proof::prove(&remote, url, self.session.deadline()).await
             }
             Step::Prove { url, key: None, .. } => {
                 let login = learned.deploy_token.borrow().clone();
                 let auth = login
                     .map_or(Auth::Anonymous, |(token, password)| Auth::Basic { username: token.username, password });
-                self.prove(url, auth, &[], None).await
+                let remote = Remote::new(&self.session.http, url.clone(), auth, Vec::new());
+                proof::prove(&remote, url, self.session.deadline()).await
             }
 
             Step::WriteSecret { secret, takes_deploy_token, .. } => {
@@ -176,6 +174,7 @@ impl Executor<'_> {
 
             Step::AwaitServed(object) => self.cluster().await_served(object).await,
             Step::AwaitGone(object) => self.cluster().wait_until_gone(object).await,
+            Step::AwaitIdle(kustomization) => self.cluster().await_idle(kustomization).await,
             Step::AwaitRollout(deployment) => self.cluster().wait_until(deployment, readiness::is_rolled_out).await,
             Step::AwaitFetch(wait) => {
                 learned.revision.replace(Some(self.cluster().await_fetch(wait, learned.outdated.get()).await?));
@@ -186,39 +185,6 @@ impl Executor<'_> {
                 learned.revision.replace(Some(self.cluster().await_applied(wait, source, &fetched).await?));
                 Ok(())
             }
-        }
-    }
-
-    /// Lists the repository's branches with a credential. For a key that the user has to register, it keeps trying.
-    async fn prove(
-        &self,
-        url: &RepositoryUrl,
-        auth: Auth,
-        host_keys: &[PublicKey],
-        wanted: Option<PublicKey>,
-    ) -> Result<()> {
-        wanted.iter().for_each(|key| self.session.operator.tell(self.name.as_deref(), Event::KeyWanted(key)));
-        let mut pauses = backoff().take(ATTEMPTS_TO_PROVE);
-        loop {
-            let remote = Remote::new(&self.session.http, url.clone(), auth.clone(), host_keys.to_vec());
-            let refusal = match remote.refs().await? {
-                Listing::Found(_) => return Ok(()),
-                Listing::Missing(error) | Listing::Denied(error) => error,
-            };
-            let has_time = |pause: &Duration| *pause * 2 < self.session.deadline().left();
-            let Some(pause) = if wanted.is_some() { Some(PAUSE_FOR_THE_USER) } else { pauses.next() }.filter(has_time)
-            else {
-                let hint = match wanted {
-                    Some(_) => "register the key within `--timeout`, or pass one that works to `--private-key-file`",
-                    None => {
-                        "check that the credential is registered there, and `--ssh-hostname` if SSH has another address"
-                    }
-                };
-                return Err(Error::new(format!("{url} refuses the new credential, so the cluster was not given it"))
-                    .details([refusal.message])
-                    .hint(hint));
-            };
-            tokio::time::sleep(pause).await;
         }
     }
 }

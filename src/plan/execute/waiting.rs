@@ -33,7 +33,10 @@ pub async fn explained(
         let mut earlier = None;
         loop {
             sleep(LOOK_EVERY).await;
-            let cause = cluster.diagnose(&watched).await.ok().flatten();
+            let cause = match cluster.diagnose(&watched).await.ok().flatten() {
+                Some(finding) if finding.is_final => return Err(finding.error),
+                finding => finding.map(|finding| finding.error),
+            };
             // A sound install passes through failures too, so one is shown only once it has lasted.
             if let Some(cause) = cause.as_ref().filter(|cause| earlier.as_ref() == Some(&cause.message)) {
                 let line = cause.details.first().unwrap_or(&cause.message);
@@ -44,12 +47,12 @@ pub async fn explained(
     };
     let result = tokio::select! {
         result = session.deadline().limit(format!("{} on {cluster}", stage.activity()), work) => result,
-        never = commentary => never,
+        hopeless = commentary => hopeless,
     };
     match result {
         Err(timed_out) if session.deadline().left().is_zero() => {
             Err(match timeout(LAST_LOOK, cluster.diagnose(&watched)).await {
-                Ok(Ok(Some(cause))) => cause.within("`--timeout` ran out"),
+                Ok(Ok(Some(finding))) => finding.error.within("`--timeout` ran out"),
                 Ok(Ok(None)) => Error::new(format!(
                     "`--timeout` ran out while {}, and no controller reports a fault",
                     stage.activity()

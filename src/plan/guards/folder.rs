@@ -84,6 +84,18 @@ fn hidden(situation: &Situation, files: &dyn Files) -> Result<Option<Error>> {
                 .hint(format!("add {} to `--sparse-checkout`", folder.cluster)),
         ));
     }
+    // With submodules or a pin, the cluster checks out other files than those of this branch.
+    let sync = situation.desired.build.sync(&folder.namespace);
+    if sync.pin().is_none() && source.as_ref().is_some_and(|source| source.at("/spec/recurseSubmodules") != true) {
+        for path in &sparse {
+            if files.walk(path.as_str())?.is_empty() && files.read(path.as_str())?.is_none() {
+                return Ok(Some(
+                    Error::new(format!("the branch has no folder `{path}`, so Flux's sparse checkout would fail"))
+                        .hint("take it out of `--sparse-checkout`, or commit the folder first"),
+                ));
+            }
+        }
+    }
     // From the root down, since the last rule that matches wins.
     let mut folders: Vec<String> = folder.cluster.ancestors().map(|path| path.as_str().to_owned()).collect();
     folders.reverse();

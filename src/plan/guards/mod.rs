@@ -3,12 +3,14 @@
 mod cluster;
 mod folder;
 mod manifests;
+mod release;
 mod source;
 
 pub use self::cluster::{host_key_change, other_installer, suspended};
 use self::cluster::{old_kubernetes, terminating};
 pub use self::folder::{of_folder, shared_folder};
 use self::manifests::{data_loss, downgrade, foreign_manifests, missing_kinds, outdated_apis};
+use self::release::{app_without_authority, unsupported_fields};
 use self::source::{Source, out_of_reach, synced_url};
 
 use crate::cluster::readiness;
@@ -67,10 +69,16 @@ pub fn of_bootstrap(situation: &Situation, repository: &RepositoryState, before:
     guards.extend(downgrade(situation));
     guards.extend(of_folder(situation, &files)?.map(Guard::from));
     guards.extend(
-        [foreign_manifests(situation, repository), missing_kinds(situation), outdated_apis(situation)]
-            .into_iter()
-            .flatten()
-            .map(Guard::from),
+        [
+            foreign_manifests(situation, repository),
+            unsupported_fields(situation),
+            app_without_authority(situation, repository),
+            missing_kinds(situation),
+            outdated_apis(situation),
+        ]
+        .into_iter()
+        .flatten()
+        .map(Guard::from),
     );
     guards.extend(data_loss(situation));
     Ok(guards)

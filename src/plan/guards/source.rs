@@ -36,8 +36,9 @@ impl Source<'_> {
             .cluster
             .branch()
             .is_none_or(|branch| branch == self.repository.branch || Some(branch) == wanted.branch());
+        let is_pin_restored = live.source.is_none() && wanted.pin().is_some();
         let is_same_tree = self.situation.link.is_same_repository
-            && is_same_branch
+            && (is_same_branch || is_pin_restored)
             && (live.source.is_none() || live.pin() == wanted.pin())
             && (live.kustomization.is_none() || live.other_source() == wanted.other_source());
         match is_same_tree && live.path().is_none_or(|path| path == self.situation.folder.cluster) {

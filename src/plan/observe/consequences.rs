@@ -23,6 +23,8 @@ pub struct Consequences {
     pub changing_crds: Vec<Object>,
     /// The names of those that lose a version in which some object's owners are still on record.
     pub crds_with_old_owners: BTreeSet<String>,
+    /// The live objects that leave Git with this commit, less those that are marked to stay.
+    pub leaving: Vec<Object>,
     /// Live objects of the kinds that are about to go.
     pub doomed: Vec<Object>,
     /// The user's objects, by file, whose API version the new release drops.
@@ -62,8 +64,9 @@ impl Consequences {
                 state.controllers.iter().chain(state.sync().both()).chain(&state.core_crds).collect();
             let surveyed = found.manifests.iter().chain(found.added_deployments.values().flatten());
             found.survey = cluster.survey(&surveyed.collect::<Vec<_>>(), &known).await?;
-            (found.changing_crds, found.doomed, found.held, found.missing_kinds) = tokio::try_join!(
+            (found.changing_crds, found.leaving, found.doomed, found.held, found.missing_kinds) = tokio::try_join!(
                 found.changing_crds(cluster),
+                leaving(cluster, state, desired),
                 doomed(cluster, state, desired, folder),
                 held(cluster, state),
                 found.missing_kinds(cluster, desired, folder, &files)
@@ -122,7 +125,7 @@ impl Consequences {
     ) -> Result<BTreeMap<DnsLabel, BTreeSet<String>>> {
         let is_settled = |name: &str| {
             let is_edited = desired.edits.keys().any(|path| crate::files::is_below(path, &folder.customisation(name)));
-            !is_edited && self.added_sync(name, &folder.namespace).1.is_some_and(readiness::is_ready)
+            !is_edited && self.added_sync(name, &folder.namespace).1.is_some_and(readiness::is_healthy)
         };
         let mut missing: BTreeMap<DnsLabel, BTreeSet<String>> = BTreeMap::new();
         let unsettled: Vec<_> = desired.build.added.iter().filter(|controller| !is_settled(&controller.name)).collect();
@@ -151,6 +154,13 @@ impl Desired {
     }
 }
 
+async fn leaving(cluster: &Cluster, state: &ClusterState, desired: &Desired) -> Result<Vec<Object>> {
+    let live = try_join_all(desired.removed.iter().map(|object| cluster.get(object))).await?;
+    let controller = state.kustomize_controller_version();
+    let is_pruned = |live: &Object| !ownership::is_kept_from_pruning(live, controller.as_ref());
+    Ok(live.into_iter().flatten().filter(is_pruned).map(|live| live.reference()).collect())
+}
+
 async fn doomed(
     cluster: &Cluster,
     state: &ClusterState,
@@ -166,9 +176,10 @@ async fn doomed(
             cluster.flux_crds(&folder.namespace).await?.into_iter().filter(|crd| desired.crd(crd.name()).is_none()),
         );
     }
+    let controller = state.kustomize_controller_version();
     let instances = async |crd: &Object| match cluster.whole_crd(crd.name()).await? {
-        Some(live) => cluster.instances(&live).await,
-        None => Ok::<_, Error>(Vec::new()),
+        Some(live) if !ownership::is_kept_from_pruning(&live, controller.as_ref()) => cluster.instances(&live).await,
+        _ => Ok::<_, Error>(Vec::new()),
     };
     Ok(try_join_all(crds.iter().map(instances)).await?.concat())
 }

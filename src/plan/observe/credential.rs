@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use super::repository::offered_host_keys;
 use super::{Credentials, Repository, Situation};
-use crate::credentials::secret::{CredentialKind, Note};
+use crate::credentials::secret::{CredentialKind, Note, Secret};
 use crate::credentials::{PublicKey, known_hosts};
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::plan::{Address, Session, link};
 use crate::settings::is_on;
-use crate::values::ProjectPath;
+use crate::values::{Endpoint, ProjectPath};
 
 const SCAN_PATIENCE: Duration = Duration::from_secs(8);
 
@@ -20,7 +20,11 @@ pub enum HostKeys {
     #[default]
     NotNeeded,
     Scanned(Vec<PublicKey>),
-    FromFile(Vec<PublicKey>),
+    FromFile {
+        listed: Vec<PublicKey>,
+        /// Those that the host uses today. It is asked only if the file has several keys of one type.
+        in_use: Vec<PublicKey>,
+    },
     /// The cluster has keys that work for it, but this machine cannot check them.
     Unreachable(Error),
 }
@@ -28,20 +32,53 @@ pub enum HostKeys {
 impl HostKeys {
     pub fn offered(&self) -> &[PublicKey] {
         match self {
-            Self::Scanned(keys) | Self::FromFile(keys) => keys,
+            Self::Scanned(keys) | Self::FromFile { listed: keys, .. } => keys,
             Self::NotNeeded | Self::Unreachable(_) => &[],
+        }
+    }
+
+    /// The keys that the host is known to use today.
+    pub fn in_use(&self) -> &[PublicKey] {
+        match self {
+            Self::FromFile { in_use, .. } => in_use,
+            _ => self.offered(),
         }
     }
 }
 
 impl Situation {
+    /// The SSH host with the capitals that the source's URL has, which is how Flux looks it up.
+    pub fn host_as_spelled(&self) -> Endpoint {
+        let endpoint = &self.link.url.endpoint;
+        let built = self.desired.build.sync(&self.folder.namespace).source;
+        let source = built.as_ref().or(self.cluster.as_ref().and_then(|cluster| cluster.sync().source.as_ref()));
+        let url = source.and_then(|source| url::Url::parse(source.text("/spec/url")).ok());
+        let host = url.as_ref().and_then(url::Url::host_str).filter(|host| host.eq_ignore_ascii_case(&endpoint.host));
+        Endpoint { host: host.unwrap_or(&endpoint.host).to_owned(), port: endpoint.port }
+    }
+
+    /// Whether the Secret lists the host's current keys in a way that Flux does not understand.
+    pub fn misreads_host_keys(&self, secret: &Secret) -> bool {
+        let text = secret.get_public("known_hosts").unwrap_or_default();
+        known_hosts::is_misread_by_flux(&text, &self.host_as_spelled(), self.host_keys.in_use())
+    }
+
     pub(super) async fn observe_host_keys(&self, session: &Session<'_>) -> Result<HostKeys> {
         let needs_keys = self.link.kind == CredentialKind::Key && !self.link.is_provisional;
         let Some(cluster) = self.cluster.as_ref().filter(|_| needs_keys) else { return Ok(HostKeys::NotNeeded) };
         let endpoint = &self.link.url.endpoint;
         let offered = offered_host_keys(session, &self.request, endpoint);
         if self.request.inputs.known_hosts.is_some() {
-            return offered.await.map(HostKeys::FromFile);
+            let listed = offered.await?;
+            let mut in_use = listed.clone();
+            // The keys are sorted, so those of one type are neighbours.
+            if listed.windows(2).any(|pair| pair[0].algorithm() == pair[1].algorithm()) {
+                let scan =
+                    tokio::time::timeout(SCAN_PATIENCE, session.scan(endpoint, &self.request.options.credential));
+                let scanned = scan.await.ok().and_then(Result::ok).unwrap_or_default();
+                in_use.retain(|key| scanned.contains(key));
+            }
+            return Ok(HostKeys::FromFile { listed, in_use });
         }
         let stored = cluster.secret(self.secret_name()).get_public("known_hosts").unwrap_or_default();
         if known_hosts::keys_for(&stored, endpoint).is_empty() {

@@ -87,7 +87,8 @@ impl Repository {
             let listing = if depth >= Depth::Files { remote.refs().await? } else { Listing::Found(Refs::default()) };
             let named = match &request.options.repository.branch {
                 Some(branch) => Some(branch.to_string()),
-                None => synced_branch.await,
+                // A cluster that has lost its source remembers only a revision, in which a tag looks like a branch.
+                None => synced_branch.await.filter(|name| !is_only_a_tag(&listing, name)),
             };
             let files = match &listing {
                 Listing::Found(refs) => fetch_base(&remote, refs, named.as_deref()).await?,
@@ -133,6 +134,10 @@ impl Repository {
             Listing::Missing(error) | Listing::Denied(error) => Err(error),
         }
     }
+}
+
+fn is_only_a_tag(listing: &Listing, name: &str) -> bool {
+    matches!(listing, Listing::Found(refs) if refs.tags.contains(name) && !refs.heads.contains_key(name))
 }
 
 async fn fetch_base(remote: &Remote, refs: &Refs, branch: Option<&str>) -> Result<Snapshot> {

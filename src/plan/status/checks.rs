@@ -66,7 +66,7 @@ impl Check<'_> {
         let unwell: Vec<Object> =
             state.controllers.iter().filter(|deployment| !health(deployment).ready).cloned().collect();
         match cluster.diagnose(&unwell).await? {
-            Some(cause) => self.status.problems.push(cause.into()),
+            Some(finding) => self.status.problems.push(finding.error.into()),
             None if self.status.controllers.iter().any(|controller| !controller.ready) || !state.follows_git() => {
                 self.mend_by_bootstrap("a controller is missing or scaled to zero", "")
             }
@@ -78,6 +78,9 @@ impl Check<'_> {
                 .chain(sync.both().filter_map(diagnosis::of_flux_object))
                 .map(Problem::from),
         );
+        if sync.kustomization.iter().any(|root| readiness::is_download_stuck(root, jiff::Timestamp::now())) {
+            self.status.problems.push(diagnosis::of_stuck_download(sync.source.as_ref()).into());
+        }
         let never_ran = sync.both().any(|object| readiness::of_flux_object(object) == Readiness::Pending)
             && state.applied_revision().is_none();
         if (never_ran && self.status.problems.is_empty()) || sync.both().any(is_held) {
@@ -151,9 +154,12 @@ impl Check<'_> {
             self.status.skipped.push(error.clone().within("host keys").hint("pass `--known-hosts-file`").into());
         } else if !situation.host_keys.offered().is_empty() {
             let change = guards::host_key_change(situation, self.state);
-            self.status.host_keys_match = Some(change.is_none());
+            let is_misread = situation.misreads_host_keys(&self.state.sync_secret());
+            self.status.host_keys_match = Some(change.is_none() && !is_misread);
             if let Some(guard) = change {
                 self.mend_by_bootstrap(Problem::from(guard.error).problem, " --allow=host-key-change");
+            } else if is_misread {
+                self.mend_by_bootstrap("Flux would not find the host's current key in the Secret's `known_hosts`", "");
             }
         }
     }

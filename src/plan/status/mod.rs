@@ -31,7 +31,7 @@ pub async fn status(session: &Session<'_>, member: &Member, access: Result<Acces
             return Ok(check.status);
         }
     };
-    check.status.tip = repository.state.revision();
+    check.status.tip = repository.state.revision().filter(|_| state.sync().pin().is_none());
     check.status.problems.extend(guards::of_project(&repository.state).err().map(Problem::from));
     match Situation::observe(session, &repository, member, Goal::Status).await {
         Ok(situation) => {

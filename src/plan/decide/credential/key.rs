@@ -2,7 +2,7 @@
 
 use super::{CredentialFacts, CredentialPlan, KeyMaker};
 use crate::credentials::secret::{Note, Secret};
-use crate::credentials::{KeyPair, KeySpec, PublicKey, known_hosts};
+use crate::credentials::{KeyPair, KeySpec, PublicKey};
 use crate::error::{Error, Result};
 use crate::host::DeployKey;
 use crate::plan::mark::Mark;
@@ -87,20 +87,7 @@ impl CredentialFacts<'_> {
         }
 
         let (link, host_keys) = (&self.situation.link, &self.situation.host_keys);
-        let text = wanted.get_public("known_hosts").unwrap_or_default();
-        let known = known_hosts::keys_for(&text, &link.url.endpoint);
-        let must_write = match host_keys {
-            HostKeys::Scanned(offered) => known.is_empty() || known_hosts::contradicts(&known, offered),
-            HostKeys::FromFile(listed) => known != *listed,
-            HostKeys::Unreachable(error) => {
-                plan.warnings.push(format!("the SSH host keys were not checked: {}", error.message));
-                false
-            }
-            HostKeys::NotNeeded => false,
-        };
-        if must_write {
-            wanted.set("known_hosts", &known_hosts::with_keys(&text, &link.url.endpoint, host_keys.offered()));
-        }
+        let known = self.pin_host_keys(wanted, &mut plan.warnings);
         let is_registered_by_user = is_generated && !self.is_hosted();
         // A running cluster must not trade a key that works for one that does not.
         let is_moving = is_new || self.cluster.sync().url().is_none_or(|live| !live.is_equivalent(&link.url));

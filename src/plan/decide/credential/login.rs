@@ -76,6 +76,8 @@ impl CredentialFacts<'_> {
         };
         wanted.set("githubAppID", &app.id.to_string());
         wanted.set("githubAppInstallationID", &app.installation_id.to_string());
+        // Flux refuses a Secret that names the installation in both ways.
+        wanted.remove("githubAppInstallationOwner");
         wanted.set("githubAppPrivateKey", app.private_key.expose_secret());
         match provider.public_host().as_ref() == Some(hostname) {
             true => wanted.remove("githubAppBaseURL"),

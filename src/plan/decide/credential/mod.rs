@@ -1,5 +1,6 @@
 //! The cluster's credential: what the host must know, what the Secret must hold, and what is retired after.
 
+mod host_keys;
 mod key;
 mod login;
 mod retirement;
@@ -11,7 +12,7 @@ use jiff::Timestamp;
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::cluster::ClusterState;
-use crate::credentials::secret::{CredentialKind, Note, Secret};
+use crate::credentials::secret::{CredentialKind, Note, Secret, USERS_TLS_ENTRIES};
 use crate::credentials::{KeyPair, KeySpec};
 use crate::error::{Error, Result};
 use crate::host::Provider;
@@ -32,6 +33,8 @@ pub struct CredentialPlan {
     pub prove: Option<Step>,
     /// Adds the new credential and keeps what the running source still needs.
     pub store: Option<Step>,
+    /// Takes the old host's keys out of `known_hosts`, between the commit and the first fetch from the new host.
+    pub drop_host_keys: Option<Step>,
     pub revoke: Vec<Step>,
     /// Takes what is left of the old credential out of the Secret.
     pub tidy: Vec<Step>,
@@ -74,7 +77,8 @@ impl CredentialFacts<'_> {
         if let Some(manager) = stored.manager() {
             return self.leave_to(manager, &stored);
         }
-        for entry in kind.entries().iter().filter(|_| !stored.exists()) {
+        let tls_entries = USERS_TLS_ENTRIES.iter().filter(|_| kind != CredentialKind::Key);
+        for entry in kind.entries().iter().chain(tls_entries).filter(|_| !stored.exists()) {
             current.get(entry).inspect(|value| wanted.set(entry, value.expose_secret()));
         }
         match kind {
@@ -86,7 +90,7 @@ impl CredentialFacts<'_> {
         if kind != CredentialKind::Key && self.situation.request.options.repository.ca_file.is_some() {
             match &self.situation.request.inputs.certificate_authority {
                 Some(certificates) => wanted.set("ca.crt", certificates),
-                None => wanted.remove("ca.crt"),
+                None => ["ca.crt", "caFile"].into_iter().for_each(|entry| wanted.remove(entry)),
             }
         }
         if kind != CredentialKind::Key && is_on(self.situation.request.options.credential.read_write_key) {
@@ -94,7 +98,9 @@ impl CredentialFacts<'_> {
         }
         self.annotate(&mut wanted);
         self.retire(wanted, &mut plan);
-        if stored.is_immutable() && plan.store.iter().chain(&plan.tidy).any(Step::changes_secret_values) {
+        if stored.is_immutable()
+            && plan.store.iter().chain(&plan.drop_host_keys).chain(&plan.tidy).any(Step::changes_secret_values)
+        {
             return Err(Error::new(format!("{} has to change, but is immutable", stored.id()))
                 .hint("delete it and run the command again, or pass another `--secret-name`"));
         }

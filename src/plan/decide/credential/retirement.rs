@@ -66,6 +66,10 @@ impl CredentialFacts<'_> {
             .iter()
             .filter(|entry| kind != CredentialKind::App && entry.starts_with("githubApp"));
         apps.for_each(|entry| interim.remove(entry));
+        if kind == CredentialKind::App {
+            // With an App, Flux refuses a `password` that has no `username`, such as an old key's passphrase.
+            ["username", "password"].into_iter().for_each(|entry| interim.remove(entry));
+        }
         // Once the Secret no longer holds the old credential, these notes are the only proof that it was ours.
         interim.set_note(Note::Retiring, unmarked);
         interim.set_note(Note::PreviousProject, self.situation.previous.as_ref().map(|(project, _)| project));
@@ -84,9 +88,15 @@ impl CredentialFacts<'_> {
             [Note::KeyPermission, Note::KeySupplied].into_iter().for_each(|note| wanted.set_note(note, None::<&str>));
         }
 
+        let mut after_commit = interim.clone();
+        if let Some(known_hosts) = self.known_hosts_without_old_host(&wanted, &mut plan.warnings) {
+            [&mut after_commit, &mut wanted].into_iter().for_each(|secret| secret.set("known_hosts", &known_hosts));
+        }
+
         plan.needs_fetch = !(plan.register.is_empty() && plan.revoke.is_empty() && wanted.has_same_values(&stored));
         plan.store = write_step(&stored, &interim, mints);
-        plan.tidy.extend(write_step(&interim, &wanted, mints));
+        plan.drop_host_keys = write_step(&interim, &after_commit, mints);
+        plan.tidy.extend(write_step(&after_commit, &wanted, mints));
     }
 
     /// After a change of `--secret-name`. Other sources often share the old Secret, so it goes only with its kind.

@@ -1,7 +1,7 @@
 //! Replacing a credential that works.
 
 use super::{CredentialFacts, KeyMaker};
-use crate::cluster::AwaitFetch;
+use crate::cluster::{Ask, AwaitFetch};
 use crate::credentials::secret::{CredentialKind, Note};
 use crate::error::{Error, Result};
 use crate::plan::observe::{RepositoryState, Situation};
@@ -37,7 +37,7 @@ pub fn rotation(situation: &Situation, repository: &RepositoryState, maker: &Key
         stages.add("Storing it in the cluster", credential.store);
         stages.add(
             "Waiting for the cluster to fetch",
-            [Step::AwaitFetch(AwaitFetch { source, is_new: false, is_applied: false })],
+            [Step::AwaitFetch(AwaitFetch { source, ask: Ask::First, is_applied: false })],
         );
         stages.add("Revoking the old credential", credential.revoke);
         stages.add("Tidying the Secret", credential.tidy);

@@ -3,12 +3,13 @@
 //! On a running cluster Git leads: what the commit needs goes in before it, and Flux does the applying. Bowline
 //! applies only what Flux cannot.
 
+mod confirmation;
 mod objects;
 
 use super::credential::CredentialPlan;
 use super::{secrets, upgrade};
 use crate::cluster::readiness;
-use crate::cluster::{AwaitApplied, AwaitFetch, ClusterState, Verdict, is_held};
+use crate::cluster::{Ask, AwaitApplied, AwaitFetch, ClusterState, Verdict, is_held};
 use crate::credentials::secret::CredentialKind;
 use crate::error::{Error, Result};
 use crate::files::is_below;
@@ -41,6 +42,7 @@ pub struct Install<'a> {
 /// The steps on Secrets and credentials that have to wait for the commit.
 struct Deferred {
     secrets: Vec<Step>,
+    drop_host_keys: Option<Step>,
     needs_fetch: bool,
     revoke: Vec<Step>,
     tidy: Vec<Step>,
@@ -87,6 +89,7 @@ impl Install<'_> {
 
         let deferred = Deferred {
             secrets,
+            drop_host_keys: credential.drop_host_keys,
             needs_fetch,
             revoke: credential.revoke,
             tidy: credential.tidy,
@@ -101,21 +104,24 @@ impl Install<'_> {
         (source, kustomization): (&Object, &Object),
         deferred: Deferred,
     ) -> Result<()> {
-        let Deferred { secrets, needs_fetch, mut revoke, mut tidy, removals } = deferred;
+        let Deferred { secrets, drop_host_keys, needs_fetch, mut revoke, mut tidy, removals } = deferred;
         let (situation, live) = (self.situation, self.cluster.sync());
         let wanted = SyncObjects { source: Some(source.clone()), kustomization: Some(kustomization.clone()) };
         let is_moving = live.source.is_some() && !live.syncs_the_same(&wanted);
         let objects = self.object_steps(&wanted, is_moving, &mut plan.warnings)?;
         let added = self.added_waits(source, &mut plan.warnings);
         let was_held = live.kustomization.as_ref().is_some_and(is_held);
-        let holds = live.kustomization.is_some() && (is_moving || self.old_artifact_would_undo(&objects));
-        let is_synced = live.both().count() == 2 && live.both().all(readiness::is_ready) && !was_held;
+        let holds = live.kustomization.is_some()
+            && (is_moving || self.names_service_account(&wanted) || self.old_artifact_would_undo(&objects));
+        let is_synced = live.both().count() == 2 && live.both().all(readiness::is_healthy) && !was_held;
         let must_sync = !(is_synced && plan.edits.is_empty() && objects.is_empty() && added.is_empty())
             || needs_fetch
             || self.has_leftovers();
 
         let stages = &mut plan.after_commit;
         stages.add("Pausing the sync", (holds && !was_held).then(|| Step::Hold(kustomization.reference())));
+        let may_be_undone = is_moving && self.cluster.follows_git();
+        stages.add("Waiting for a running sync", may_be_undone.then(|| Step::AwaitIdle(kustomization.reference())));
         let in_stage = |stage| objects.iter().filter(move |step| self.stage_of(step) == stage).cloned();
         stages.add("Installing CRDs and roles", in_stage(Turn::Definitions));
         // A CRD that exists may be one that a killed run has only just made.
@@ -128,11 +134,13 @@ impl Install<'_> {
         let controllers: Vec<Step> = secrets.into_iter().chain(in_stage(Turn::Controllers)).collect();
         let title = if controllers.is_empty() { "Waiting for the CRDs" } else { "Installing the controllers" };
         stages.add(title, controllers.into_iter().chain(new_kinds));
+        stages.add("Removing the old host's keys", drop_host_keys);
         stages.add("Installing the sync", in_stage(Turn::CustomResources));
 
         if must_sync {
             let is_applied = objects.iter().filter_map(Step::applied).any(|object| object.id() == source.id());
-            let fetch = AwaitFetch { source: source.clone(), is_new: live.source.is_none(), is_applied };
+            let ask = if live.source.is_some() { Ask::First } else { Ask::IfStalled };
+            let fetch = AwaitFetch { source: source.clone(), ask, is_applied };
             stages.add("Waiting for the cluster to fetch", [Step::AwaitFetch(fetch)]);
             if !is_moving && !was_held {
                 // The old credential is out of use, whatever becomes of the user's own manifests.
@@ -142,7 +150,7 @@ impl Install<'_> {
             let held = situation.consequences.held.iter().filter(|object| object.id() != kustomization.id());
             stages.add("Resuming what an uninstall suspended", held.map(|object| Step::Release(object.reference())));
             stages.add("Resuming the sync", (holds || was_held).then(|| Step::Release(kustomization.reference())));
-            let moved_to = (is_moving && !situation.is_reshaped).then(|| wanted.clone());
+            let moved_to = is_moving.then(|| wanted.clone());
             let root = await_applied(kustomization.reference(), live.kustomization.as_ref(), source, moved_to);
             stages.add(
                 "Waiting for the cluster to apply",
@@ -162,12 +170,15 @@ impl Install<'_> {
             "Waiting for the rollout",
             rollouts.chain(added.into_iter().filter(|step| matches!(step, Step::AwaitRollout(_)))),
         );
-        // The controller that would have let these go has just been removed.
+        if must_sync {
+            self.add_confirmation(stages, source, kustomization);
+        }
+        // Their controller is gone, so remove their finalizers here.
         let orphans = situation.consequences.doomed.iter().map(|object| Step::ReleaseFinalizers(object.reference()));
         stages.add("Removing what is left", orphans.chain(self.unpruned()).chain(removals));
         stages.add("Revoking the old credential", revoke);
         stages.add("Tidying the Secret", tidy);
-        plan.watched = self.deployments().chain([source, kustomization]).map(Object::reference).collect();
+        plan.watched = self.deployments().chain([source, kustomization]).cloned().collect();
         Ok(())
     }
 
@@ -224,7 +235,7 @@ impl Install<'_> {
                 !matches!(found.verdict(deployment), Verdict::Differs { .. })
                     && found.live(deployment).is_some_and(readiness::is_rolled_out)
             };
-            if is_edited || !live.is_some_and(readiness::is_ready) || !deployments.iter().all(is_well) {
+            if is_edited || !live.is_some_and(readiness::is_healthy) || !deployments.iter().all(is_well) {
                 if live.is_some_and(readiness::is_suspended) {
                     warnings.push(format!("the sync of `{name}` is suspended, so it was not waited for"));
                     continue;
@@ -239,5 +250,6 @@ impl Install<'_> {
 
 fn await_applied(kustomization: Object, live: Option<&Object>, source: &Object, moved_to: Option<SyncObjects>) -> Step {
     let last_attempted = live.and_then(|live| live.at("/status/lastAttemptedRevision").as_str()).map(str::to_owned);
-    Step::AwaitApplied { wait: AwaitApplied { kustomization, last_attempted, moved_to }, source: source.reference() }
+    let wait = AwaitApplied { kustomization, ask: Ask::IfStalled, last_attempted, moved_to };
+    Step::AwaitApplied { wait, source: source.reference() }
 }

@@ -2,12 +2,13 @@
 
 use super::{ACCESS_KINDS, Install};
 use crate::cluster::readiness::{self, Readiness};
-use crate::cluster::{Verdict, ownership};
+use crate::cluster::{Verdict, diagnosis, ownership};
 use crate::error::Result;
 use crate::manifests::sync::SyncObjects;
 use crate::manifests::{Object, components};
 use crate::plan::step::Step;
 use crate::plan::{Action, Change, Diff, Place};
+use crate::values::revision;
 use crate::yaml;
 
 impl Install<'_> {
@@ -15,19 +16,36 @@ impl Install<'_> {
     fn is_led_by_git(&self) -> bool {
         let is_failing = |object| matches!(readiness::of_flux_object(object), Readiness::Failed { .. });
         // Applying directly would undo the patches from above, which is worth it only if Flux cannot read any commit.
-        let is_cut_off =
-            |root| matches!(readiness::of_flux_object(root), Readiness::Failed { reason: "ArtifactFailed", .. });
+        let is_cut_off = |root| match readiness::of_flux_object(root) {
+            Readiness::Failed { reason, message } => reason == "ArtifactFailed" && !diagnosis::is_path_missing(message),
+            _ => readiness::is_download_stuck(root, self.situation.now),
+        };
+        let is_cut_off = self.changes_cluster_domain() || self.cluster.sync().kustomization.iter().any(is_cut_off);
         let is_stuck = match self.situation.is_reshaped {
-            true => {
-                !self.situation.desired.edits.is_empty() && self.cluster.sync().kustomization.iter().any(is_cut_off)
-            }
-            false => self.cluster.sync().both().any(is_failing),
+            true => is_cut_off && !self.situation.desired.edits.is_empty(),
+            false => is_cut_off || self.cluster.sync().both().any(is_failing),
         };
         self.cluster.follows_git() && !is_stuck
     }
 
+    /// With a wrong domain kustomize-controller cannot download the commit that corrects it.
+    fn changes_cluster_domain(&self) -> bool {
+        let built = components::from_objects(&self.situation.desired.build.objects);
+        let running = self.cluster.installed.components.as_ref();
+        running.zip(built).is_some_and(|(running, built)| running.cluster_domain != built.cluster_domain)
+    }
+
+    /// Whether the cluster has yet to apply the newest commit of what it follows.
     fn is_lagging(&self) -> bool {
-        self.cluster.applied_revision() != self.repository.revision().as_deref()
+        let sync = self.cluster.sync();
+        let newest = match sync.pin() {
+            Some(_) => sync.source.as_ref().map(|source| readiness::revision(source).to_owned()),
+            None => self.repository.revision(),
+        };
+        match (self.cluster.applied_revision(), newest) {
+            (Some(applied), Some(newest)) => !revision::is_same_commit(applied, &newest),
+            (applied, newest) => applied.is_some() || newest.is_some(),
+        }
     }
 
     /// Whether Git has dropped something that the cluster has not pruned yet.
@@ -41,12 +59,9 @@ impl Install<'_> {
     }
 
     pub(super) fn adoptions(&self) -> Vec<Step> {
-        let live = self
-            .situation
-            .consequences
-            .manifests
-            .iter()
-            .filter_map(|manifest| self.situation.consequences.live(manifest));
+        let found = &self.situation.consequences;
+        let managed = found.manifests.iter().filter(|manifest| *found.verdict(manifest) != Verdict::Exempt);
+        let live = managed.filter_map(|manifest| found.live(manifest));
         live.filter(|live| ownership::handover(live).is_some()).cloned().map(Step::Adopt).collect()
     }
 
@@ -66,10 +81,13 @@ impl Install<'_> {
             let is_sync = wanted.both().any(|sync| sync.id() == object.id());
             let is_direct = !self.is_led_by_git()
                 || (is_sync && is_moving)
+                || (is_sync && object.kind() == "Kustomization" && self.names_service_account(wanted))
+                || (live.is_none() && ownership::is_ignored(object))
                 || (live.is_none() && !is_reshaped && (!has_commit || ACCESS_KINDS.contains(&object.kind())));
             // The dry run does not show the removal of fields that are about to be handed over.
             let may_differ = live.is_some_and(|live| !live.is_crd() && ownership::handover(live).is_some());
             let diff = match verdict {
+                Verdict::Exempt if !(is_sync && is_moving) => continue,
                 Verdict::Same if !(is_direct && may_differ) => continue,
                 _ if is_reshaped && !is_direct && !has_commit && !self.is_lagging() => continue,
                 Verdict::Forbidden(error) if is_direct => return Err(error.clone()),
@@ -100,6 +118,17 @@ impl Install<'_> {
         Ok(steps)
     }
 
+    /// Whether the root Kustomization gains a ServiceAccount, as with `--multitenant`.
+    ///
+    /// Flux would update its own Deployment first. If the new pod then took over before the Kustomization had its
+    /// account, it would apply without any rights, and so could never finish.
+    pub(super) fn names_service_account(&self, wanted: &SyncObjects) -> bool {
+        let has_account =
+            |sync: &SyncObjects| Some(sync.kustomization.as_ref()?.at("/spec/serviceAccountName").is_string());
+        (has_account(self.cluster.sync()), has_account(wanted)) == (Some(false), Some(true))
+            && !self.situation.desired.edits.is_empty()
+    }
+
     /// Controllers that come back up would apply the last artifact before the source has fetched the mended one.
     pub(super) fn old_artifact_would_undo(&self, steps: &[Step]) -> bool {
         let mends =
@@ -115,12 +144,7 @@ impl Install<'_> {
     }
 
     fn removed(&self) -> impl Iterator<Item = &Object> {
-        let is_installed = !self.cluster.controllers.is_empty();
-        self.situation
-            .desired
-            .removed
-            .iter()
-            .filter(move |object| is_installed && !ownership::is_kept_from_pruning(object))
+        self.situation.consequences.leaving.iter().filter(|_| !self.cluster.controllers.is_empty())
     }
 
     pub(super) fn removals(&self) -> impl Iterator<Item = Step> {

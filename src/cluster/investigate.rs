@@ -1,0 +1,107 @@
+//! Reads Deployments, pods, logs and events to find out what holds a wait up.
+
+use futures::future::try_join_all;
+use http::Method;
+
+use super::client::Call;
+use super::{Cluster, diagnosis, readiness};
+use crate::error::{Error, Result};
+use crate::manifests::Object;
+use crate::net::readable_lines;
+
+/// Enough to reach past the usage text that a controller prints beside its complaint.
+const LOG_LINES: usize = 200;
+
+/// Why something is not ready.
+pub struct Finding {
+    pub error: Error,
+    /// Waiting cannot help: a pod crashes on the very arguments that it is meant to have.
+    pub is_final: bool,
+}
+
+/// What one Deployment's pods or events say.
+struct Complaint {
+    text: String,
+    is_final: bool,
+}
+
+impl Cluster {
+    /// Explains the first thing that holds these objects up. Deployments come before the objects that they reconcile.
+    pub async fn diagnose(&self, wanted: &[Object]) -> Result<Option<Finding>> {
+        let live = try_join_all(wanted.iter().map(|named| self.get(named))).await?;
+        let pairs = wanted.iter().zip(&live).filter_map(|(wanted, live)| Some((wanted, live.as_ref()?)));
+        let stuck: Vec<_> =
+            pairs.filter(|(_, live)| live.kind() == "Deployment" && !readiness::is_rolled_out(live)).collect();
+        let complaints = try_join_all(stuck.iter().map(|(wanted, live)| self.complaint(wanted, live))).await?;
+        let failure = self.failure_among(&live.iter().flatten().collect::<Vec<_>>());
+        if stuck.is_empty() || (complaints.iter().all(Option::is_none) && failure.is_some()) {
+            return Ok(failure.map(|error| Finding { error, is_final: false }));
+        }
+
+        let names: Vec<&str> = stuck.iter().map(|(_, deployment)| deployment.name()).collect();
+        let mut error =
+            Error::new(format!("{} {} not ready", names.join(", "), if names.len() == 1 { "is" } else { "are" }));
+        for (name, complaint) in names.iter().zip(&complaints) {
+            let Some(Complaint { text, .. }) = complaint else { continue };
+            if !error.details.iter().any(|earlier| earlier.ends_with(text)) {
+                error.details.push(format!("{name}: {text}"));
+            }
+            error = diagnosis::pod_remedy(text).into_iter().fold(error, Error::hint);
+        }
+        if error.hints.is_empty() {
+            let namespace = stuck[0].1.namespace();
+            error = error.hint(format!("look at `kubectl -n {namespace} describe pods`, or raise `--timeout`"));
+        }
+        Ok(Some(Finding { error, is_final: complaints.iter().flatten().any(|complaint| complaint.is_final) }))
+    }
+
+    fn failure_among(&self, live: &[&Object]) -> Option<Error> {
+        let source = live.iter().copied().find(|object| object.kind() == "GitRepository");
+        let is_downloading = live.iter().any(|object| readiness::downloading_since(object).is_some());
+        let reported = live.iter().copied().find_map(diagnosis::of_flux_object);
+        let stuck_download = is_downloading.then(|| diagnosis::of_stuck_download(source));
+        reported.or(stuck_download).or_else(|| self.last_fault.borrow().clone())
+    }
+
+    async fn complaint(&self, wanted: &Object, live: &Object) -> Result<Option<Complaint>> {
+        let pods = self.list("v1", "Pod", live.namespace(), &readiness::pod_selector(live)).await?;
+        if let Some((pod, text)) = pods.iter().find_map(|pod| Some((pod, diagnosis::pod_complaint(pod)?))) {
+            let log = self.log_of_crashed(pod).await;
+            let bad_argument = diagnosis::bad_argument_in(&log);
+            let has_wanted_arguments =
+                pod.at("/spec/containers/0/args") == wanted.at("/spec/template/spec/containers/0/args");
+            let last_words = readable_lines(bad_argument.or(log.lines().last()).unwrap_or_default());
+            return Ok(Some(Complaint {
+                text: last_words.iter().fold(text.trim_end().to_owned(), |text, line| format!("{text}: {line}")),
+                is_final: bad_argument.is_some() && has_wanted_arguments,
+            }));
+        }
+        let text = match readiness::condition(live, "ReplicaFailure")["message"].as_str() {
+            Some(message) => Some(message.to_owned()),
+            None => self.latest_warning(live).await?,
+        };
+        Ok(text.map(|text| Complaint { text, is_final: false }))
+    }
+
+    /// Empty if no container has crashed, or if this user may not read logs.
+    async fn log_of_crashed(&self, pod: &Object) -> String {
+        let has_crashed = |container: &&serde_json::Value| container["lastState"]["terminated"].is_object();
+        let container = pod.list("/status/containerStatuses").iter().find(has_crashed);
+        let Some(container) = container.and_then(|container| container["name"].as_str()) else { return String::new() };
+        let (namespace, name) = (pod.namespace(), pod.name());
+        let path =
+            format!("/api/v1/namespaces/{namespace}/pods/{name}/log?container={container}&tailLines={LOG_LINES}");
+        let answer =
+            self.call_once(Call::new(Method::GET, &path, None)).await.filter(|answer| answer.status.is_success());
+        answer.and_then(|answer| answer.body.as_str().map(str::to_owned)).unwrap_or_default()
+    }
+
+    async fn latest_warning(&self, deployment: &Object) -> Result<Option<String>> {
+        let events = self.list("v1", "Event", deployment.namespace(), "").await?;
+        let is_about_it = |event: &&Object| {
+            event.at("/type") == "Warning" && event.text("/involvedObject/name").starts_with(deployment.name())
+        };
+        let latest = events.iter().filter(is_about_it).max_by_key(|event| event.text("/lastTimestamp"));
+        Ok(latest.map(|event| format!("{}: {}", event.text("/reason"), event.text("/message"))))
+    }
+}

@@ -1,0 +1,44 @@
+//! Checks that a cluster still syncs after a commit has changed how it syncs.
+//!
+//! The commit was fetched and applied by the old source and the old pods, which proves nothing about the new ones.
+
+use serde_json::Value;
+
+use super::Install;
+use crate::cluster::{Ask, AwaitApplied, AwaitFetch, CORE_CONTROLLERS, Verdict};
+use crate::manifests::Object;
+use crate::plan::stages::Stages;
+use crate::plan::step::Step;
+
+impl Install<'_> {
+    pub(super) fn add_confirmation(&self, stages: &mut Stages, source: &Object, kustomization: &Object) {
+        let controllers = self.deployments().filter(|deployment| CORE_CONTROLLERS.contains(&deployment.name()));
+        let changes =
+            controllers.chain([source]).filter_map(|object| match self.situation.consequences.verdict(object) {
+                Verdict::Differs { before, after } if before["spec"] != after["spec"] => Some((before, after)),
+                _ => None,
+            });
+        let changes: Vec<(&Value, &Value)> = changes.collect();
+        let fetch = |ask| Step::AwaitFetch(AwaitFetch { source: source.clone(), ask, is_applied: false });
+        let apply = |ask| Step::AwaitApplied {
+            wait: AwaitApplied { kustomization: kustomization.reference(), ask, last_attempted: None, moved_to: None },
+            source: source.reference(),
+        };
+        if changes.iter().any(|(before, after)| risky_settings(before) != risky_settings(after)) {
+            stages.add("Checking that the cluster still fetches", [fetch(Ask::First)]);
+            stages.add("Checking that the cluster still applies", [apply(Ask::First)]);
+        } else if !changes.is_empty() {
+            stages.add("Waiting for the sync to settle", [fetch(Ask::IfStalled), apply(Ask::IfStalled)]);
+        }
+    }
+}
+
+/// A source's or Deployment's spec without the interval and the log level, which cannot break a sync.
+fn risky_settings(object: &Value) -> Value {
+    let mut spec = object["spec"].clone();
+    spec["interval"].take();
+    if let Some(arguments) = spec.pointer_mut("/template/spec/containers/0/args").and_then(Value::as_array_mut) {
+        arguments.retain(|argument| !argument.as_str().is_some_and(|text| text.starts_with("--log-level=")));
+    }
+    spec
+}

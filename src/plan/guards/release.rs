@@ -1,0 +1,71 @@
+//! Guards against options that the chosen Flux release does not have.
+
+use serde_json::Value;
+
+use crate::credentials::secret::CredentialKind;
+use crate::error::Error;
+use crate::manifests::Object;
+use crate::plan::Address;
+use crate::plan::observe::{RepositoryState, Situation};
+use crate::values::FluxVersion;
+
+/// Fields of the sync objects, the option that sets each, and the first release that has it.
+const NEWER_FIELDS: [(&str, &str, &str); 2] =
+    [("spec.sparseCheckout", "`--sparse-checkout`", "2.6"), ("spec.provider", "a GitHub App", "2.5")];
+
+/// Checks the GitRepository and the Kustomization against the CRDs that are committed beside them.
+pub(super) fn unsupported_fields(situation: &Situation) -> Option<Error> {
+    let (build, version) = (&situation.desired.build, &situation.desired.components.version);
+    build.sync(&situation.folder.namespace).both().find_map(|object| {
+        let crd = build.objects.iter().find(|crd| crd.defines(object))?;
+        let Some(schema) = schema_for(crd, object) else {
+            return Some(
+                Error::new(format!("Flux {version} does not serve {} as {}", object.kind(), object.api_version()))
+                    .hint(format!("upgrade it by passing `--version={}` or a later one", FluxVersion::OLDEST)),
+            );
+        };
+        let field = first_unknown(&object.0["spec"], &schema["properties"]["spec"], "spec")?;
+        Some(match NEWER_FIELDS.iter().find(|(newer, ..)| *newer == field) {
+            Some((_, option, release)) => {
+                Error::new(format!("{option} needs Flux {release} or later, and this is {version}"))
+                    .hint("pass a later `--version`, or do without it")
+            }
+            None => Error::new(format!("Flux {version} does not accept `{field}` of {}", object.id())).hint(format!(
+                "correct it in `{}` or in your patch, or pass a later `--version`",
+                situation.folder.sync()
+            )),
+        })
+    })
+}
+
+fn schema_for<'a>(crd: &'a Object, object: &Object) -> Option<&'a Value> {
+    let (_, version) = object.api_version().split_once('/')?;
+    let served = crd.list("/spec/versions").iter().find(|found| found["name"] == version && found["served"] == true)?;
+    Some(&served["schema"]["openAPIV3Schema"])
+}
+
+/// The path of the first field that the schema lacks, or whose value is not among its choices.
+fn first_unknown(value: &Value, schema: &Value, path: &str) -> Option<String> {
+    // Flux may substitute a variable before it applies the object.
+    let is_literal = value.as_str().is_some_and(|text| !text.contains("${"));
+    if is_literal && schema["enum"].as_array().is_some_and(|choices| !choices.contains(value)) {
+        return Some(path.to_owned());
+    }
+    let known = schema["properties"].as_object().filter(|_| schema["x-kubernetes-preserve-unknown-fields"] != true)?;
+    value.as_object()?.iter().find_map(|(name, inner)| match known.get(name) {
+        Some(schema) => first_unknown(inner, schema, &format!("{path}.{name}")),
+        None => Some(format!("{path}.{name}")),
+    })
+}
+
+/// Before 2.7, source-controller asks for an App's token without trusting the Secret's certificate authority.
+pub(super) fn app_without_authority(situation: &Situation, repository: &RepositoryState) -> Option<Error> {
+    let version = &situation.desired.components.version;
+    let is_new_app = situation.link.kind == CredentialKind::App && !situation.in_git.sync.uses_github_app();
+    let is_self_hosted = matches!(&repository.address, Address::Hosted { provider, hostname, .. } if provider.public_host().as_ref() != Some(hostname));
+    let has_own_authority = is_self_hosted && situation.request.inputs.certificate_authority.is_some();
+    (is_new_app && has_own_authority && *version < FluxVersion::new(2, 7, 0)).then(|| {
+        Error::new(format!("a GitHub App with `--ca-file` needs Flux 2.7 or later, and this is {version}"))
+            .hint("pass a later `--version`, or use a deploy key or `--token-auth`")
+    })
+}
