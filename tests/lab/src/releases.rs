@@ -83,15 +83,20 @@ impl Releases {
 /// An edit for [`Releases::publish`] that lets every CRD accept any fields.
 ///
 /// Compiling the schemas is most of what an installation costs the API server, so tests that install many times use it.
+/// Real controllers rely on the defaults in the schemas of the kinds that they reconcile, so those stay for them.
 pub fn without_schemas(text: &str) -> String {
     let mut kept = String::new();
-    let mut is_in_schema = false;
+    let (mut is_in_schema, mut keeps_schema) = (false, false);
+    let has_real_controllers = crate::real_controllers().is_some();
     for line in text.lines() {
+        if let Some(plural) = line.strip_prefix("    plural: ") {
+            keeps_schema = has_real_controllers && ["gitrepositories", "kustomizations", "receivers"].contains(&plural);
+        }
         is_in_schema &= line.is_empty() || line.starts_with("      ");
         if !is_in_schema {
             kept.extend([line, "\n"]);
         }
-        if line == "    schema:" {
+        if line == "    schema:" && !keeps_schema {
             kept +=
                 "      openAPIV3Schema:\n        type: object\n        x-kubernetes-preserve-unknown-fields: true\n";
             is_in_schema = true;
