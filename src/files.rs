@@ -1,8 +1,10 @@
-//! A repository's files as the rest of the program reads them, before and after planned edits.
+//! Files as the rest of the program reads them: a repository's tree before and after planned edits, and local files.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
+use std::path::Path;
 
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 
 /// Read access to a tree. Paths are relative to its root, with forward slashes; the root is `""`.
 pub trait Files: Send + Sync {
@@ -74,4 +76,23 @@ impl Files for Edited<'_> {
 /// Text without what editors on Windows add to it.
 pub fn plain_text(text: &str) -> String {
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
+}
+
+/// Reads a file that `flag` named, and stops at `limit` bytes so that a huge or endless one is refused quickly.
+pub fn read_file(path: &Path, flag: &str, limit: usize) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = fs_err::File::open(path).and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes));
+    read.hint(format!("check the path given for `{flag}`"))?;
+    if bytes.len() > limit {
+        return Err(Error::new(format!("`{}` is larger than the limit of {} MiB", path.display(), limit >> 20))
+            .hint(format!("check that `{flag}` names the right file")));
+    }
+    Ok(bytes)
+}
+
+/// As [`read_file`], for text, without a byte order mark or carriage returns.
+pub fn read_text(path: &Path, flag: &str, limit: usize) -> Result<String> {
+    let text = String::from_utf8(read_file(path, flag, limit)?);
+    let text = text.context(format_args!("cannot read `{}`", path.display())).hint("save the file as UTF-8")?;
+    Ok(plain_text(&text))
 }

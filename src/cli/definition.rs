@@ -1,12 +1,11 @@
-//! The commands, each a choice from the options that `settings` declares.
+//! The commands and their flags, made from the library's table of options.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 
-use clap::{Arg, ArgMatches, Command};
+use bowline::{Command, OptionId, Result, Settings, ValueKind};
+use clap::builder::{PossibleValue, StringValueParser, TypedValueParser};
+use clap::{Arg, ArgAction, ArgMatches, ValueHint};
 use clap_complete::Shell;
-
-use crate::host::Provider;
-use crate::settings::options;
 
 const BOOTSTRAP_EXAMPLES: &str = "\
 Examples:
@@ -20,54 +19,96 @@ The token comes from GITHUB_TOKEN, GITLAB_TOKEN or GITEA_TOKEN. On later runs
 an omitted flag keeps the earlier choice, and an empty value undoes it.";
 
 const TEMPLATE: &str = "{about}\n\n{usage-heading} {usage}\n\n{before-help}{all-args}{after-help}";
-const EXIT_STATUS: &str = "Exit status: 0 done, 1 failed or refused, 2 wrong usage, 3 changes are pending.";
+const EXIT_STATUS: &str = "Exit status: 0 done, 1 failed or refused, 2 wrong usage, 3 changes are pending,\n\
+    4 something could not be checked (only with --exit-code).";
 
-/// Finding the cluster's repository again.
-const REACH: [&str; 11] = [
-    "provider",
-    "hostname",
-    "url",
-    "ca-file",
-    "namespace",
-    "known-hosts-file",
-    "private-key-file",
-    "username",
-    "password",
-    "with-bearer-token",
-    "allow-insecure-http",
+const COMMANDS: [(Command, &str, &str); 6] = [
+    (Command::Bootstrap, "bootstrap", "Tie a cluster to a Git repository, or bring it up to date"),
+    (Command::Status, "status", "Compare host, Git and cluster, and change nothing"),
+    (Command::RotateKey, "rotate-key", "Replace the cluster's deploy key or deploy token, without a gap"),
+    (Command::Uninstall, "uninstall", "Remove Flux and revoke its key; workloads and Git stay"),
+    (Command::Render, "render", "Print Flux's manifests; needs no cluster and no host"),
+    (Command::Config, "config", "Print the cluster's settings as a config file"),
 ];
-const APP: [&str; 3] = ["github-app-id", "github-app-installation-id", "github-app-private-key-file"];
-const ANY_RUN: [&str; 4] = ["timeout", "output", "verbose", "no-input"];
-const CHANGING_RUN: [&str; 3] = ["dry-run", "exit-code", "yes"];
-const NEW_KEY: [&str; 4] = ["ssh-key-algorithm", "ssh-ecdsa-curve", "ssh-rsa-bits", "ssh-hostkey-algos"];
 
-/// A command with the options of whole groups, and single ones by name.
-fn subcommand(name: &'static str, about: &'static str, groups: &[&str], names: &[&[&str]]) -> Command {
-    let is_wanted = |option: &&Arg| {
-        let name = options::name_of(option);
-        let is_in_group = option.get_help_heading().is_some_and(|heading| groups.contains(&heading));
-        is_in_group || names.iter().any(|names| names.contains(&name))
-    };
-    let options = options::declaration().get_arguments().filter(is_wanted).cloned();
-    // The command's own options go first, under the heading that clap has for `--help`.
-    let options =
-        options.map(|option| if options::is_of_one_command(&option) { option.help_heading(None) } else { option });
-    Command::new(name).about(about).args(options).args_override_self(true).help_template(TEMPLATE)
+/// What a command line asks for.
+pub enum Invocation {
+    /// `wants_json` is known even if another flag's value is wrong.
+    Run {
+        command: Command,
+        flags: Result<Settings>,
+        wants_json: bool,
+    },
+    Completions(Shell),
 }
 
-pub fn command() -> Command {
-    let provider = Arg::new("provider").value_name("PROVIDER").value_parser(clap::value_parser!(Provider));
-    let bootstrap = Command::new("bootstrap")
-        .about("Tie a cluster to a Git repository, or bring it up to date")
+/// Lists an option's choices for the help and the completions, and leaves checking the value to the library.
+#[derive(Clone)]
+struct AnyText(&'static [&'static str]);
+
+impl TypedValueParser for AnyText {
+    type Value = String;
+
+    fn parse_ref(&self, command: &clap::Command, flag: Option<&Arg>, value: &OsStr) -> Result<String, clap::Error> {
+        StringValueParser::new().parse_ref(command, flag, value)
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
+        (!self.0.is_empty()).then(|| Box::new(self.0.iter().map(PossibleValue::new)) as _)
+    }
+}
+
+fn flag(id: OptionId) -> Arg {
+    let spec = id.spec();
+    let flag = Arg::new(spec.name)
+        .long(spec.name)
+        .short(spec.short)
+        .aliases(spec.alias)
+        .value_name(spec.value_name)
+        // The man pages describe a flag that the short help hides only if it has a long help.
+        .help(spec.help)
+        .long_help(spec.help)
+        .hide_short_help(!spec.is_common)
+        // A command's own options go first, under the heading that clap has for `--help`.
+        .help_heading(spec.commands.contains(&Command::Bootstrap).then_some(spec.group))
+        .action(if spec.is_list { ArgAction::Append } else { ArgAction::Set })
+        .value_parser(AnyText(spec.choices))
+        .value_delimiter(spec.splits_at_commas.then_some(','))
+        .allow_hyphen_values(spec.allows_leading_dash);
+    match spec.kind {
+        ValueKind::Switch => flag.num_args(0..=1).require_equals(true).default_missing_value("true"),
+        ValueKind::File => flag.value_hint(ValueHint::FilePath),
+        ValueKind::Path => flag.value_hint(ValueHint::AnyPath),
+        ValueKind::Program => flag.value_hint(ValueHint::ExecutablePath),
+        _ => flag,
+    }
+}
+
+fn options_of(command: Command) -> impl Iterator<Item = OptionId> {
+    OptionId::all().filter(move |id| id.spec().commands.contains(&command))
+}
+
+fn subcommand((command, name, about): (Command, &'static str, &'static str)) -> clap::Command {
+    let definition = clap::Command::new(name).about(about).args_override_self(true).help_template(TEMPLATE);
+    if command != Command::Bootstrap {
+        return definition.args(options_of(command).map(flag));
+    }
+    let provider = Arg::new("provider")
+        .value_name("PROVIDER")
+        .value_parser(AnyText(OptionId::Provider.spec().choices))
+        .help("The kind of Git host; `git` is any other server");
+    definition
         .before_help(BOOTSTRAP_EXAMPLES)
         .after_help("`--help` lists every option of `flux bootstrap` and more.")
         .after_long_help(EXIT_STATUS)
-        .arg(provider.help("github, gitlab, gitea, or git for any other server").hide_possible_values(true))
-        .args(options::of_bootstrap().filter(|option| options::name_of(option) != "provider").cloned())
-        .args_override_self(true)
-        .help_template(TEMPLATE);
-    let shell = Arg::new("shell").value_name("SHELL").required(true).value_parser(clap::value_parser!(Shell));
-    Command::new("bowline")
+        .arg(provider)
+        .args(options_of(command).filter(|id| *id != OptionId::Provider).map(flag))
+}
+
+pub fn command() -> clap::Command {
+    let shell =
+        Arg::new("shell").value_name("SHELL").help("The shell").required(true).value_parser(clap::value_parser!(Shell));
+    clap::Command::new("bowline")
         .bin_name("bowline")
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .version(env!("CARGO_PKG_VERSION"))
@@ -75,62 +116,54 @@ pub fn command() -> Command {
         .max_term_width(100)
         .subcommand_required(true)
         .arg_required_else_help(true)
-        .subcommands([
-            bootstrap,
-            subcommand(
-                "status",
-                "Compare host, Git and cluster, and change nothing",
-                &["Kubernetes"],
-                &[&REACH, &APP, &ANY_RUN],
-            ),
-            subcommand(
-                "rotate-key",
-                "Replace the cluster's deploy key or deploy token, without a gap",
-                &["Kubernetes"],
-                &[&REACH, &ANY_RUN, &CHANGING_RUN, &NEW_KEY, &["older-than", "allow", "silent"]],
-            ),
-            subcommand(
-                "uninstall",
-                "Remove Flux and revoke its key; workloads and Git stay",
-                &["Kubernetes", "Commit"],
-                &[
-                    &REACH,
-                    &APP,
-                    &ANY_RUN,
-                    &CHANGING_RUN,
-                    &["keep-namespace", "delete-manifests", "only", "force", "allow", "silent"],
-                ],
-            )
-            .mut_arg("pull_request", |option| option.hide(true))
-            .mut_arg("wait_for_merge", |option| option.hide(true)),
-            subcommand(
-                "render",
-                "Print Flux's manifests; needs no cluster and no host",
-                &["Components", "Customisation"],
-                &[&["built", "config", "name", "path", "sync-period", "ca-file", "timeout", "verbose"]],
-            ),
-            subcommand(
-                "config",
-                "Print the cluster's settings as a config file",
-                &["Kubernetes"],
-                &[&["namespace", "timeout"]],
-            ),
-            Command::new("completions").about("Print completions for a shell").arg(shell),
-        ])
+        .subcommands(COMMANDS.map(subcommand))
+        .subcommand(clap::Command::new("completions").about("Print completions for a shell").arg(shell))
 }
 
 /// Parses a command line, or prints help or a complaint and exits.
-pub fn parse(mut arguments: Vec<OsString>) -> ArgMatches {
-    // flux takes flags before its command too.
-    let is_command_flag = |word: &OsString| {
-        word.to_str().is_some_and(|word| word.starts_with('-') && !["-h", "--help", "-V", "--version"].contains(&word))
-    };
-    let command = command();
-    let position = arguments.iter().skip(1).position(|word| command.find_subcommand(word).is_some());
-    if let Some(position) = position.filter(|_| arguments.get(1).is_some_and(is_command_flag)) {
-        arguments[1..=position + 1].rotate_right(1);
+pub fn parse(arguments: Vec<OsString>) -> Invocation {
+    let matches = command().get_matches_from(with_command_first(arguments));
+    let (name, matches) = matches.subcommand().expect("the definition requires a command");
+    match COMMANDS.iter().find(|(_, known, _)| *known == name) {
+        Some((command, ..)) => {
+            let wants_json = matches
+                .try_get_one::<String>("output")
+                .is_ok_and(|format| format.is_some_and(|format| format == "json"));
+            Invocation::Run { command: *command, flags: settings(*command, matches), wants_json }
+        }
+        None => Invocation::Completions(*matches.get_one("shell").expect("the shell is required")),
     }
-    command.get_matches_from(arguments)
+}
+
+fn settings(command: Command, matches: &ArgMatches) -> Result<Settings> {
+    let mut settings = Settings::default();
+    for id in options_of(command) {
+        if let Some(values) = matches.get_many::<String>(id.spec().name) {
+            settings.set_list(id, values)?;
+        }
+    }
+    Ok(settings)
+}
+
+/// flux takes flags before its command too. The command is the first word that is neither a flag nor a flag's value.
+fn with_command_first(mut arguments: Vec<OsString>) -> Vec<OsString> {
+    let takes_next_word = |word: &str| {
+        let is_flag = |id: &OptionId| {
+            let (spec, long) = (id.spec(), word.strip_prefix("--"));
+            long == Some(spec.name)
+                || (long.is_some() && long == spec.alias)
+                || spec.short.is_some_and(|letter| word == format!("-{letter}"))
+        };
+        OptionId::all().find(is_flag).is_some_and(|id| id.spec().kind != ValueKind::Switch)
+    };
+    let mut position = 1;
+    while let Some(flag) = arguments.get(position).and_then(|word| word.to_str()).filter(|word| word.starts_with('-')) {
+        position += if takes_next_word(flag) { 2 } else { 1 };
+    }
+    if position < arguments.len() {
+        arguments[1..=position].rotate_right(1);
+    }
+    arguments
 }
 
 pub fn completions(shell: Shell) -> String {
@@ -141,21 +174,44 @@ pub fn completions(shell: Shell) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-    use crate::settings::Given;
+    use std::collections::BTreeSet;
 
-    fn flags(line: &str) -> Vec<String> {
-        Given::from_matches(parse(line.split(' ').map(OsString::from).collect()).subcommand().unwrap().1).as_flags()
+    use super::*;
+
+    fn parsed(line: &str) -> (Command, Vec<String>) {
+        let Invocation::Run { command, flags, .. } = parse(line.split(' ').map(OsString::from).collect()) else {
+            panic!("{line}")
+        };
+        (command, flags.unwrap().as_flags())
     }
 
     #[test]
-    fn the_definition_is_consistent() {
-        command().debug_assert();
+    fn every_flag_is_distinct_and_described() {
+        for subcommand in command().get_subcommands() {
+            let mut spellings = BTreeSet::from(["help".to_owned(), "h".to_owned()]);
+            for flag in subcommand.get_arguments() {
+                let longs =
+                    flag.get_long().into_iter().chain(flag.get_all_aliases().unwrap_or_default()).map(str::to_owned);
+                for spelling in longs.chain(flag.get_short().map(String::from)) {
+                    assert!(spellings.insert(spelling), "{} has {} twice", subcommand.get_name(), flag.get_id());
+                }
+                assert!(flag.get_help().is_some_and(|help| help.to_string().len() > 8), "{}", flag.get_id());
+            }
+        }
     }
 
     #[test]
     fn flags_stand_anywhere_and_the_last_one_wins() {
-        let expected = ["--provider=github", "--private=false", "--context=b"];
-        assert_eq!(flags("bowline --context a bootstrap --private github --private=false --context=b"), expected);
+        let (_, flags) = parsed("bowline --context a bootstrap --private github --private=false --context=b");
+        assert_eq!(flags, ["--provider=github", "--private=false", "--context=b"]);
+    }
+
+    #[test]
+    fn a_flags_value_is_never_taken_for_the_command() {
+        assert_eq!(
+            parsed("bowline --context uninstall status"),
+            (Command::Status, vec!["--context=uninstall".to_owned()])
+        );
+        assert_eq!(parsed("bowline -n config --verbose status").0, Command::Status);
     }
 }

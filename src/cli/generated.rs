@@ -5,7 +5,6 @@ use std::path::Path;
 use clap_complete::Shell;
 
 use super::definition;
-use crate::settings::schema::schema;
 
 fn files() -> Vec<(String, String)> {
     let shells = [
@@ -16,7 +15,7 @@ fn files() -> Vec<(String, String)> {
     ];
     let mut files =
         Vec::from(shells.map(|(shell, name)| (format!("completions/{name}"), definition::completions(shell))));
-    files.push(("schema/config.json".to_owned(), format!("{:#}\n", schema())));
+    files.push(("schema/config.json".to_owned(), bowline::config_schema()));
     let mut root = definition::command().disable_help_subcommand(true);
     root.build();
     for command in [&root].into_iter().chain(root.get_subcommands()) {
@@ -38,6 +37,26 @@ fn completions_man_pages_and_schema_are_current() {
         assert!(
             fs_err::read_to_string(&path).unwrap() == text,
             "{name} is stale; run `UPDATE_GENERATED=1 cargo test generated`"
+        );
+    }
+}
+
+#[test]
+fn the_man_pages_and_the_schema_describe_every_option() {
+    let files = std::collections::BTreeMap::from_iter(files());
+    let letters =
+        |text: &str| text.replace("\\*(Aq", "").chars().filter(char::is_ascii_alphanumeric).collect::<String>();
+    let pages = letters(
+        &files.iter().filter(|(name, _)| name.starts_with("man/")).map(|(_, text)| &**text).collect::<String>(),
+    );
+    for id in bowline::OptionId::all() {
+        assert!(pages.contains(&letters(id.spec().help)), "no man page describes `--{id}`");
+    }
+    let schema: serde_json::Value = serde_json::from_str(&files["schema/config.json"]).unwrap();
+    for (key, property) in schema["properties"].as_object().unwrap() {
+        assert!(
+            property["description"].as_str().is_some_and(|text| text.len() > 8),
+            "the schema does not describe `{key}`"
         );
     }
 }

@@ -1,108 +1,117 @@
-//! The person at the terminal, or their absence.
+//! The library's frontend for a terminal or a CI log: it shows progress, and asks questions if a person is there.
 
-use std::cell::RefCell;
 use std::io::IsTerminal;
-use std::str::FromStr;
+use std::sync::atomic::{AtomicBool, Ordering};
 
+use bowline::{
+    Detail, Environment, Error, ErrorKind, Event, Frontend, Goal, OptionId, Preview, Question, Request, Result,
+    SecretString, Token, TokenWanted,
+};
 use dialoguer::{Confirm, Input, Password};
-use secrecy::SecretString;
 
-use super::environment::Environment;
-use crate::error::{Context, Error, Result};
-use crate::net::Deadline;
-use crate::plan::{Event, Goal, Guard, Operator, Plan};
-use crate::report::{self, Detail, Progress, Stream};
-use crate::settings::options::RunFlags;
-use crate::settings::{Given, is_on};
-use crate::values::ClusterName;
-
-const DECLINED: &str = "declined, so nothing was changed";
+use super::output::Stream;
+use super::progress::Progress;
+use super::tokens;
 
 pub struct Terminal {
     pub is_interactive: bool,
-    pub deadline: Deadline,
-    /// What was typed at prompts, as the flags that would say the same.
-    pub answers: RefCell<Given>,
+    pub progress: Progress,
+    /// Whether `--yes` has answered the question about the plan.
     is_confirmed: bool,
-    progress: Progress,
+    is_waiting_for_input: AtomicBool,
+    environment: Environment,
 }
 
 impl Terminal {
-    pub fn new(flags: &RunFlags, environment: &Environment, deadline: Deadline) -> Self {
-        let is_live = environment.is_watched() && !is_on(flags.no_input);
+    pub fn new(request: &Request, environment: Environment) -> Self {
+        let is_on = |option| request.settings().is_on(option);
+        let is_ci = std::env::var_os("CI").is_some_and(|value| !value.is_empty());
+        let is_live = !is_ci && std::io::stderr().is_terminal() && !is_on(OptionId::NoInput);
         Self {
             is_interactive: is_live && std::io::stdin().is_terminal(),
-            deadline,
-            answers: RefCell::default(),
-            is_confirmed: is_on(flags.yes) || is_on(flags.silent),
-            progress: Progress::new(is_live, is_on(flags.verbose)),
+            progress: Progress::new(is_live, is_on(OptionId::Verbose), request.cluster_count()),
+            is_confirmed: is_on(OptionId::Yes) || is_on(OptionId::Silent),
+            is_waiting_for_input: AtomicBool::new(false),
+            environment,
         }
     }
 
-    /// Time at a prompt does not count against `--timeout`.
-    fn prompt<T>(&self, ask: impl FnOnce() -> dialoguer::Result<T>) -> Result<T> {
-        let began = std::time::Instant::now();
-        let answer = self.progress.pause(ask);
-        self.deadline.extend(began.elapsed());
-        answer.context("no answer at the prompt")
+    pub fn is_waiting_for_input(&self) -> bool {
+        self.is_waiting_for_input.load(Ordering::Relaxed)
     }
 
-    /// Asks for the value of a flag until it is valid; nothing if there is nobody to ask.
-    pub fn ask<T: FromStr<Err: std::fmt::Display>>(&self, flag: &str, question: &str) -> Result<Option<T>> {
-        if !self.is_interactive {
-            return Ok(None);
-        }
-        let check = |text: &String| text.trim().parse::<T>().map(drop).map_err(|error| error.to_string());
-        let text: String = self.prompt(|| Input::new().with_prompt(question).validate_with(check).interact_text())?;
-        self.answers.borrow_mut().set(flag, text.trim());
-        Ok(text.trim().parse().ok())
-    }
-
-    pub fn ask_secret(&self, question: &str) -> Result<Option<SecretString>> {
-        let ask = || self.prompt(|| Password::new().with_prompt(question).interact()).map(SecretString::from);
-        self.is_interactive.then(ask).transpose()
-    }
-
-    /// No if there is nobody to ask.
-    pub fn confirm(&self, question: &str) -> Result<bool> {
-        let ask = || Confirm::new().with_prompt(question).default(false).wait_for_newline(true).interact();
-        Ok(self.is_interactive && self.prompt(ask)?)
-    }
-}
-
-impl Operator for Terminal {
-    fn tell(&self, cluster: Option<&str>, event: Event<'_>) {
-        self.progress.show(cluster, event);
-    }
-
-    fn can_answer(&self) -> bool {
-        self.is_interactive
-    }
-
-    fn cluster_name(&self) -> Result<Option<ClusterName>> {
-        let earlier = self.answers.borrow().values("name").next().and_then(|name| name.parse().ok());
-        earlier.map_or_else(|| self.ask("name", "Cluster name, for clusters/NAME"), |name| Ok(Some(name)))
-    }
-
-    fn wave_through(&self, guard: &Guard) -> Result<()> {
-        if !self.is_interactive {
-            return Err(guard.error.clone());
-        }
-        self.progress.say(&report::guard_text(&guard.error));
-        let declined = Error { hints: guard.error.hints.clone(), ..Error::new(DECLINED) };
-        self.confirm("Go on all the same?")?.then_some(()).ok_or(declined)
-    }
-
-    fn approve(&self, plan: &Plan, goal: Goal) -> Result<()> {
-        self.progress.say(&format!("{}\n", report::plan_text(plan, Detail::Names, Stream::Stderr)));
+    /// Shows the plan, and fails unless it may be carried out.
+    pub fn approve(&self, preview: &Preview, goal: Goal) -> Result<()> {
+        self.progress.say(&format!("{}\n", preview.text(Detail::Names, Stream::Stderr.style())));
         let question = if goal == Goal::Uninstall { "Remove Flux?" } else { "Make these changes?" };
         match (self.is_confirmed, self.is_interactive) {
-            (false, true) if !self.confirm(question)? => Err(Error::new(DECLINED)),
+            (false, true) if !self.confirm(question)? => Err(Error::refused("declined, so nothing was changed")),
             (false, false) if goal == Goal::Uninstall => {
-                Err(Error::new("removing Flux needs your consent, and there is no terminal to ask at")
+                Err(Error::refused("removing Flux needs your consent, and there is no terminal to ask at")
                     .hint("pass `--yes`"))
             }
             _ => Ok(()),
         }
+    }
+
+    fn wait_for_input<T>(&self, wait: impl FnOnce() -> T) -> T {
+        self.is_waiting_for_input.store(true, Ordering::Relaxed);
+        let result = wait();
+        self.is_waiting_for_input.store(false, Ordering::Relaxed);
+        result
+    }
+
+    fn prompt<T>(&self, ask: impl FnOnce() -> dialoguer::Result<T>) -> Result<T> {
+        self.wait_for_input(|| self.progress.pause(ask)).map_err(|dialoguer::Error::IO(cause)| match cause.kind() {
+            std::io::ErrorKind::Interrupted => Error::new("the run was interrupted").with_kind(ErrorKind::Cancelled),
+            _ => Error::new(format!("no answer at the prompt: {cause}")),
+        })
+    }
+}
+
+impl Frontend for Terminal {
+    fn show(&self, cluster: Option<&str>, event: Event<'_>) {
+        self.progress.show(cluster, event);
+    }
+
+    fn is_interactive(&self) -> bool {
+        self.is_interactive
+    }
+
+    fn ask(&self, question: &Question<'_>) -> Result<String> {
+        let check = |answer: &String| (question.check)(answer).map_err(|error| error.message);
+        let input = Input::new().with_prompt(question.text).validate_with(check);
+        // An empty answer goes to the check, which says why the question comes again.
+        let input = match question.default {
+            Some(default) => input.default(default.to_owned()),
+            None => input.allow_empty(true),
+        };
+        self.prompt(|| input.interact_text())
+    }
+
+    fn ask_secret(&self, question: &str) -> Result<SecretString> {
+        self.prompt(|| Password::new().with_prompt(question).interact()).map(SecretString::from)
+    }
+
+    fn confirm(&self, question: &str) -> Result<bool> {
+        self.prompt(|| Confirm::new().with_prompt(question).default(false).wait_for_newline(true).interact())
+    }
+
+    fn confirm_guard(&self, guard: &Error) -> Result<bool> {
+        let (style, label) =
+            (Stream::Stderr.style(), console::style("careful: ").for_stderr().yellow().bold().to_string());
+        let details = guard.details.iter().map(|detail| style.labelled("  ", detail));
+        self.progress.say(&[style.labelled(&label, &guard.message)].into_iter().chain(details).collect::<String>());
+        self.confirm("Go on all the same?")
+    }
+
+    fn find_token(&self, wanted: &TokenWanted<'_>) -> Option<Token> {
+        self.wait_for_input(|| tokens::find(&self.environment, wanted))
+    }
+
+    /// An uninstall has had its consent by now, so the question is the usual one.
+    fn approve_changed_plan(&self, preview: &Preview) -> Result<()> {
+        self.progress.say("The plan has changed since it was shown:\n");
+        self.approve(preview, Goal::Bootstrap)
     }
 }

@@ -1,7 +1,8 @@
 //! Requests to the API server, with retries and errors that name the context.
 
-use std::cell::{Cell, RefCell};
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError};
 
 use bytes::Bytes;
 use http::{Method, StatusCode, header};
@@ -10,9 +11,9 @@ use serde_json::Value;
 
 use super::connect::login_failure;
 use super::resources::Resources;
-use crate::error::{Context, Error, Result};
-use crate::manifests::Object;
-use crate::net::backoff;
+use crate::error::{Context, Error, ErrorKind, Result};
+use crate::net::{Deadline, backoff};
+use crate::object::Object;
 
 const JSON: &str = "application/json";
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
@@ -24,8 +25,10 @@ pub struct Cluster {
     pub(super) client: kube::Client,
     pub(super) resources: Resources,
     /// The latest failure that a wait saw. A controller clears its own while it tries again.
-    pub(super) last_fault: RefCell<Option<Error>>,
-    has_answered: Cell<bool>,
+    last_fault: Mutex<Option<Error>>,
+    /// Why the latest request failed, if the server did not answer it.
+    connection_failure: Mutex<Option<Error>>,
+    has_answered: AtomicBool,
     pub context: String,
     pub server: String,
 }
@@ -82,7 +85,7 @@ impl Answer {
         self.body["message"].as_str().map_or_else(|| self.status.to_string(), str::to_owned)
     }
 
-    fn is_passing(&self) -> bool {
+    fn is_transient(&self) -> bool {
         match self.status.as_u16() {
             429 | 502..=504 => true,
             // The server also answers 500 to a manifest that does not fit its schema.
@@ -97,10 +100,38 @@ impl Cluster {
         Self {
             client,
             resources: Resources::default(),
-            last_fault: RefCell::default(),
-            has_answered: Cell::new(false),
+            last_fault: Mutex::default(),
+            connection_failure: Mutex::default(),
+            has_answered: AtomicBool::new(false),
             context,
             server,
+        }
+    }
+
+    pub(super) fn remember_fault(&self, fault: Option<Error>) {
+        *self.last_fault.lock().unwrap_or_else(PoisonError::into_inner) = fault;
+    }
+
+    pub(super) fn last_fault(&self) -> Option<Error> {
+        self.last_fault.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Runs work on the cluster until the deadline. If the server was unreachable then, the error says why.
+    pub async fn limit<T>(
+        &self,
+        deadline: &Deadline,
+        what: String,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        deadline.limit(what, work).await.map_err(|error| self.with_connection_failure(error))
+    }
+
+    pub fn with_connection_failure(&self, error: Error) -> Error {
+        match self.connection_failure.lock().unwrap_or_else(PoisonError::into_inner).as_ref() {
+            Some(cause) if error.kind == ErrorKind::Timeout => {
+                error.details([format!("the last request failed: {}", cause.message)])
+            }
+            _ => error,
         }
     }
 
@@ -113,16 +144,18 @@ impl Cluster {
         let request = call.request()?;
         for (attempt, pause) in (1..).zip(backoff()) {
             match self.send_once(request.clone()).await {
-                Ok(answer) if !answer.is_passing() || attempt >= ATTEMPTS_WHEN_BUSY => return Ok(answer),
+                Ok(answer) if !answer.is_transient() || attempt >= ATTEMPTS_WHEN_BUSY => return Ok(answer),
                 Ok(answer) => {
                     let asked = answer.body["details"]["retryAfterSeconds"].as_u64().unwrap_or(0);
                     tokio::time::sleep(pause.max(std::time::Duration::from_secs(asked))).await;
                 }
                 Err(error) => {
-                    let is_absent = attempt >= ATTEMPTS_WHEN_UNREACHABLE && !self.has_answered.get();
+                    let is_absent = attempt >= ATTEMPTS_WHEN_UNREACHABLE && !self.has_answered.load(Ordering::Relaxed);
                     if is_absent || matches!(error, kube::Error::Auth(_)) {
                         return Err(login_failure(&error).within(format_args!("cannot reach {self}")));
                     }
+                    *self.connection_failure.lock().unwrap_or_else(PoisonError::into_inner) =
+                        Some(login_failure(&error));
                     tokio::time::sleep(pause).await;
                 }
             }
@@ -138,7 +171,8 @@ impl Cluster {
     async fn send_once(&self, request: http::Request<Bytes>) -> kube::Result<Answer> {
         let (head, body) = self.client.send(request.map(Into::into)).await?.into_parts();
         let bytes = body.collect().await?.to_bytes();
-        self.has_answered.set(true);
+        self.has_answered.store(true, Ordering::Relaxed);
+        self.connection_failure.lock().unwrap_or_else(PoisonError::into_inner).take();
         let body = serde_json::from_slice(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
         Ok(Answer { status: head.status, body })
     }
@@ -146,13 +180,15 @@ impl Cluster {
     pub(super) fn refusal(&self, answer: &Answer) -> Error {
         let error = Error::new(format!("kube context `{}`: {}", self.context, answer.message()));
         match answer.status {
-            StatusCode::UNAUTHORIZED => {
-                error.hint("the cluster rejects your credentials; log in again or check `--context`")
-            }
-            StatusCode::FORBIDDEN => {
-                error.hint("use a `--context` with cluster-admin rights, or have that right granted")
-            }
-            _ => error,
+            StatusCode::UNAUTHORIZED => error
+                .with_kind(ErrorKind::Auth)
+                .hint("the cluster rejects your credentials; log in again or check `--context`"),
+            StatusCode::FORBIDDEN => error
+                .with_kind(ErrorKind::Auth)
+                .hint("use a `--context` with cluster-admin rights, or have that right granted"),
+            StatusCode::CONFLICT => error.with_kind(ErrorKind::Conflict),
+            status if status.is_client_error() => error.with_kind(ErrorKind::Refused),
+            _ => error.with_kind(ErrorKind::Unreachable),
         }
     }
 

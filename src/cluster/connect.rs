@@ -10,10 +10,9 @@ use kube::{Client, Config};
 use secrecy::ExposeSecret;
 
 use super::Cluster;
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, ErrorKind, Result};
 use crate::net::DirectPorts;
-use crate::settings::options::KubeFlags;
-use crate::settings::{chosen, is_on};
+use crate::settings::{FileInput, KubeOptions, chosen, is_on};
 
 const HINT: &str = "check that `kubectl get namespaces` works, or pass `--kubeconfig` and `--context`";
 
@@ -30,7 +29,7 @@ pub struct KubeEnvironment {
 
 impl Cluster {
     /// Sends nothing to the cluster, but may run an exec plugin, so it blocks.
-    pub fn connect(flags: &KubeFlags, environment: &KubeEnvironment) -> Result<Self> {
+    pub fn connect(flags: &KubeOptions, environment: &KubeEnvironment) -> Result<Self> {
         let (context, mut config) = configure(flags, environment).hint(HINT)?;
         override_user(&mut config.auth_info, flags)?;
         if let Some(exec) = config.auth_info.exec.as_mut().filter(|_| !environment.is_interactive) {
@@ -45,12 +44,11 @@ impl Cluster {
     }
 }
 
-fn configure(flags: &KubeFlags, environment: &KubeEnvironment) -> Result<(String, Config)> {
-    let named = chosen(&flags.kubeconfig);
-    let files: Vec<&PathBuf> = match named {
-        Some(file) => vec![file],
+fn configure(flags: &KubeOptions, environment: &KubeEnvironment) -> Result<(String, Config)> {
+    let files: Vec<FileInput> = match chosen(&flags.kubeconfig) {
+        Some(file) => vec![file.clone()],
         // kubectl skips the files of KUBECONFIG that do not exist.
-        None => environment.files.iter().filter(|file| file.exists()).collect(),
+        None => environment.files.iter().filter(|file| file.exists()).cloned().map(FileInput::Path).collect(),
     };
     if files.is_empty() && chosen(&flags.server).is_none() {
         if environment.is_in_pod {
@@ -61,7 +59,11 @@ fn configure(flags: &KubeFlags, environment: &KubeEnvironment) -> Result<(String
     }
     let mut merged = Kubeconfig::default();
     for file in files {
-        let read = Kubeconfig::read_from(file).and_then(|mut next| {
+        let (read, origin) = match &file {
+            FileInput::Path(path) => (Kubeconfig::read_from(path), format!(" `{}`", path.display())),
+            FileInput::Content(text) => (Kubeconfig::from_yaml(text), String::new()),
+        };
+        let read = read.and_then(|mut next| {
             // kubectl writes an empty name, and takes the first that is not.
             next.current_context.take_if(|name| name.is_empty());
             merged.merge(next)
@@ -69,7 +71,7 @@ fn configure(flags: &KubeFlags, environment: &KubeEnvironment) -> Result<(String
         // A YAML error goes on to quote the file, which holds credentials.
         merged = read.map_err(|error| {
             let cause = error.to_string().lines().next().unwrap_or_default().to_owned();
-            Error::new(format!("cannot read the kubeconfig `{}`: {cause}", file.display()))
+            Error::new(format!("cannot read the kubeconfig{origin}: {cause}"))
         })?;
     }
     let (context, selected) = select(merged, flags)?;
@@ -84,7 +86,7 @@ fn configure(flags: &KubeFlags, environment: &KubeEnvironment) -> Result<(String
 }
 
 /// Narrows a kubeconfig to one context, with the flags that override its cluster.
-fn select(all: Kubeconfig, flags: &KubeFlags) -> Result<(String, Kubeconfig)> {
+fn select(all: Kubeconfig, flags: &KubeOptions) -> Result<(String, Kubeconfig)> {
     let missing = |what: &str, name: &str, known: Vec<&str>| {
         Error::new(format!("the kubeconfig has no {what} `{name}`")).details([format!("it has: {}", known.join(", "))])
     };
@@ -111,7 +113,7 @@ fn select(all: Kubeconfig, flags: &KubeFlags) -> Result<(String, Kubeconfig)> {
     cluster.server = chosen(&flags.server).or(cluster.server.as_ref()).map(with_scheme);
     cluster.tls_server_name = chosen(&flags.tls_server_name).cloned().or(cluster.tls_server_name);
     if let Some(file) = chosen(&flags.certificate_authority) {
-        (cluster.certificate_authority, cluster.certificate_authority_data) = (Some(file.clone()), None);
+        (cluster.certificate_authority, cluster.certificate_authority_data) = (Some(file.display().to_string()), None);
         cluster.insecure_skip_tls_verify = None;
     }
     if let Some(switch) = flags.insecure_skip_tls_verify {
@@ -123,7 +125,15 @@ fn select(all: Kubeconfig, flags: &KubeFlags) -> Result<(String, Kubeconfig)> {
         return Err(missing("user", user, all.auth_infos.iter().map(|user| &*user.name).collect()));
     }
 
-    let name = name.cloned().unwrap_or("(none)".to_owned());
+    // Without a context, the cluster goes by its server's address.
+    let address = cluster
+        .server
+        .as_deref()
+        .unwrap_or_default()
+        .split('/')
+        .nth(2)
+        .and_then(|authority| authority.rsplit('@').next());
+    let name = name.cloned().unwrap_or(address.unwrap_or_default().to_owned());
     let selected = Kubeconfig {
         clusters: vec![NamedCluster { name: context.cluster.clone(), cluster: Some(cluster), ..Default::default() }],
         auth_infos: users,
@@ -134,16 +144,16 @@ fn select(all: Kubeconfig, flags: &KubeFlags) -> Result<(String, Kubeconfig)> {
     Ok((name, selected))
 }
 
-fn override_user(user: &mut AuthInfo, flags: &KubeFlags) -> Result<()> {
+fn override_user(user: &mut AuthInfo, flags: &KubeOptions) -> Result<()> {
     if let Some(token) = flags.token.as_ref().filter(|token| !token.0.expose_secret().is_empty()) {
         (user.token, user.token_file, user.exec, user.auth_provider) = (Some(token.0.clone()), None, None, None);
         (user.username, user.password) = (None, None);
     }
     if let Some(file) = chosen(&flags.client_certificate) {
-        (user.client_certificate, user.client_certificate_data) = (Some(file.clone()), None);
+        (user.client_certificate, user.client_certificate_data) = (Some(file.display().to_string()), None);
     }
     if let Some(file) = chosen(&flags.client_key) {
-        (user.client_key, user.client_key_data) = (Some(file.clone()), None);
+        (user.client_key, user.client_key_data) = (Some(file.display().to_string()), None);
     }
     user.impersonate = chosen(&flags.as_user).cloned().or(user.impersonate.take());
     user.impersonate_uid = chosen(&flags.as_uid).cloned().or(user.impersonate_uid.take());
@@ -181,12 +191,13 @@ pub(super) fn login_failure(error: &kube::Error) -> Error {
     match error {
         kube::Error::Auth(kube::client::AuthError::AuthExecRun { out, .. }) => {
             Error::new(format!("its exec plugin failed ({})", out.status))
+                .with_kind(ErrorKind::Auth)
                 .details(String::from_utf8_lossy(&out.stderr).lines())
         }
         // Each layer of the client wraps the cause in its own name.
         kube::Error::Service(outer) => {
             let causes = std::iter::successors(outer.source(), |cause| cause.source());
-            Error::from_cause(causes.last().unwrap_or(&**outer))
+            Error::from_cause(causes.last().unwrap_or(&**outer)).with_kind(ErrorKind::Unreachable)
         }
         other => Error::from_cause(other),
     }

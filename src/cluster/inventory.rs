@@ -3,9 +3,11 @@
 use futures::future::try_join_all;
 
 use super::Cluster;
-use super::resources::{CRD_API, NETWORKING_API, RBAC_API, Resource};
+use super::resources::{CRD_API, NETWORKING_API, RBAC_API};
 use crate::error::Result;
-use crate::manifests::Object;
+use crate::object::Object;
+use crate::state::crds::{served_types, storage_version};
+use crate::state::{Inventory, readiness};
 
 const KINDS: [(&str, &str); 8] = [
     (CRD_API, "CustomResourceDefinition"),
@@ -19,28 +21,6 @@ const KINDS: [(&str, &str); 8] = [
 ];
 
 const DELETING_CONTROLLERS: [&str; 2] = ["kustomize-controller", "helm-controller"];
-
-/// Everything that an uninstall touches.
-#[derive(Debug, Clone, Default)]
-pub struct Inventory {
-    pub namespace: Option<Object>,
-    /// The objects that the installation made.
-    pub parts: Vec<Object>,
-    /// The objects of Flux's kinds, in all namespaces.
-    pub instances: Vec<Object>,
-    /// The pods of the controllers that prune.
-    pub pods: Vec<Object>,
-}
-
-/// The API version and kind of each version that a CRD serves.
-pub fn served_types(crd: &Object) -> impl Iterator<Item = (String, String)> {
-    Resource::defined_by(crd).map(|resource| (resource.api_version, resource.kind))
-}
-
-pub fn storage_version(crd: &Object) -> &str {
-    let stored = crd.list("/spec/versions").iter().find(|version| version["storage"] == true);
-    stored.and_then(|version| version["name"].as_str()).unwrap_or_default()
-}
 
 fn labels_of(namespace: &str) -> String {
     format!("app.kubernetes.io/part-of=flux,app.kubernetes.io/instance={namespace}")
@@ -86,7 +66,7 @@ impl Cluster {
             self.delete(pod).await?;
             self.wait_until_gone(pod).await
         };
-        let labels = super::readiness::pod_selector(object);
+        let labels = readiness::pod_selector(object);
         if labels.is_empty() {
             return remove(object).await;
         }

@@ -3,11 +3,12 @@
 use futures::future::try_join_all;
 use http::Method;
 
+use super::Cluster;
 use super::client::Call;
-use super::{Cluster, diagnosis, readiness};
-use crate::error::{Error, Result};
-use crate::manifests::Object;
+use crate::error::{Error, ErrorKind, Result};
 use crate::net::readable_lines;
+use crate::object::Object;
+use crate::state::{diagnosis, readiness};
 
 /// Enough to reach past the usage text that a controller prints beside its complaint.
 const LOG_LINES: usize = 200;
@@ -40,7 +41,8 @@ impl Cluster {
 
         let names: Vec<&str> = stuck.iter().map(|(_, deployment)| deployment.name()).collect();
         let mut error =
-            Error::new(format!("{} {} not ready", names.join(", "), if names.len() == 1 { "is" } else { "are" }));
+            Error::new(format!("{} {} not ready", names.join(", "), if names.len() == 1 { "is" } else { "are" }))
+                .with_kind(ErrorKind::NotReady);
         for (name, complaint) in names.iter().zip(&complaints) {
             let Some(Complaint { text, .. }) = complaint else { continue };
             if !error.details.iter().any(|earlier| earlier.ends_with(text)) {
@@ -60,7 +62,7 @@ impl Cluster {
         let is_downloading = live.iter().any(|object| readiness::downloading_since(object).is_some());
         let reported = live.iter().copied().find_map(diagnosis::of_flux_object);
         let stuck_download = is_downloading.then(|| diagnosis::of_stuck_download(source));
-        reported.or(stuck_download).or_else(|| self.last_fault.borrow().clone())
+        reported.or(stuck_download).or_else(|| self.last_fault())
     }
 
     async fn complaint(&self, wanted: &Object, live: &Object) -> Result<Option<Complaint>> {

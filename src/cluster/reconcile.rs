@@ -5,61 +5,26 @@ use std::time::Duration;
 use serde_json::json;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::readiness::{self, Readiness};
-use super::state::CORE_CONTROLLERS;
-use super::{Cluster, diagnosis};
+use super::Cluster;
 use crate::error::{Error, Result};
-use crate::git::CommitId;
-use crate::manifests::Object;
 use crate::manifests::sync::SyncObjects;
+use crate::object::Object;
+use crate::state::readiness::{self, Readiness, SUSPENDED_BY_BOWLINE};
+use crate::state::{Ask, AwaitApplied, AwaitFetch, CORE_CONTROLLERS, diagnosis};
+use crate::values::CommitId;
 
 const REQUESTED_AT: &str = "reconcile.fluxcd.io/requestedAt";
-const HELD: &str = "bowline/held";
 /// The pause before asking again after each failure. A fault that outlasts them all ends the wait, unless it is
-/// of a kind that passes.
+/// a transient one.
 const PAUSES: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(2), Duration::from_secs(4)];
 /// How long a move waits for a reconcile that was under way. One that takes longer is undone afterwards.
 const LONGEST_WAIT_FOR_IDLE: Duration = Duration::from_secs(60);
-
-/// Whether Bowline suspended this object, in this run or in one that was cut short.
-pub fn is_held(object: &Object) -> bool {
-    object.annotation(HELD).is_some()
-}
-
-/// When a wait asks the controller to reconcile.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Ask {
-    /// The present status is out of date, so only the answer to a new request counts.
-    First,
-    /// The controller is at work already, or has no older status that could be mistaken for the result.
-    IfStalled,
-}
-
-/// A wait for the source to fetch.
-#[derive(Debug, Clone, PartialEq)]
-pub struct AwaitFetch {
-    pub source: Object,
-    pub ask: Ask,
-    /// Whether this run applies the source, so that a reconcile still under way may put the old one back.
-    pub is_applied: bool,
-}
-
-/// A wait for a Kustomization to apply what was fetched.
-#[derive(Debug, Clone, PartialEq)]
-pub struct AwaitApplied {
-    pub kustomization: Object,
-    pub ask: Ask,
-    /// The revision that it last tried before this run. A different one sets it off without being asked.
-    pub last_attempted: Option<String>,
-    /// The sync objects that this run applied, which a reconcile from before the hold may put back as they were.
-    pub moved_to: Option<SyncObjects>,
-}
 
 /// What a status amounts to.
 enum Progress<T> {
     Done(T),
     Waiting,
-    /// The controller has stopped without the wanted result; the error is absent if that may pass.
+    /// The controller has stopped without the wanted result; the error is absent if the cause is transient.
     Stalled(Option<Error>),
 }
 
@@ -79,10 +44,11 @@ impl Request {
 }
 
 impl Cluster {
-    /// Suspends with a mark that a later run recognises, or lifts that again.
-    pub async fn hold(&self, object: &Object, is_held: bool) -> Result<()> {
-        let mark = is_held.then_some("true");
-        let patch = json!({"metadata": {"annotations": {HELD: mark}}, "spec": {"suspend": is_held.then_some(true)}});
+    /// Suspends an object, with an annotation that a later run recognises, or resumes it.
+    pub async fn set_suspended(&self, object: &Object, is_suspended: bool) -> Result<()> {
+        let annotations = json!({SUSPENDED_BY_BOWLINE: is_suspended.then_some("true")});
+        let patch =
+            json!({"metadata": {"annotations": annotations}, "spec": {"suspend": is_suspended.then_some(true)}});
         self.merge(object, "", &patch).await.map(drop)
     }
 
@@ -107,7 +73,7 @@ impl Cluster {
                 }
                 Readiness::Ready => Progress::Done(revision.to_owned()),
                 Readiness::Pending => Progress::Waiting,
-                Readiness::Failed { message, .. } if diagnosis::may_pass(message) => Progress::Stalled(None),
+                Readiness::Failed { message, .. } if diagnosis::is_transient(message) => Progress::Stalled(None),
                 Readiness::Failed { .. } => Progress::Stalled(diagnosis::of_flux_object(source)),
             })
         };
@@ -120,13 +86,13 @@ impl Cluster {
             return Ok(revision);
         }
         // The reconcile from before the move has ended, but the change that it made may have set off another.
-        self.hold(&wait.kustomization, true).await?;
+        self.set_suspended(&wait.kustomization, true).await?;
         self.await_idle(&wait.kustomization).await?;
         let moved = wait.moved_to.clone().unwrap_or_default();
         futures::future::try_join_all(moved.both().map(|object| self.apply(object))).await?;
         let fetch = AwaitFetch { source: moved.source.unwrap_or(source.clone()), ask: Ask::First, is_applied: true };
         let fetched = self.await_fetch(&fetch, None).await?;
-        self.hold(&wait.kustomization, false).await?;
+        self.set_suspended(&wait.kustomization, false).await?;
         self.await_applied_or_undone(wait, source, &fetched).await?.ok_or_else(|| {
             Error::new(format!("something keeps pointing {} back", wait.kustomization.id()))
                 .hint("look for a patch above Flux's folder, or another controller, that sets its source or path")
@@ -167,8 +133,9 @@ impl Cluster {
                 Readiness::Pending => Progress::Waiting,
                 Readiness::Failed { reason, message } => {
                     let is_fresh = was_asked || kustomization.text("/status/lastAttemptedRevision") == fetched;
-                    let may_pass = diagnosis::waits_for_another_object(reason, message) || diagnosis::may_pass(message);
-                    Progress::Stalled(diagnosis::of_flux_object(kustomization).filter(|_| is_fresh && !may_pass))
+                    let is_transient =
+                        diagnosis::waits_for_another_object(reason, message) || diagnosis::is_transient(message);
+                    Progress::Stalled(diagnosis::of_flux_object(kustomization).filter(|_| is_fresh && !is_transient))
                 }
             })
         };
@@ -176,7 +143,7 @@ impl Cluster {
         self.reconcile(&wait.kustomization, ask, judge).await
     }
 
-    /// Watches until `judge` is content. A stalled controller is asked again, since it would wait out its interval.
+    /// Watches until `judge` reports that the wait is over. A stalled controller is asked again, since it would wait out its interval.
     async fn reconcile<T>(
         &self,
         named: &Object,
@@ -195,12 +162,12 @@ impl Cluster {
             diagnosis::of_suspension(&object).map_or(Ok(()), Err)?;
             let is_answer = request.as_mut().is_none_or(|request| request.is_answered_by(&object));
             if is_answer && readiness::of_flux_object(&object) != Readiness::Pending {
-                self.last_fault.replace(diagnosis::of_flux_object(&object));
+                self.remember_fault(diagnosis::of_flux_object(&object));
             }
             // Even a success waits for the answer, or the run would end with its own reconcile still under way.
             match if is_answer { judge(&object, request.is_some()).await? } else { Progress::Waiting } {
                 Progress::Done(result) => {
-                    self.last_fault.take();
+                    self.remember_fault(None);
                     return Ok(result);
                 }
                 Progress::Waiting => ask_at = None,

@@ -9,8 +9,8 @@ use tokio::sync::OnceCell;
 
 use super::Cluster;
 use crate::error::Result;
-use crate::manifests::Object;
 use crate::manifests::sync::{KUSTOMIZE_API, SOURCE_API};
+use crate::object::Object;
 
 pub const CRD_API: &str = "apiextensions.k8s.io/v1";
 pub const RBAC_API: &str = "rbac.authorization.k8s.io/v1";

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::Cluster;
 use super::client::Call;
-use crate::error::{Error, Result};
-use crate::manifests::Object;
+use crate::error::{Error, ErrorKind, Result};
+use crate::object::Object;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Right {
@@ -58,6 +58,7 @@ impl Cluster {
         let identity = self.review("authentication", "SelfSubjectReview", Value::Null).await.ok().flatten();
         let user = identity.as_ref().map_or("", |identity| identity.text("/status/userInfo/username"));
         Err(Error::new(format!("user `{user}` of kube context `{}` lacks rights that this run needs", self.context))
+            .with_kind(ErrorKind::Auth)
             .details(lacking.iter().map(|(right, _)| format!("cannot {right}")))
             .hint("use a `--context` with cluster-admin rights, or have these granted"))
     }

@@ -14,7 +14,7 @@ use super::Cluster;
 use super::resources::escape;
 use super::write::unknown_kind;
 use crate::error::{Context, Error, Result};
-use crate::manifests::Object;
+use crate::object::Object;
 
 /// A watch that is opened just as its CRD appears may stay silent, so silence leads to a new list: soon at first,
 /// then ever more rarely.

@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 
 use super::Cluster;
 use super::client::{Answer, Call};
-use super::ownership::{self, MANAGER};
 use crate::credentials::secret::Secret;
-use crate::error::{Error, Result};
-use crate::manifests::Object;
+use crate::error::{Error, ErrorKind, Result};
 use crate::net::backoff;
+use crate::object::Object;
+use crate::state::ownership::{self, MANAGER};
 
 /// The manager of fields that Git does not hold, such as a request to reconcile.
 const OWN_MANAGER: &str = "bowline";
@@ -61,7 +61,7 @@ impl Cluster {
     }
 
     /// Lets an object go without the controller that would have cleaned up after it.
-    pub async fn release_finalizers(&self, object: &Object) -> Result<()> {
+    pub async fn remove_finalizers(&self, object: &Object) -> Result<()> {
         self.merge(object, "", &json!({"metadata": {"finalizers": null}})).await.map(drop)
     }
 
@@ -80,7 +80,9 @@ impl Cluster {
             }
             live = self.get(observed).await?;
         }
-        Err(Error::new(format!("{} keeps changing on {self}", observed.id())).hint("run the command again"))
+        Err(Error::new(format!("{} keeps changing on {self}", observed.id()))
+            .with_kind(ErrorKind::Conflict)
+            .hint("run the command again"))
     }
 
     /// Stores every object of a CRD again in its storage version, which is then the only one on record.
@@ -115,8 +117,9 @@ impl Cluster {
         if stored.has_same_values(secret) {
             return Ok(Written::AsVersion(stored.version().to_owned()));
         }
-        let error =
-            Error::new(format!("someone else changed {} during this run", secret.id())).hint("run the command again");
+        let error = Error::new(format!("someone else changed {} during this run", secret.id()))
+            .with_kind(ErrorKind::Conflict)
+            .hint("run the command again");
         let holds_ours =
             ["identity", "password"].iter().any(|entry| secret.has(entry) && stored.has_same_entry(secret, entry));
         if holds_ours { Err(error) } else { Ok(Written::Refused(error)) }

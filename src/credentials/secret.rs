@@ -9,11 +9,13 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
 use super::KeyPair;
-use crate::manifests::{Object, ObjectId};
+use crate::object::{Object, ObjectId};
 
 pub const AGE_SECRET: &str = "sops-age";
 /// Our own entry in that Secret, which may also hold the user's keys.
 pub const AGE_ENTRY: &str = "bowline.agekey";
+/// The keys that an earlier `--sops-age-key-file` held and the present one does not.
+pub const EARLIER_AGE_ENTRY: &str = "bowline-earlier.agekey";
 
 /// Entries that Flux reads over HTTPS, and that only users write.
 pub const USERS_TLS_ENTRIES: [&str; 3] = ["caFile", "tls.crt", "tls.key"];
@@ -25,6 +27,8 @@ pub enum CredentialKind {
     Token,
     DeployToken,
     App,
+    /// The source names no Secret, as for a public repository or a cloud identity.
+    Anonymous,
 }
 
 impl CredentialKind {
@@ -37,6 +41,7 @@ impl CredentialKind {
             Self::Token => "token",
             Self::DeployToken => "deploy-token",
             Self::App => "github-app",
+            Self::Anonymous => "none",
         }
     }
 
@@ -45,6 +50,7 @@ impl CredentialKind {
         match self {
             Self::Key => &["identity", "identity.pub", "known_hosts"],
             Self::Token | Self::DeployToken => &["username", "password", "bearerToken", "ca.crt"],
+            Self::Anonymous => &[],
             Self::App => &[
                 "githubAppID",
                 "githubAppInstallationID",
@@ -59,7 +65,7 @@ impl CredentialKind {
 
 /// What is recorded on the sync Secret for later runs, each as an annotation.
 #[derive(Debug, Clone, Copy)]
-pub enum Note {
+pub enum Annotation {
     Provider,
     Hostname,
     Project,
@@ -78,8 +84,8 @@ pub enum Note {
     PreviousProject,
 }
 
-impl Note {
-    fn annotation(self) -> &'static str {
+impl Annotation {
+    fn key(self) -> &'static str {
         match self {
             Self::Provider => "bowline/provider",
             Self::Hostname => "bowline/hostname",
@@ -202,15 +208,15 @@ impl Secret {
         remove_field(&mut self.0.0["metadata"]["annotations"], "kubectl.kubernetes.io/last-applied-configuration");
     }
 
-    pub fn note(&self, note: Note) -> Option<&str> {
-        self.0.annotation(note.annotation())
+    pub fn annotation(&self, annotation: Annotation) -> Option<&str> {
+        self.0.annotation(annotation.key())
     }
 
-    pub fn set_note(&mut self, note: Note, value: Option<impl ToString>) {
+    pub fn set_annotation(&mut self, annotation: Annotation, value: Option<impl ToString>) {
         let annotations = &mut self.0.0["metadata"]["annotations"];
         match value {
-            Some(value) => annotations[note.annotation()] = json!(value.to_string()),
-            None => drop(remove_field(annotations, note.annotation())),
+            Some(value) => annotations[annotation.key()] = json!(value.to_string()),
+            None => drop(remove_field(annotations, annotation.key())),
         }
     }
 

@@ -90,7 +90,7 @@ async fn skip_shallow_list(mut answer: Chunks) -> Result<Chunks, Failure> {
 }
 
 fn cut_off() -> Failure {
-    Failure::new(Kind::Passing, Error::new("the answer was cut off"))
+    Failure::new(Kind::Transient, Error::new("the answer was cut off"))
 }
 
 #[expect(unsafe_code, reason = "libgit2 keeps its transports and its limits in unguarded global variables")]

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use git2::{FileMode, ObjectType, Oid, Repository, Signature, Tree};
 
-use super::CommitId;
 use crate::credentials::Signer;
 use crate::error::{Context, Result};
 use crate::files::Edits;
+use crate::values::CommitId;
 
 #[derive(Debug, Clone)]
 pub struct CommitSpec {

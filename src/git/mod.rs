@@ -18,5 +18,3 @@ pub use refs::Refs;
 pub use remote::{Listing, Remote};
 pub use snapshot::Snapshot;
 pub use transport::Auth;
-
-pub type CommitId = git2::Oid;

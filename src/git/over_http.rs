@@ -5,12 +5,15 @@ use std::sync::OnceLock;
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::{StreamExt, stream};
-use http::header::{ACCEPT, AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE};
+use http::header::{ACCEPT, AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE, USER_AGENT};
 
 use super::transport::{Auth, Chunks, LONGEST_ADVERTISEMENT, Service, Transport};
 use crate::error::{Context, Error};
 use crate::net::{Failure, Http, Kind, Reply, authorization};
 use crate::values::RepositoryUrl;
+
+/// Some servers, Azure DevOps among them, treat a client as Git only if its name starts with `git/`.
+const GIT_AGENT: &str = concat!("git/2.0 (bowline ", env!("CARGO_PKG_VERSION"), ")");
 
 pub struct OverHttp {
     http: Http,
@@ -37,7 +40,7 @@ impl OverHttp {
             Auth::Bearer(token) => request.header(AUTHORIZATION, authorization(None, token)?),
             Auth::Anonymous | Auth::Key(_) | Auth::Agent(_) => request,
         };
-        let request = request.body(body).context("cannot make the request")?;
+        let request = request.header(USER_AGENT, GIT_AGENT).body(body).context("cannot make the request")?;
         self.http.send(&request).await?.successful().map_err(|failure| match (failure.kind, &self.auth) {
             (Kind::Denied, Auth::Basic { .. } | Auth::Bearer(_)) => failure.map(|error| {
                 error.hint("check that the token or password is current, and has the scope and role to read and write this repository")

@@ -118,7 +118,7 @@ impl Transport for OverSsh {
         let chunks = stream::try_unfold(command, |mut command| async {
             match command.output().await {
                 Some(data) => Ok(Some((data, command))),
-                None => Err(Failure::new(Kind::Passing, refusal(&command.complaint, &[]).error)),
+                None => Err(Failure::new(Kind::Transient, refusal(&command.complaint, &[]).error)),
             }
         });
         Ok(chunks.boxed())
@@ -163,11 +163,11 @@ fn refusal(complaint: &[u8], output: &[u8]) -> Failure {
     let kind = if failure.mentions(&absent) {
         Kind::Missing
     } else if words.is_empty() || failure.mentions(&["internal", "try again", "unavailable", "too many"]) {
-        Kind::Passing
+        Kind::Transient
     } else {
         Kind::Denied
     };
-    Failure { kind, ..failure }
+    Failure::new(kind, failure.error)
 }
 
 async fn signature_hash(connection: &Connection, key: &russh::keys::PublicKey) -> Result<Option<HashAlg>, Failure> {
@@ -213,6 +213,6 @@ mod tests {
         assert_eq!(refusal(b"ERROR: Repository not found.\n", b"").kind, Kind::Missing);
         assert_eq!(refusal(b"This deploy key does not have write access", b"").kind, Kind::Denied);
         assert_eq!(refusal(b"", b"0012ERR no access\n").error.details, ["no access"]);
-        assert_eq!(refusal(b"", b"").kind, Kind::Passing);
+        assert_eq!(refusal(b"", b"").kind, Kind::Transient);
     }
 }

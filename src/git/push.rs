@@ -9,10 +9,11 @@ use git2::{PushOptions, RemoteCallbacks, Repository};
 use super::refs::advertise;
 use super::snapshot::Store;
 use super::transport::Service;
-use super::{CommitId, CommitSpec, Remote, Snapshot, bridge, commit};
+use super::{CommitSpec, Remote, Snapshot, bridge, commit};
 use crate::error::{Context, Error, Result};
 use crate::files::Edits;
 use crate::net::{Failure, Kind, readable_lines};
+use crate::values::CommitId;
 
 /// All that libgit2 asks of a server, whatever it advertises.
 const CAPABILITIES: &str = "report-status side-band-64k";
@@ -35,34 +36,33 @@ struct Outgoing {
 }
 
 impl Remote {
-    /// Fails if the login may not push at all. A repository that does not exist yet passes.
+    /// Fails if the login may not push at all. On some hosts this request creates a missing repository, so it is only
+    /// for one that exists.
     pub async fn check_push(&self) -> Result<()> {
-        match self.retry("checking the right to push to").run(|| self.advertised(Service::Push)).await {
-            // Gitea takes this for an attempt to create the missing repository by pushing.
-            Err(failure) if failure.kind == Kind::Missing || failure.mentions(&["push to create"]) => Ok(()),
-            outcome => outcome.map(drop).map_err(advised),
-        }
+        self.retry("checking the right to push to")
+            .run(|| self.advertised(Service::Push))
+            .await
+            .map(drop)
+            .map_err(advised)
     }
 
     /// Puts one commit on top of `base` and moves `branch` to it.
     ///
-    /// The server is told where the branch must be: at `base` if that is its own tip, else nowhere. With `force` it
-    /// may be wherever it is now. Edits that change nothing make no commit.
+    /// The server is told where the branch must be now: at `replaces` if that is given, else at `base` if that is its
+    /// own tip, else nowhere. So no commit that the caller has not seen is ever lost. Edits that change nothing make no
+    /// commit.
     pub async fn push(
         &self,
         base: &Snapshot,
         edits: &Edits,
         commit: &CommitSpec,
         branch: &str,
-        force: bool,
+        replaces: Option<CommitId>,
     ) -> Result<Pushed> {
         base.check_edits(edits)?;
         let outgoing = Arc::new(Outgoing::new(base, edits, commit)?);
         let mut heads: BTreeMap<&str, CommitId> = base.0.iter().map(|tip| (tip.branch.as_str(), tip.commit)).collect();
-        if force {
-            heads.remove(branch);
-            heads.extend(self.tip(branch).await?.map(|tip| (branch, tip)));
-        }
+        heads.extend(replaces.map(|commit| (branch, commit)));
         let (expected, done) = (heads.get(branch).copied(), Pushed::Done(outgoing.commit));
         if expected == Some(outgoing.commit) {
             return Ok(done);
@@ -75,13 +75,13 @@ impl Remote {
             let Err(failure) = retry.attempt(self.send(&outgoing, advertisement.clone(), branch)).await else {
                 return Ok(done);
             };
-            if failure.kind.may_pass() {
+            if failure.kind.is_transient() {
                 retry.pause(failure.clone()).await?;
             }
             match self.tip(branch).await {
                 Ok(tip) if tip == Some(outgoing.commit) => return Ok(done),
                 Ok(tip) if tip != expected => return Ok(Pushed::LostRace),
-                Ok(_) if failure.kind.may_pass() => {}
+                Ok(_) if failure.kind.is_transient() => {}
                 // A new project may not have reached the Git servers yet, and a rival may still hold the lock.
                 Ok(_)
                     if failure.kind == Kind::Missing || failure.mentions(&["lock ref", "to lock", "to update ref"]) =>

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::CommitId;
 use super::transport::Service;
 use crate::error::{Error, Result};
 use crate::net::{Failure, Kind, readable_lines};
+use crate::values::CommitId;
 
 pub const FLUSH: &str = "0000";
 
@@ -23,7 +23,7 @@ impl Refs {
     pub(super) fn parse(mut advertisement: &[u8]) -> Result<Self, Failure> {
         let (mut refs, mut head) = (Self::default(), None);
         while !advertisement.is_empty() {
-            let cut_off = || Failure::new(Kind::Passing, Error::new("the list of refs was cut off"));
+            let cut_off = || Failure::new(Kind::Transient, Error::new("the list of refs was cut off"));
             let (packet, length) = next_packet(advertisement)?.ok_or_else(cut_off)?;
             advertisement = &advertisement[length..];
             let Packet::Line(line) = packet else { continue };

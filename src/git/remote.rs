@@ -10,11 +10,11 @@ use super::over_ssh::OverSsh;
 use super::refs::advertise;
 use super::snapshot::Store;
 use super::transport::{Service, Transport};
-use super::{Auth, CommitId, Refs, Snapshot, bridge};
+use super::{Auth, Refs, Snapshot, bridge};
 use crate::credentials::PublicKey;
 use crate::error::{Error, Result};
 use crate::net::{Deadline, Failure, Http, Kind, Retry};
-use crate::values::RepositoryUrl;
+use crate::values::{CommitId, RepositoryUrl};
 
 /// Clones share their connection.
 #[derive(Clone)]
@@ -70,13 +70,13 @@ impl Remote {
                 Ok(snapshot) => return Ok(snapshot),
                 Err(failure) => failure,
             };
-            if failure.kind.may_pass() {
+            if failure.kind.is_transient() {
                 retry.pause(failure.clone()).await?;
             }
             // A server may refuse a commit that is no longer a tip, and each has its own way of saying so.
             let Ok(refs) = self.list().await else { return Err(failure.error) };
             (tip, capabilities) = (refs.heads.get(branch).copied(), refs.capabilities);
-            if tip == Some(commit) && !failure.kind.may_pass() {
+            if tip == Some(commit) && !failure.kind.is_transient() {
                 return Err(failure.error);
             }
         }

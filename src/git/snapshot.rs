@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use git2::{FileMode, ObjectType, Repository, RepositoryInitOptions, Tree, TreeEntry};
+use git2::{FileMode, ObjectType, Oid, Repository, RepositoryInitOptions, TreeEntry};
 use tempfile::TempDir;
 
-use super::CommitId;
 use crate::error::{Context, Error, Result};
 use crate::files::{Edits, Files};
+use crate::values::CommitId;
 
 /// A bare repository that is removed when the last user lets go.
 pub struct Store {
@@ -48,6 +48,19 @@ pub struct Tip {
     pub store: Arc<Store>,
     pub branch: String,
     pub commit: CommitId,
+    /// libgit2 parses a large folder anew for each lookup, which makes reading all of its files quadratic.
+    listings: Mutex<BTreeMap<Oid, Listing>>,
+}
+
+/// A folder's entries by name.
+type Listing = Arc<BTreeMap<String, (Entry, Oid)>>;
+
+/// What tells Bowline's own commit from someone else's.
+pub struct CommitDescription {
+    pub author_name: String,
+    pub message: String,
+    /// It is no merge, and nobody has amended or rebased it.
+    pub is_untouched: bool,
 }
 
 impl Snapshot {
@@ -56,7 +69,7 @@ impl Snapshot {
     }
 
     pub(super) fn new(store: Arc<Store>, branch: &str, commit: CommitId) -> Self {
-        Self(Some(Arc::new(Tip { store, branch: branch.to_owned(), commit })))
+        Self(Some(Arc::new(Tip { store, branch: branch.to_owned(), commit, listings: Mutex::default() })))
     }
 
     pub fn commit(&self) -> Option<CommitId> {
@@ -68,8 +81,7 @@ impl Snapshot {
         for path in edits.keys() {
             let folders = path.match_indices('/').map(|(end, _)| (&path[..end], Entry::Folder));
             for (place, needed) in folders.chain([(path.as_str(), Entry::File)]) {
-                let found =
-                    self.with_tree(|repository, root| Ok(entry_at(repository, root, place)?.as_ref().map(Entry::of)))?;
+                let found = self.entry_at(place)?.map(|(entry, _)| entry);
                 let written = edits.get(place).and_then(Option::as_ref).map(|_| Entry::File);
                 if let Some(found) = found.or(written).filter(|found| *found != needed) {
                     return Err(Error::new(format!("cannot write `{path}`: `{place}` is {found} in the repository"))
@@ -80,57 +92,85 @@ impl Snapshot {
         Ok(())
     }
 
-    fn with_tree<T: Default>(&self, read: impl FnOnce(&Repository, &Tree) -> Result<T, git2::Error>) -> Result<T> {
-        let Some(tip) = &self.0 else { return Ok(T::default()) };
-        let outcome = tip.store.with(|repository| read(repository, &repository.find_commit(tip.commit)?.tree()?));
-        outcome.context("cannot read the repository")
+    pub fn describe(&self) -> Option<CommitDescription> {
+        let tip = self.0.as_ref()?;
+        tip.store.with(|repository| {
+            let commit = repository.find_commit(tip.commit).ok()?;
+            // A shallow commit has no parents as far as libgit2 is concerned, so they are counted in its header.
+            let parents = String::from_utf8_lossy(commit.raw_header_bytes())
+                .lines()
+                .filter(|line| line.starts_with("parent "))
+                .count();
+            Some(CommitDescription {
+                author_name: String::from_utf8_lossy(commit.author().name_bytes()).into_owned(),
+                message: String::from_utf8_lossy(commit.message_bytes()).into_owned(),
+                is_untouched: parents == 1 && commit.author() == commit.committer(),
+            })
+        })
+    }
+
+    fn with_repository<T>(&self, read: impl FnOnce(&Repository, &Tip) -> Result<T, git2::Error>) -> Result<Option<T>> {
+        let read = |tip: &Arc<Tip>| tip.store.with(|repository| read(repository, tip));
+        self.0.as_ref().map(read).transpose().context("cannot read the repository")
+    }
+
+    fn listing(&self, folder: Oid) -> Result<Listing> {
+        let listing = self.with_repository(|repository, tip| {
+            let mut listings = tip.listings.lock().unwrap_or_else(PoisonError::into_inner);
+            if let Some(listing) = listings.get(&folder) {
+                return Ok(listing.clone());
+            }
+            let describe =
+                |entry: TreeEntry<'_>| Some((entry.name().ok()?.to_owned(), (Entry::of(&entry), entry.id())));
+            let listing = Arc::new(repository.find_tree(folder)?.iter().filter_map(describe).collect());
+            Ok(listings.entry(folder).or_insert(listing).clone())
+        });
+        Ok(listing?.unwrap_or_default())
+    }
+
+    /// Goes name by name, so that any text is a path and means the same on every system.
+    fn entry_at(&self, path: &str) -> Result<Option<(Entry, Oid)>> {
+        let mut entry =
+            self.with_repository(|repository, tip| Ok((Entry::Folder, repository.find_commit(tip.commit)?.tree_id())))?;
+        for name in path.split('/').filter(|_| !path.is_empty()) {
+            let Some((Entry::Folder, folder)) = entry else { return Ok(None) };
+            entry = self.listing(folder)?.get(name).copied();
+        }
+        Ok(entry)
     }
 }
 
 impl Files for Snapshot {
     fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
-        self.with_tree(|repository, root| {
-            let file = entry_at(repository, root, path)?.filter(|entry| Entry::of(entry) == Entry::File);
-            file.map(|file| Ok(repository.find_blob(file.id())?.content().to_vec())).transpose()
-        })
+        let Some((Entry::File, id)) = self.entry_at(path)? else { return Ok(None) };
+        self.with_repository(|repository, _| Ok(repository.find_blob(id)?.content().to_vec()))
     }
 
     fn folders(&self, folder: &str) -> Result<Vec<String>> {
-        self.with_tree(|repository, root| {
-            let below = if folder.is_empty() { None } else { entry_at(repository, root, folder)? };
-            let tree = match below.filter(|entry| Entry::of(entry) == Entry::Folder) {
-                Some(entry) => repository.find_tree(entry.id())?,
-                None if folder.is_empty() => root.clone(),
-                None => return Ok(Vec::new()),
-            };
-            let folders = tree.iter().filter(|entry| Entry::of(entry) == Entry::Folder);
-            Ok(folders.map(|entry| String::from_utf8_lossy(entry.name_bytes()).into_owned()).collect())
-        })
+        let Some((Entry::Folder, id)) = self.entry_at(folder)? else { return Ok(Vec::new()) };
+        Ok(self
+            .listing(id)?
+            .iter()
+            .filter(|(_, (entry, _))| *entry == Entry::Folder)
+            .map(|(name, _)| name.clone())
+            .collect())
     }
 
     fn walk(&self, folder: &str) -> Result<Vec<String>> {
-        self.with_tree(|repository, root| {
-            let mut pending = BTreeMap::new();
-            if folder.is_empty() {
-                pending.insert(String::new(), root.id());
-            } else if let Some(entry) =
-                entry_at(repository, root, folder)?.filter(|entry| Entry::of(entry) == Entry::Folder)
-            {
-                pending.insert(format!("{folder}/"), entry.id());
-            }
-            let mut paths = Vec::new();
-            while let Some((prefix, id)) = pending.pop_first() {
-                for entry in &repository.find_tree(id)? {
-                    match (Entry::of(&entry), entry.name()) {
-                        (Entry::File, Ok(name)) => paths.push(format!("{prefix}{name}")),
-                        (Entry::Folder, Ok(name)) => drop(pending.insert(format!("{prefix}{name}/"), entry.id())),
-                        _ => {}
-                    }
+        let Some((Entry::Folder, id)) = self.entry_at(folder)? else { return Ok(Vec::new()) };
+        let (mut pending, mut paths) =
+            (vec![(if folder.is_empty() { String::new() } else { format!("{folder}/") }, id)], Vec::new());
+        while let Some((prefix, id)) = pending.pop() {
+            for (name, (entry, id)) in self.listing(id)?.iter() {
+                match entry {
+                    Entry::File => paths.push(format!("{prefix}{name}")),
+                    Entry::Folder => pending.push((format!("{prefix}{name}/"), *id)),
+                    Entry::Link | Entry::Submodule => {}
                 }
             }
-            paths.sort();
-            Ok(paths)
-        })
+        }
+        paths.sort();
+        Ok(paths)
     }
 }
 
@@ -168,15 +208,4 @@ impl fmt::Display for Entry {
             Self::Submodule => "a submodule",
         })
     }
-}
-
-/// Goes name by name, so that any text is a path and means the same on every system.
-fn entry_at(repository: &Repository, root: &Tree, path: &str) -> Result<Option<TreeEntry<'static>>, git2::Error> {
-    let mut names = path.split('/');
-    let mut entry = names.next().and_then(|name| root.get_name(name)).map(|entry| entry.to_owned());
-    for name in names {
-        let Some(folder) = entry.filter(|entry| Entry::of(entry) == Entry::Folder) else { return Ok(None) };
-        entry = repository.find_tree(folder.id())?.get_name(name).map(|entry| entry.to_owned());
-    }
-    Ok(entry)
 }

@@ -7,7 +7,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use secrecy::SecretString;
 use serde::de::DeserializeOwned;
 
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, ErrorKind, Result};
 use crate::git::Auth;
 use crate::net::{Failure, Http, Kind, Reply, Request, Retry, authorization};
 use crate::values::{Hostname, RepositoryUrl};
@@ -108,6 +108,7 @@ impl Api {
     /// The error for an owner that the host does not show.
     pub fn no_such_owner(&self, owner: &str) -> Error {
         Error::new(format!("{} has no user or group `{owner}` that this token can see", self.hostname))
+            .with_kind(ErrorKind::NotFound)
             .hint("check `--owner` and `--hostname`, and that the token's user is a member")
     }
 

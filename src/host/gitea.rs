@@ -10,12 +10,13 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
 use super::api::{Advice, Api, body_of, parse, segment, ssh_url};
-use super::{DeployKey, Host, Owner, Project, PullRequest, TeamAccess, Visibility, writes};
+use super::{Host, writes};
 use crate::credentials::PublicKey;
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, ErrorKind, Result};
 use crate::git::Auth;
 use crate::net::{Failure, Http, Kind, Reply};
-use crate::values::{Hostname, ProjectPath};
+use crate::state::{DeployKey, Owner, Project, PullRequest, TeamState};
+use crate::values::{Hostname, ProjectPath, TeamAccess, Visibility};
 
 const ADVICE: Advice = Advice {
     rejected: "set `GITEA_TOKEN` to a token for this host that has not been revoked",
@@ -185,9 +186,14 @@ impl Host for Gitea {
             (Err(error), _) | (_, Err(error)) => Err(error),
             (Ok(None), Ok(_)) => {
                 Err(Error::new(format!("`{name}` is neither the token's user nor an organisation that it can see"))
+                    .with_kind(ErrorKind::NotFound)
                     .hint("check `--owner` and `--hostname`; if the project exists, this token has no access to it"))
             }
         }
+    }
+
+    async fn check_new_project(&self, _: &Owner, visibility: Visibility) -> Result<()> {
+        is_private(visibility).map(drop)
     }
 
     async fn create_project(&self, owner: &Owner, visibility: Visibility) -> Result<Project> {
@@ -240,21 +246,38 @@ impl Host for Gitea {
     }
 
     /// A team here has one permission for all of its repositories, so any access counts as the wanted one.
-    async fn has_team_access(&self, wanted: &TeamAccess) -> Result<Option<bool>> {
+    async fn team_state(&self, wanted: &TeamAccess) -> Result<TeamState> {
         let route = self.team_route(&wanted.team);
         let request = || async {
             self.call::<IgnoredAny>(Method::GET, &route, None).await.map_err(|failure| match failure.kind {
-                Kind::Rejected | Kind::Lasting => failure.map(|error| error.hint("`--team` takes a team of the owner")),
+                Kind::Rejected | Kind::Permanent => {
+                    failure.map(|error| error.hint("`--team` takes a team of the owner"))
+                }
                 _ => failure,
             })
         };
-        Ok(self.api.find(&format!("reading the access of `{}`", wanted.team), request).await?.map(|_| true))
+        if self.api.find(&format!("reading the access of `{}`", wanted.team), request).await?.is_some() {
+            return Ok(TeamState::AsWanted);
+        }
+        let search = format!("/orgs/{}/teams/search?q={}", self.path.owner, segment(&wanted.team));
+        let is_wanted =
+            |team: &Value| team["name"].as_str().is_some_and(|name| name.eq_ignore_ascii_case(&wanted.team));
+        match self.find::<Value>("looking for the team", &search).await {
+            Ok(found) if !found.iter().filter_map(|found| found["data"].as_array()).flatten().any(is_wanted) => {
+                Err(Error::new(format!("`{}` has no team `{}`", self.path.owner, wanted.team))
+                    .with_kind(ErrorKind::NotFound)
+                    .hint("`--team` takes a team of the owner"))
+            }
+            // The token may lack the scope for the search, and still be allowed to grant access.
+            _ => Ok(TeamState::NoAccess),
+        }
     }
 
     async fn grant_team_access(&self, access: &TeamAccess) -> Result<()> {
         let route = self.team_route(&access.team);
         let request = || async { self.call::<IgnoredAny>(Method::PUT, &route, None).await.map(|_| true) };
-        self.api.once(&format!("giving `{}` access", access.team), request, || self.has_team_access(access)).await?;
+        let look = || async { Ok((self.team_state(access).await? == TeamState::AsWanted).then_some(true)) };
+        self.api.once(&format!("giving `{}` access", access.team), request, look).await?;
         Ok(())
     }
 
@@ -272,7 +295,7 @@ impl Host for Gitea {
         let request = || async {
             // Gitea learns of a pushed branch through a queue, and finds none until then.
             self.call::<Pull>(Method::POST, &route, Some(&body)).await.map(PullRequest::from).map_err(|failure| {
-                if failure.kind == Kind::Missing { Failure { kind: Kind::Passing, ..failure } } else { failure }
+                if failure.kind == Kind::Missing { Failure { kind: Kind::Transient, ..failure } } else { failure }
             })
         };
         writes::open_pull_request(self, &self.api, head, base, request).await

@@ -12,12 +12,13 @@ use serde_json::{Value, json};
 
 use super::api::{Api, segment, ssh_url};
 use super::github_client::{call, client, log_in};
-use super::{DeployKey, Host, Login, Owner, Project, PullRequest, TeamAccess, Visibility, writes};
+use super::{Host, Login, writes};
 use crate::credentials::PublicKey;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::git::Auth;
 use crate::net::{Failure, Http};
-use crate::values::{Hostname, ProjectPath};
+use crate::state::{DeployKey, Owner, Project, PullRequest, TeamState};
+use crate::values::{Hostname, ProjectPath, TeamAccess, Visibility};
 
 const PAGE_SIZE: u8 = 100;
 const RANKS_FROM_THE_TOP: [&str; 5] = ["admin", "maintain", "push", "triage", "pull"];
@@ -110,6 +111,12 @@ impl GitHub {
         format!("/orgs/{}/teams/{}{}", self.path().owner, segment(team), self.route(""))
     }
 
+    fn no_such_team(&self, team: &str) -> Error {
+        Error::new(format!("`{}` has no team `{team}` that this token can see", self.path().owner))
+            .with_kind(ErrorKind::NotFound)
+            .hint("`--team` takes the name in the team's URL; a classic token needs the `read:org` scope")
+    }
+
     async fn get<T: FromResponse>(&self, route: String) -> Result<T, Failure> {
         call(self.client.get(route, None::<&()>)).await
     }
@@ -162,15 +169,20 @@ impl Host for GitHub {
         Ok(Owner { id: owner.id, is_user })
     }
 
+    async fn check_new_project(&self, owner: &Owner, visibility: Visibility) -> Result<()> {
+        if owner.is_user && visibility == Visibility::Internal {
+            return Err(Error::refused("a user's repository cannot be internal")
+                .hint("use `--visibility=private` or `public`, or an enterprise's organisation as `--owner`"));
+        }
+        Ok(())
+    }
+
     async fn create_project(&self, owner: &Owner, visibility: Visibility) -> Result<Project> {
         // `private` is set for `internal` too, so that a server that ignores `visibility` errs on the safe side.
         let mut body = json!({ "name": self.asked.name, "private": visibility != Visibility::Public });
         let route = if !owner.is_user {
             body["visibility"] = visibility.to_string().into();
             format!("/orgs/{}/repos", self.asked.owner)
-        } else if visibility == Visibility::Internal {
-            return Err(Error::new("a user's repository cannot be internal")
-                .hint("use `--visibility=private` or `public`, or an enterprise's organisation as `--owner`"));
         } else {
             "/user/repos".to_owned()
         };
@@ -190,7 +202,16 @@ impl Host for GitHub {
         let mut keys = Vec::new();
         for number in 1_u32.. {
             let request = || call(repository.keys().list().per_page(PAGE_SIZE).page(number).send());
-            let Some(page) = self.api.find("listing deploy keys", request).await? else { break };
+            let page = match self.api.find("listing deploy keys", request).await? {
+                Some(page) => page,
+                None if self.found.get().is_none() && self.project().await?.is_none() => break,
+                // The project exists, so "not found" is GitHub's way of refusing a login that is no admin.
+                None => self
+                    .api
+                    .repeat("listing deploy keys", request)
+                    .await
+                    .map_err(|error| error.with_kind(ErrorKind::Auth))?,
+            };
             keys.extend(page.items.into_iter().filter_map(|key| {
                 Some(DeployKey {
                     id: *key.id,
@@ -224,7 +245,7 @@ impl Host for GitHub {
         self.api.find("deleting a deploy key", || call(keys.delete(id))).await.map(drop)
     }
 
-    async fn has_team_access(&self, wanted: &TeamAccess) -> Result<Option<bool>> {
+    async fn team_state(&self, wanted: &TeamAccess) -> Result<TeamState> {
         // Without this media type the answer has no body.
         let headers =
             HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static("application/vnd.github.v3.repository+json"))]);
@@ -232,16 +253,31 @@ impl Host for GitHub {
             || call(self.client.get_with_headers(self.team_route(&wanted.team), None::<&()>, Some(headers.clone())));
         let access: Option<Access> =
             self.api.find(&format!("reading the access of `{}`", wanted.team), request).await?;
-        Ok(access.map(|access| access.role().is_some_and(|role| role.eq_ignore_ascii_case(&wanted.permission))))
+        if let Some(access) = access {
+            return Ok(TeamState::with_access(
+                access.role().is_some_and(|role| role.eq_ignore_ascii_case(&wanted.permission)),
+            ));
+        }
+        let route = format!("/orgs/{}/teams/{}", self.path().owner, segment(&wanted.team));
+        match self
+            .api
+            .find(&format!("reading the team `{}`", wanted.team), || self.get::<IgnoredAny>(route.clone()))
+            .await
+        {
+            Ok(None) => Err(self.no_such_team(&wanted.team)),
+            // A token may be allowed to grant access without being allowed to read teams.
+            _ => Ok(TeamState::NoAccess),
+        }
     }
 
     async fn grant_team_access(&self, access: &TeamAccess) -> Result<()> {
         let (team, body) = (&access.team, json!({ "permission": access.permission }));
         let request = || call(self.client._put(self.team_route(team), Some(&body)));
-        self.api.find(&format!("giving `{team}` access"), request).await?.map(drop).ok_or_else(|| {
-            Error::new(format!("`{}` has no team `{team}` that this token can see", self.path().owner))
-                .hint("`--team` takes the name in the team's URL; a classic token needs the `read:org` scope")
-        })
+        self.api
+            .find(&format!("giving `{team}` access"), request)
+            .await?
+            .map(drop)
+            .ok_or_else(|| self.no_such_team(team))
     }
 
     async fn pull_request(&self, head: &str, base: &str) -> Result<Option<PullRequest>> {

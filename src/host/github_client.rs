@@ -12,7 +12,7 @@ use super::api::{Advice, Api, body_of, unexpected_answer};
 use crate::credentials::GitHubApp;
 use crate::error::{Context, Error, Result};
 use crate::net::{Failure, Http};
-use crate::values::Hostname;
+use crate::values::{Hostname, github_api_url};
 
 const TOKEN_ADVICE: Advice = Advice {
     rejected: "set `GITHUB_TOKEN` to a token for this host that has not expired or been revoked",
@@ -24,16 +24,6 @@ const APP_ADVICE: Advice = Advice {
     forbidden: "the App must be installed on the repository with write permission for Contents, \
         and for Administration or Pull requests to change those",
 };
-
-/// The root of the REST API: on a host of its own for github.com and for data residency, else below the web root.
-pub fn github_api_url(hostname: &Hostname) -> String {
-    let host = &hostname.endpoint.host;
-    if host == "github.com" || host.ends_with(".ghe.com") {
-        format!("https://api.{}", hostname.endpoint)
-    } else {
-        format!("{}/api/v3", hostname.root())
-    }
-}
 
 pub async fn log_in(http: &Http, hostname: &Hostname, login: &Login) -> Result<Api> {
     let api = |token: &SecretString, advice| Api::new(http, hostname, github_api_url(hostname), token, advice);
@@ -88,20 +78,4 @@ pub async fn call<T>(request: impl Future<Output = octocrab::Result<T>>) -> Resu
         octocrab::Error::Serde { source, .. } => unexpected_answer(&source),
         other => Error::from_cause(&other).into(),
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_product_has_its_api_elsewhere() {
-        for (hostname, api) in [
-            ("github.com", "https://api.github.com"),
-            ("acme.ghe.com", "https://api.acme.ghe.com"),
-            ("10.0.0.5:8443", "https://10.0.0.5:8443/api/v3"),
-        ] {
-            assert_eq!(github_api_url(&hostname.parse().unwrap()), api);
-        }
-    }
 }

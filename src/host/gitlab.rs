@@ -1,6 +1,7 @@
 //! GitLab: gitlab.com and self-managed, with subgroups and below a URL prefix.
 
 use std::sync::OnceLock;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use gitlab::api::common::{AccessLevel, NameOrId, VisibilityLevel};
@@ -15,12 +16,13 @@ use super::gitlab_client::{Client, DeployTokens, TokenAction};
 use super::gitlab_records::{
     GroupRecord, KeyRecord, MergeRequestRecord, NamespaceRecord, NewToken, ProjectRecord, TokenRecord, blocks_key,
 };
-use super::{DeployKey, DeployToken, Host, Owner, Project, PullRequest, TeamAccess, Visibility, writes};
+use super::{Host, writes};
 use crate::credentials::PublicKey;
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, ErrorKind, Result};
 use crate::git::Auth;
-use crate::net::Http;
-use crate::values::{Hostname, ProjectPath};
+use crate::net::{Failure, Http, Kind};
+use crate::state::{DeployKey, DeployToken, Owner, Project, PullRequest, TeamState};
+use crate::values::{Hostname, ProjectPath, TeamAccess, Visibility};
 
 const ADVICE: Advice = Advice {
     rejected: "set `GITLAB_TOKEN` to a personal, group or project access token for this host that has not expired; \
@@ -28,6 +30,15 @@ const ADVICE: Advice = Advice {
     forbidden: "the token needs the `api` scope, and its user the Maintainer role",
 };
 const INCOMPLETE: &str = "cannot make the request";
+const LONGEST_PUSH_LAG: Duration = Duration::from_secs(90);
+/// flux's names for permissions, with GitLab's roles.
+const LEVELS: [(&str, AccessLevel); 5] = [
+    ("pull", AccessLevel::Guest),
+    ("triage", AccessLevel::Reporter),
+    ("push", AccessLevel::Developer),
+    ("maintain", AccessLevel::Maintainer),
+    ("admin", AccessLevel::Owner),
+];
 
 pub struct GitLab {
     client: Client,
@@ -82,6 +93,28 @@ impl GitLab {
         self.find(&format!("reading the group `{path}`"), endpoint).await
     }
 
+    async fn team(&self, path: &str) -> Result<GroupRecord> {
+        self.group(path).await?.ok_or_else(|| {
+            Error::new(format!("there is no group `{path}` that this token can see"))
+                .with_kind(ErrorKind::NotFound)
+                .hint("`--team` takes a group's full path, such as `acme/sre`")
+        })
+    }
+
+    async fn shared_level(&self, team: &str) -> Result<Option<u64>> {
+        let mut shares = self.record().await?.into_iter().flat_map(|record| record.shared_with_groups);
+        Ok(shares.find(|share| share.group_full_path.eq_ignore_ascii_case(team)).map(|share| share.group_access_level))
+    }
+
+    async fn share(&self, team: &str, group_id: u64, level: AccessLevel) -> Result<()> {
+        let mut endpoint = projects::ShareProject::builder();
+        let endpoint =
+            endpoint.project(self.reference()).group_id(group_id).group_access(level).build().context(INCOMPLETE)?;
+        let look = || async { Ok((self.shared_level(team).await? == Some(level.as_u64())).then_some(IgnoredAny)) };
+        self.api().once(&format!("giving `{team}` access"), || self.client.call(&endpoint), look).await?;
+        Ok(())
+    }
+
     fn tokens<'a>(&self, action: TokenAction<'a>) -> DeployTokens<'a> {
         DeployTokens { project: self.reference(), action }
     }
@@ -106,7 +139,7 @@ impl Host for GitLab {
         Err(self.api().no_such_owner(name))
     }
 
-    async fn create_project(&self, owner: &Owner, visibility: Visibility) -> Result<Project> {
+    async fn check_new_project(&self, owner: &Owner, visibility: Visibility) -> Result<()> {
         // GitLab would lower the visibility to the group's without a word.
         if visibility != Visibility::Private
             && !owner.is_user
@@ -119,6 +152,10 @@ impl Host for GitLab {
             ))
             .hint(format!("use `--visibility={most}`, or open up the group")));
         }
+        Ok(())
+    }
+
+    async fn create_project(&self, owner: &Owner, visibility: Visibility) -> Result<Project> {
         let name = self.path.name.as_str();
         let mut endpoint = projects::CreateProject::builder();
         endpoint.name(name).path(name).namespace_id(owner.id).visibility(visibility_level(visibility));
@@ -139,7 +176,11 @@ impl Host for GitLab {
             endpoint.default_branch(branch);
         }
         let endpoint = endpoint.project(self.reference()).build().context(INCOMPLETE)?;
-        self.change("changing the project's settings", endpoint).await
+        let began = Instant::now();
+        let request = || async {
+            self.client.call::<IgnoredAny>(&endpoint).await.map_err(|failure| while_branch_is_new(failure, began))
+        };
+        self.api().repeat("changing the project's settings", request).await.map(drop)
     }
 
     async fn deploy_keys(&self) -> Result<Vec<DeployKey>> {
@@ -195,31 +236,40 @@ impl Host for GitLab {
         self.find::<IgnoredAny>("revoking a deploy token", self.tokens(TokenAction::Delete { id })).await.map(drop)
     }
 
-    async fn has_team_access(&self, wanted: &TeamAccess) -> Result<Option<bool>> {
+    async fn team_state(&self, wanted: &TeamAccess) -> Result<TeamState> {
         let level = access_level(&wanted.permission)?.as_u64();
-        let mut shares = self.record().await?.into_iter().flat_map(|record| record.shared_with_groups);
-        let share = shares.find(|share| share.group_full_path.eq_ignore_ascii_case(&wanted.team));
-        Ok(share.map(|share| share.group_access_level == level))
+        if format!("{}/", self.path.owner.to_lowercase()).starts_with(&format!("{}/", wanted.team.to_lowercase())) {
+            return Err(Error::usage(format!(
+                "`{}` holds the project, so GitLab cannot share the project with it",
+                wanted.team
+            ))
+            .hint("leave it out of `--team`; its members have access already"));
+        }
+        match self.shared_level(&wanted.team).await? {
+            Some(shared) => Ok(TeamState::with_access(shared == level)),
+            None => self.team(&wanted.team).await.map(|_| TeamState::NoAccess),
+        }
     }
 
     async fn grant_team_access(&self, access: &TeamAccess) -> Result<()> {
-        let team = &access.team;
-        let (group, current) = tokio::try_join!(self.group(team), self.has_team_access(access))?;
-        let group = group.ok_or_else(|| {
-            Error::new(format!("there is no group `{team}` that this token can see"))
-                .hint("`--team` takes a group's full path, such as `acme/sre`")
-        })?;
-        // A share cannot be edited.
-        if current == Some(false) {
+        let (team, level) = (&access.team, access_level(&access.permission)?);
+        let (group, old_level) = tokio::try_join!(self.team(team), self.shared_level(team))?;
+        // A share cannot be edited, so it is removed and made again.
+        let old_level = LEVELS
+            .into_iter()
+            .map(|(_, known)| known)
+            .find(|known| Some(known.as_u64()) == old_level && *known != level);
+        if old_level.is_some() {
             let endpoint = projects::UnshareProject::builder().project(self.reference()).group_id(group.id).build();
             self.find::<IgnoredAny>(&format!("changing the access of `{team}`"), endpoint.context(INCOMPLETE)?).await?;
         }
-        let mut endpoint = projects::ShareProject::builder();
-        endpoint.project(self.reference()).group_id(group.id).group_access(access_level(&access.permission)?);
-        let endpoint = endpoint.build().context(INCOMPLETE)?;
-        let look = || async { Ok((self.has_team_access(access).await? == Some(true)).then_some(IgnoredAny)) };
-        self.api().once(&format!("giving `{team}` access"), || self.client.call(&endpoint), look).await?;
-        Ok(())
+        let shared = self.share(team, group.id, level).await;
+        if let Some(old_level) = old_level.filter(|_| shared.is_err()) {
+            let restored = self.share(team, group.id, old_level).await;
+            return shared
+                .map_err(|error| error.details(restored.err().map(|_| format!("`{team}` is left without access"))));
+        }
+        shared
     }
 
     async fn pull_request(&self, head: &str, base: &str) -> Result<Option<PullRequest>> {
@@ -234,7 +284,11 @@ impl Host for GitLab {
         let mut endpoint = CreateMergeRequest::builder();
         endpoint.project(self.reference()).source_branch(head).target_branch(base).remove_source_branch(true);
         let endpoint = endpoint.title(title).description(body).build().context(INCOMPLETE)?;
-        let request = || async { Ok(self.client.call::<MergeRequestRecord>(&endpoint).await?.into()) };
+        let began = Instant::now();
+        let request = || async {
+            let record = self.client.call::<MergeRequestRecord>(&endpoint).await;
+            record.map(PullRequest::from).map_err(|failure| while_branch_is_new(failure, began))
+        };
         writes::open_pull_request(self, self.api(), head, base, request).await
     }
 
@@ -254,13 +308,17 @@ fn visibility_level(visibility: Visibility) -> VisibilityLevel {
 }
 
 fn access_level(permission: &str) -> Result<AccessLevel> {
-    match permission {
-        "pull" => Ok(AccessLevel::Guest),
-        "triage" => Ok(AccessLevel::Reporter),
-        "push" => Ok(AccessLevel::Developer),
-        "maintain" => Ok(AccessLevel::Maintainer),
-        "admin" => Ok(AccessLevel::Owner),
-        _ => Err(Error::usage(format!("GitLab has no team permission `{}`", permission.escape_debug()))
-            .hint("`--team` takes pull, triage, push, maintain or admin after the colon")),
+    LEVELS.into_iter().find(|(name, _)| *name == permission).map(|(_, level)| level).ok_or_else(|| {
+        Error::usage(format!("GitLab has no team permission `{}`", permission.escape_debug()))
+            .hint("`--team` takes pull, triage, push, maintain or admin after the colon")
+    })
+}
+
+/// GitLab processes a push in the background, and until then says that the branch does not exist.
+fn while_branch_is_new(failure: Failure, since: Instant) -> Failure {
+    if failure.kind == Kind::Rejected && failure.mentions(&["does not exist"]) && since.elapsed() < LONGEST_PUSH_LAG {
+        Failure { kind: Kind::Throttled(Duration::from_millis(500)), ..failure }
+    } else {
+        failure
     }
 }

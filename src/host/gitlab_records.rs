@@ -4,9 +4,9 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::api::ssh_url;
-use super::{DeployKey, DeployToken, Project, PullRequest, Visibility};
 use crate::error::Result;
-use crate::values::ProjectPath;
+use crate::state::{DeployKey, DeployToken, Project, PullRequest};
+use crate::values::{ProjectPath, Visibility};
 
 const MAINTAINER: u64 = 40;
 

@@ -1,4 +1,5 @@
-//! A project on GitHub, GitLab or Gitea, behind one trait.
+//! Talks to the API of a Git host. Every kind of host is behind the one trait [`Host`]; `CONTRIBUTING.md` says how to add
+//! another.
 
 mod api;
 mod gitea;
@@ -9,152 +10,23 @@ mod gitlab_client;
 mod gitlab_records;
 mod writes;
 
-use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use jiff::Timestamp;
 use secrecy::SecretString;
 
-pub use self::github_client::github_api_url;
 use crate::credentials::{GitHubApp, PublicKey};
 use crate::error::{Error, Result};
 use crate::git::Auth;
 use crate::net::Http;
-use crate::values::{Hostname, ProjectPath, RepositoryUrl};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
-pub enum Provider {
-    Github,
-    Gitlab,
-    Gitea,
-    /// Any Git server; it has no API.
-    Git,
-}
-
-impl Provider {
-    pub const HOSTED: [Self; 3] = [Self::Github, Self::Gitlab, Self::Gitea];
-
-    /// The provider whose own service a URL is on.
-    pub fn serving(url: &RepositoryUrl) -> Option<Self> {
-        let is_at =
-            |provider: &Self| provider.public_host().is_some_and(|host| host.endpoint.host == url.endpoint.host);
-        Self::HOSTED.into_iter().find(is_at)
-    }
-
-    /// The provider's own service, the only host that gets a token without being named.
-    pub fn public_host(self) -> Option<Hostname> {
-        match self {
-            Self::Github => "github.com".parse().ok(),
-            Self::Gitlab => "gitlab.com".parse().ok(),
-            Self::Gitea => "gitea.com".parse().ok(),
-            Self::Git => None,
-        }
-    }
-
-    /// The variables that may hold the token, the preferred one first; `GIT_PASSWORD` for `Git`.
-    pub fn token_variables(self) -> &'static [&'static str] {
-        match self {
-            Self::Github => &["GITHUB_TOKEN", "GH_TOKEN"],
-            Self::Gitlab => &["GITLAB_TOKEN"],
-            Self::Gitea => &["GITEA_TOKEN"],
-            Self::Git => &["GIT_PASSWORD"],
-        }
-    }
-}
-
-impl fmt::Display for Provider {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(match self {
-            Self::Github => "github",
-            Self::Gitlab => "gitlab",
-            Self::Gitea => "gitea",
-            Self::Git => "git",
-        })
-    }
-}
-
-/// Ordered from the fewest readers to the most.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Visibility {
-    Private,
-    Internal,
-    Public,
-}
-
-impl fmt::Display for Visibility {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(match self {
-            Self::Private => "private",
-            Self::Internal => "internal",
-            Self::Public => "public",
-        })
-    }
-}
+use crate::state::{DeployKey, DeployToken, Owner, Project, PullRequest, TeamState};
+use crate::values::{Hostname, ProjectPath, Provider, TeamAccess, Visibility};
 
 /// How Bowline itself logs in to a host.
 #[derive(Debug, Clone)]
 pub enum Login {
     Token(SecretString),
     App(GitHubApp),
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Project {
-    /// The path as the host spells it, which differs from the one asked for after a rename.
-    pub path: ProjectPath,
-    pub visibility: Visibility,
-    pub default_branch: Option<String>,
-    pub ssh_url: RepositoryUrl,
-    pub is_archived: bool,
-    pub is_being_deleted: bool,
-    /// False only if the host says that the login may not manage keys, tokens and teams.
-    pub may_administer: bool,
-}
-
-/// The account that a missing project would be created under.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Owner {
-    pub id: u64,
-    pub is_user: bool,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct DeployKey {
-    pub id: u64,
-    pub title: String,
-    pub key: PublicKey,
-    pub is_writable: bool,
-    /// False if the host keeps the key but refuses it by policy.
-    pub is_enabled: bool,
-    pub created: Option<Timestamp>,
-    pub expires: Option<Timestamp>,
-}
-
-/// A GitLab deploy token that is not revoked.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct DeployToken {
-    pub id: u64,
-    pub name: String,
-    pub username: String,
-    pub expires: Option<Timestamp>,
-}
-
-/// A team and its permission, by flux's names: pull, triage, push, maintain, admin, or a custom role on GitHub.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct TeamAccess {
-    pub team: String,
-    pub permission: String,
-}
-
-/// An open pull or merge request.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct PullRequest {
-    pub number: u64,
-    pub url: String,
-    pub title: String,
-    pub body: String,
 }
 
 /// One project on one host, which may not exist yet.
@@ -169,6 +41,8 @@ pub trait Host: Send + Sync {
     async fn project(&self) -> Result<Option<Project>>;
     /// Fails if the owner does not exist or the login visibly cannot create a project there.
     async fn owner(&self) -> Result<Owner>;
+    /// Fails if the host would refuse a new project with this visibility.
+    async fn check_new_project(&self, owner: &Owner, visibility: Visibility) -> Result<()>;
     /// Creates an empty project.
     async fn create_project(&self, owner: &Owner, visibility: Visibility) -> Result<Project>;
     /// Sets what is given; the branch exists.
@@ -198,8 +72,8 @@ pub trait Host: Send + Sync {
         Err(no_deploy_tokens())
     }
 
-    /// Whether the team has access, and if so whether it is the wanted one.
-    async fn has_team_access(&self, wanted: &TeamAccess) -> Result<Option<bool>>;
+    /// Fails if the team does not exist, or can never be given access.
+    async fn team_state(&self, wanted: &TeamAccess) -> Result<TeamState>;
     async fn grant_team_access(&self, access: &TeamAccess) -> Result<()>;
 
     async fn pull_request(&self, head: &str, base: &str) -> Result<Option<PullRequest>>;

@@ -1,10 +1,11 @@
 //! The writes that every host has and none may see twice. A host supplies only the request.
 
+use super::Host;
 use super::api::{Api, Attempt};
-use super::{Host, Project, PullRequest, Visibility};
 use crate::credentials::PublicKey;
-use crate::error::{Error, Result};
-use crate::values::ProjectPath;
+use crate::error::{Error, ErrorKind, Result};
+use crate::state::{Project, PullRequest};
+use crate::values::{ProjectPath, Visibility};
 
 pub async fn create_project<F: Attempt<Project>>(
     host: &dyn Host,
@@ -13,17 +14,8 @@ pub async fn create_project<F: Attempt<Project>>(
     visibility: Visibility,
     request: impl Fn() -> F + Sync,
 ) -> Result<Project> {
-    let create = || async {
-        let project = request().await?;
-        if project.visibility == visibility {
-            return Ok(project);
-        }
-        let error = Error::new(format!("the host made it {} instead of {visibility}", project.visibility));
-        Err(error
-            .hint(format!("run again with `--visibility={}`, or change the owner's settings", project.visibility))
-            .into())
-    };
-    api.once(&format!("creating the project `{path}`"), create, || host.project()).await.map_err(|failure| {
+    let created = api.once(&format!("creating the project `{path}`"), request, || host.project()).await;
+    let project = created.map_err(|failure| {
         if failure.mentions(&["already exists", "already been taken"]) {
             failure.error.hint("a project that this token cannot see has that name; get access or choose another name")
         } else if failure.mentions(&["visibility"]) {
@@ -35,7 +27,16 @@ pub async fn create_project<F: Attempt<Project>>(
         } else {
             failure.error
         }
-    })
+    })?;
+    // The host may lower the visibility, and someone else may have created the project first.
+    if project.visibility != visibility {
+        return Err(Error::refused(format!(
+            "the project `{path}` was made {} instead of {visibility}",
+            project.visibility
+        ))
+        .hint(format!("run again with `--visibility={}`, or with `--reconcile` to change it", project.visibility)));
+    }
+    Ok(project)
 }
 
 /// `request` returns whether the key is now writable, since a host may answer with a record that it already had.
@@ -95,5 +96,6 @@ pub fn check_own_account(owner: &str, login: &str) -> Result<()> {
         return Ok(());
     }
     Err(Error::new(format!("the token belongs to `{login}`, who cannot create a project for `{owner}`"))
+        .with_kind(ErrorKind::NotFound)
         .hint("check `--owner`; if the project exists, this token has no access to it"))
 }

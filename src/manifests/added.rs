@@ -1,23 +1,16 @@
-//! Controllers other than Flux's: reading their source, and what is passed to their containers.
-
-use std::collections::BTreeMap;
-use std::io::Read;
-use std::path::Path;
+//! Controllers other than Flux's: the form in which they are committed, and the patches for their Deployments.
 
 use serde_json::{Value, json};
 
 use super::patches::Patch;
-use super::{Object, objects_in, refuse_plain_secret};
-use crate::error::{Context, Error, Result};
-use crate::net::Http;
-use crate::overlay::{self, Tools};
-use crate::settings::{Source, read_file};
-use crate::values::GoDuration;
-use crate::yaml::{self, MAX_MANIFEST_BYTES};
+use super::{objects_in, refuse_plain_secret};
+use crate::error::Result;
+use crate::object::Object;
+use crate::values::{GoDuration, LabelKey};
+use crate::yaml;
 
 pub const CRDS: &str = "crds.yaml";
 pub const MANIFESTS: &str = "manifests.yaml";
-const FLAG: &str = "--components-extra";
 const SYNC_PERIOD: &str = "--sync-period";
 const IMAGES_WITH_SYNC_PERIOD: [&str; 1] = ["actions-runner-controller"];
 
@@ -34,43 +27,9 @@ pub fn kustomization_name(controller: &str) -> String {
 }
 
 impl AddedManifests {
-    pub async fn load(name: &str, source: &Source, http: &Http, tools: &Tools) -> Result<Self> {
-        let mut loaded = Self::default();
-        match source {
-            // The URL may be signed, so it is not repeated.
-            Source::Url(url) => {
-                let origin = format!("the source of `{name}`");
-                let found =
-                    http.download(url, MAX_MANIFEST_BYTES).await.context(format_args!("cannot download {origin}"))?;
-                let found = found.ok_or_else(|| Error::new(format!("{origin} was not found")).hint("check its URL"))?;
-                loaded.add_file(found.body, &origin, url.ends_with(".gz"))?;
-            }
-            Source::Path(folder) if folder.is_dir() => loaded.add_folder(folder, tools)?,
-            Source::Path(file) => {
-                let is_packed = file.extension().is_some_and(|extension| extension == "gz");
-                loaded.add_file(read_file(file, FLAG, MAX_MANIFEST_BYTES)?, &file.display().to_string(), is_packed)?;
-            }
-        }
-        if loaded.crds.is_empty() && loaded.manifests.is_empty() {
-            return Err(
-                Error::new(format!("the source of `{name}` holds no manifests")).hint(format!("check `{FLAG}`"))
-            );
-        }
-        Ok(loaded)
-    }
-
-    fn add_file(&mut self, mut bytes: Vec<u8>, origin: &str, is_packed: bool) -> Result<()> {
-        if is_packed {
-            let packed = std::mem::take(&mut bytes);
-            let mut unpacked = flate2::read::GzDecoder::new(&packed[..]).take(MAX_MANIFEST_BYTES as u64 + 1);
-            unpacked.read_to_end(&mut bytes).context(format_args!("cannot unpack {origin}"))?;
-            check_size(bytes.len(), origin)?;
-        }
-        self.add_text(&String::from_utf8(bytes).context(origin).hint("save the file as UTF-8")?, origin)
-    }
-
     /// Parses a document at a time, so that memory follows the largest object and not the file.
-    fn add_text(&mut self, text: &str, origin: &str) -> Result<()> {
+    pub fn add_text(&mut self, text: &str, origin: &str) -> Result<()> {
+        yaml::check_size(text, origin)?;
         for document in yaml::split(text) {
             // Only the whole file gives the line of a mistake.
             let objects =
@@ -80,41 +39,35 @@ impl AddedManifests {
         Ok(())
     }
 
-    fn add(&mut self, object: &Object, origin: &str) -> Result<()> {
+    pub fn add(&mut self, object: &Object, origin: &str) -> Result<()> {
         refuse_plain_secret(object, origin)?;
         *if object.is_crd() { &mut self.crds } else { &mut self.manifests } += &yaml::emit_all([&object.0]);
         Ok(())
     }
-
-    fn add_folder(&mut self, folder: &Path, tools: &Tools) -> Result<()> {
-        let origin = folder.display().to_string();
-        let (mut files, mut size) = (BTreeMap::new(), 0);
-        for entry in ignore::WalkBuilder::new(folder).standard_filters(false).hidden(true).build() {
-            let path = entry.context(&origin)?.into_path();
-            let extension = path.extension().unwrap_or_default();
-            let is_manifest = ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known));
-            if path.is_file() && (is_manifest || path.ends_with("Kustomization")) {
-                let text = crate::settings::read_text(&path, FLAG, MAX_MANIFEST_BYTES)?;
-                size += text.len();
-                check_size(size, &origin)?;
-                files.insert(path.strip_prefix(folder).unwrap_or(&path).to_string_lossy().replace('\\', "/"), text);
-            }
-        }
-        if overlay::find(&files, "")?.is_some() {
-            let built = overlay::build(&files, "", tools).context(&origin);
-            let built = built.hint("run `kustomize build` on the folder yourself, and pass the result")?;
-            return built.objects.iter().try_for_each(|object| self.add(object, &origin));
-        }
-        files.iter().try_for_each(|(name, text)| self.add_text(text, &format!("{origin}/{name}")))
-    }
 }
 
-fn check_size(size: usize, origin: &str) -> Result<()> {
-    if size > MAX_MANIFEST_BYTES {
-        return Err(Error::new(format!("{origin} holds more than the limit of {} MiB", MAX_MANIFEST_BYTES >> 20))
-            .hint(format!("check that `{FLAG}` names the right source")));
+/// A patch that gives a Deployment the tolerations of `--toleration-keys` which it lacks.
+pub fn tolerating(deployment: &Object, keys: &[LabelKey]) -> Option<Patch> {
+    const PATH: &str = "/spec/template/spec/tolerations";
+    let wanted = keys.iter().map(|key| json!({"key": **key, "operator": "Exists"}));
+    let missing = wanted.filter(|toleration| !deployment.list(PATH).contains(toleration));
+    let mut operations: Vec<Value> =
+        missing.map(|value| json!({"op": "add", "path": format!("{PATH}/-"), "value": value})).collect();
+    if deployment.kind() != "Deployment" || operations.is_empty() {
+        return None;
     }
-    Ok(())
+    if !deployment.at(PATH).is_array() {
+        operations.insert(0, json!({"op": "add", "path": PATH, "value": []}));
+    }
+    Some(Patch::new(target_of(deployment), &operations.into()))
+}
+
+fn target_of(deployment: &Object) -> Value {
+    let mut target = json!({"kind": "Deployment", "name": deployment.name()});
+    if !deployment.namespace().is_empty() {
+        target["namespace"] = json!(deployment.namespace());
+    }
+    target
 }
 
 /// One container of an added controller's Deployment.
@@ -199,11 +152,7 @@ impl<'a> Container<'a> {
         // If someone reorders the containers, the build fails instead of reaching the wrong one.
         operations.first()?;
         operations.insert(0, json!({"op": "test", "path": path("name"), "value": self.name()}));
-        let mut target = json!({"kind": "Deployment", "name": self.deployment.name()});
-        if !self.deployment.namespace().is_empty() {
-            target["namespace"] = json!(self.deployment.namespace());
-        }
-        Some(Patch::new(target, &operations.into()))
+        Some(Patch::new(target_of(self.deployment), &operations.into()))
     }
 }
 

@@ -6,10 +6,11 @@ use super::compose::Composition;
 use super::customisation::KUSTOMIZATION;
 use super::folder::CUSTOMISATION;
 use super::sync::SyncObjects;
-use super::{FluxFolder, Object, added};
+use super::{FluxFolder, added};
 use crate::error::{Context, Error, Result};
 use crate::files::{Edited, Edits, Files, is_below};
-use crate::overlay::{self, Tools};
+use crate::object::Object;
+use crate::overlay::{self, Kustomize};
 use crate::values::DnsLabel;
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -33,14 +34,17 @@ impl AddedBuild {
 }
 
 impl Build {
-    pub fn of(files: &dyn Files, folder: &FluxFolder, added: &[DnsLabel], tools: &Tools) -> Result<Self> {
+    pub fn of(files: &dyn Files, folder: &FluxFolder, added: &[DnsLabel], kustomize: &dyn Kustomize) -> Result<Self> {
         let build_added = |name: &DnsLabel| {
             let without_crds = Edits::from([(added_crds(folder, name), Some(String::new()))]);
             let files = Edited { base: files, edits: &without_crds };
-            Ok(AddedBuild { name: name.clone(), objects: build(&files, &folder.customisation(name), folder, tools)? })
+            Ok(AddedBuild {
+                name: name.clone(),
+                objects: build(&files, &folder.customisation(name), folder, kustomize)?,
+            })
         };
         let built = Self {
-            objects: build(files, &folder.path(), folder, tools)?,
+            objects: build(files, &folder.path(), folder, kustomize)?,
             added: added.iter().map(build_added).collect::<Result<_>>()?,
         };
         // Two Kustomizations would fight over such an object, and dropping either would prune it.
@@ -60,7 +64,7 @@ impl Build {
         Ok(built)
     }
 
-    pub fn all(&self) -> impl Iterator<Item = &Object> {
+    pub fn all(&self) -> impl Iterator<Item = &Object> + Clone {
         self.objects.iter().chain(self.added.iter().flat_map(|added| &added.objects))
     }
 
@@ -98,8 +102,8 @@ pub fn added_crds(folder: &FluxFolder, name: &str) -> String {
     folder.customisation(&format!("{name}/{}", added::CRDS))
 }
 
-fn build(files: &dyn Files, path: &str, folder: &FluxFolder, tools: &Tools) -> Result<Vec<Object>> {
-    let built = overlay::build(files, path, tools).context(format_args!("cannot build `{path}`"))?;
+fn build(files: &dyn Files, path: &str, folder: &FluxFolder, kustomize: &dyn Kustomize) -> Result<Vec<Object>> {
+    let built = overlay::build(files, path, kustomize).context(format_args!("cannot build `{path}`"))?;
     let is_ours = |file: &str| is_below(file, &folder.file(CUSTOMISATION)) && file.ends_with(KUSTOMIZATION);
     match built.unmatched.iter().find(|unmatched| is_ours(&unmatched.kustomization)) {
         Some(unmatched) => Err(Error::new(format!("a patch matches no object: {}", unmatched.target))

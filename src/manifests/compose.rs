@@ -2,30 +2,28 @@
 
 use std::collections::BTreeMap;
 
-use super::added;
 use super::components::ComponentOptions;
 use super::customisation::{ADDED_SYNC, Customisation, KUSTOMIZATION};
 use super::folder::{COMPONENTS, CUSTOMISATION, SYNC};
+use super::presets::Presets;
 use super::selection::{self, Selection};
 use super::sync_file::{self, SyncOptions};
-use super::{FluxFolder, Installed, Record};
+use super::{ClusterRequest, FluxFolder, Installed, Record, added};
 use crate::error::{Error, Result};
 use crate::files::{Edited, Edits, Files, plain_text};
-use crate::settings::{Request, chosen};
+use crate::settings::chosen;
 use crate::values::DnsLabel;
-use crate::{overlay, yaml};
+use crate::{overlay, templates, yaml};
 
-const EMPTY_KUSTOMIZATION: &str = "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n";
-
-/// Only an overlay that came from the flag is reset by its empty value; one written by hand never is.
+/// This file marks a kustomization.yaml that came from `--kustomization-override`. The option's empty value resets
+/// only such a kustomization, and never one that was written by hand.
 const OVERRIDE_MARK: &str = "overridden";
-const OVERRIDE_MARK_TEXT: &str = "../kustomization.yaml came from `bowline bootstrap --kustomization-override`.\n";
 
 /// Everything that a cluster's folder is made from.
 pub struct Composition<'a> {
     pub folder: &'a FluxFolder,
     /// The request, with earlier choices filled in.
-    pub request: &'a Request,
+    pub request: &'a ClusterRequest,
     pub components: &'a ComponentOptions,
     pub record: &'a Record,
     /// Absent when only manifests are printed.
@@ -33,7 +31,7 @@ pub struct Composition<'a> {
 }
 
 /// What is to be recorded: options that name a file keep their earlier content unless they are given again.
-pub fn record_for(request: &Request, selection: &Selection, earlier: &Installed) -> Result<Record> {
+pub fn record_for(request: &ClusterRequest, selection: &Selection, earlier: &Installed) -> Result<Record> {
     let (flags, earlier) = (&request.options.customisation, &earlier.record);
     if let (Some(program), None) = (&earlier.post_renderer, &flags.post_renderer) {
         return Err(Error::new(format!("the components in Git went through the post-renderer `{program}`"))
@@ -41,9 +39,9 @@ pub fn record_for(request: &Request, selection: &Selection, earlier: &Installed)
             .hint("pass `--post-renderer` again, or `--post-renderer=` to drop it"));
     }
     let program = chosen(&flags.post_renderer).and_then(|program| program.file_name());
-    let mut options = Record::customisation_in(&request.given);
+    let mut options = Record::customisation_in(&request.settings);
     if program.is_some() {
-        options = options.over(&selection::as_given(&selection.components));
+        options = options.over(&selection::as_settings(&selection.components));
     }
     Ok(Record {
         options,
@@ -78,7 +76,10 @@ impl Composition<'_> {
             edits.extend(generated.into_iter().map(|(name, text)| (folder.customisation(&name), Some(text))));
         }
         if let Some(file) = &self.request.options.customisation.kustomization_override {
-            edits.insert(folder.customisation(OVERRIDE_MARK), file.0.as_ref().map(|_| OVERRIDE_MARK_TEXT.to_owned()));
+            edits.insert(
+                folder.customisation(OVERRIDE_MARK),
+                file.0.as_ref().map(|_| templates::OVERRIDE_MARKER.to_owned()),
+            );
         }
         let (path, text) = self.root_kustomization(files, &edits)?;
         edits.insert(path, Some(text));
@@ -100,7 +101,15 @@ impl Composition<'_> {
 
     fn customisation(&self) -> Customisation<'_> {
         let Self { folder, components, record, .. } = *self;
-        Customisation { folder, options: &self.request.options, components, record, is_synced: self.sync.is_some() }
+        let (options, is_synced) = (&self.request.options, self.sync.is_some());
+        Customisation {
+            folder,
+            options,
+            components,
+            record,
+            is_synced,
+            presets: Presets::chosen_in(&options.customisation),
+        }
     }
 
     /// Writes the sources that were given, and returns each controller's manifests without its CRDs.
@@ -133,7 +142,8 @@ impl Composition<'_> {
         let mut text =
             self.request.inputs.kustomization.clone().unwrap_or(if is_undone { String::new() } else { existing });
         if yaml::documents(&text, &path)?.is_empty() {
-            text = format!("{}\n{EMPTY_KUSTOMIZATION}", text.trim_end()).trim_start().to_owned();
+            text =
+                format!("{}\n{}", text.trim_end(), yaml::emit(&templates::OVERLAY.fill(&[]))).trim_start().to_owned();
         }
 
         let edited = Edited { base: files, edits };

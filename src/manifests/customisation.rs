@@ -1,4 +1,4 @@
-//! The kustomize Component in `bowline/` that carries every option beyond Flux's own.
+//! Writes the kustomize Component in `bowline/`, which carries the presets, the patches and the added controllers.
 
 use std::collections::BTreeMap;
 
@@ -7,18 +7,17 @@ use serde_json::{Value, json};
 use super::added::{self, Container};
 use super::components::ComponentOptions;
 use super::patches::Patch;
+use super::presets::Presets;
 use super::sync::{DEFAULT_PERIOD, KUSTOMIZE_API, SOURCE_API};
-use super::{FluxFolder, Object, Record, objects_in};
-use crate::credentials::secret::AGE_SECRET;
+use super::{FluxFolder, Record, objects_in};
 use crate::error::{Error, Result};
-use crate::settings::{Options, Size, chosen, is_on, listed};
+use crate::object::Object;
+use crate::settings::{Options, chosen, listed};
 use crate::values::{DnsLabel, GoDuration};
-use crate::yaml;
+use crate::{templates, yaml};
 
 pub const KUSTOMIZATION: &str = "kustomization.yaml";
 pub const ADDED_SYNC: &str = "added-controllers.yaml";
-const HEADER: &str = "# Written by bowline. Change it with `bowline bootstrap`; edits here are overwritten.\n";
-const WORKHORSES: [&str; 2] = ["kustomize-controller", "helm-controller"];
 
 pub struct Customisation<'a> {
     pub folder: &'a FluxFolder,
@@ -27,6 +26,7 @@ pub struct Customisation<'a> {
     pub record: &'a Record,
     /// False when only manifests are printed, so that there are no sync objects to patch or to refer to.
     pub is_synced: bool,
+    pub presets: Presets,
 }
 
 impl Customisation<'_> {
@@ -41,8 +41,8 @@ impl Customisation<'_> {
             let mut patches = self.added_patches(name, &objects)?;
             let own = self.record.patches.iter().filter(|patch| patch.is_specific() && patch.selects_any(&objects));
             patches.extend(own.inspect(|patch| placed.push(patch)).cloned());
-            let kustomization = kustomization("v1beta1", "Kustomization", &[added::CRDS, added::MANIFESTS], &patches);
-            files.insert(format!("{name}/{KUSTOMIZATION}"), kustomization);
+            let overlay = templates::ADDED_CONTROLLER_OVERLAY.fill(&[("patches", unless_empty(&patches))]);
+            files.insert(format!("{name}/{KUSTOMIZATION}"), generated_file(&overlay));
             added_sync.push(self.added_kustomization(name, objects.iter().any(Object::is_encrypted)));
         }
 
@@ -51,11 +51,14 @@ impl Customisation<'_> {
         let mut resources = Vec::new();
         if self.is_synced {
             patches.extend(self.root_patch());
-            let record = self.record.config_map(&self.folder.namespace);
-            files.insert(Record::FILE.to_owned(), HEADER.to_owned() + &yaml::emit(&record));
+            let record = self.record.config_map(&self.folder.namespace)?;
+            files.insert(Record::FILE.to_owned(), generated_file(&record));
             resources.push(Record::FILE);
             if !added_sync.is_empty() {
-                files.insert(ADDED_SYNC.to_owned(), HEADER.to_owned() + &yaml::emit_all(&added_sync));
+                files.insert(
+                    ADDED_SYNC.to_owned(),
+                    templates::GENERATED_HEADER.to_owned() + &yaml::emit_all(&added_sync),
+                );
                 resources.push(ADDED_SYNC);
             }
         } else {
@@ -66,13 +69,18 @@ impl Customisation<'_> {
             ];
             placed.extend(self.record.patches.iter().filter(|patch| patch.selects_any(&absent)));
         }
-        // A patch that has no other place stays here, where it is an error if it matches nothing.
-        let fluxs = if placed.is_empty() { Vec::new() } else { objects_in(components, "the components")? };
+        // A patch that fits no added controller goes with Flux's own objects, where matching nothing is an error.
+        let flux_objects = if placed.is_empty() { Vec::new() } else { objects_in(components, "the components")? };
         patches.extend(
-            self.record.patches.iter().filter(|patch| !placed.contains(patch) || patch.selects_any(&fluxs)).cloned(),
+            self.record
+                .patches
+                .iter()
+                .filter(|patch| !placed.contains(patch) || patch.selects_any(&flux_objects))
+                .cloned(),
         );
         if !(resources.is_empty() && patches.is_empty()) {
-            files.insert(KUSTOMIZATION.to_owned(), kustomization("v1alpha1", "Component", &resources, &patches));
+            let values = [("resources", unless_empty(&resources)), ("patches", unless_empty(&patches))];
+            files.insert(KUSTOMIZATION.to_owned(), generated_file(&templates::COMPONENT.fill(&values)));
         }
         Ok(files)
     }
@@ -104,16 +112,6 @@ impl Customisation<'_> {
         chosen(&self.options.sync.sync_period).copied().unwrap_or(DEFAULT_PERIOD)
     }
 
-    /// Concurrency, CPU limit and memory limit.
-    fn size(&self, controller: &str) -> Option<(u32, &'static str, &'static str)> {
-        match self.options.customisation.size.filter(|_| WORKHORSES.contains(&controller))? {
-            Size::Small => Some((5, "1", "1Gi")),
-            Size::Medium => Some((10, "2", "2Gi")),
-            Size::Large => Some((20, "3", "3Gi")),
-            Size::Stock => None,
-        }
-    }
-
     /// The arguments that the user named for a controller.
     fn named_arguments(&self, controller: &str) -> Vec<String> {
         let flags = &self.options.customisation;
@@ -124,71 +122,33 @@ impl Customisation<'_> {
         gates.into_iter().chain(arguments.map(|argument| argument.argument.clone())).collect()
     }
 
-    /// What is appended for one of Flux's controllers. The last flag wins, so presets come first.
+    /// The arguments that are appended to one of Flux's controllers. The last flag wins, so presets come first.
     pub fn arguments(&self, controller: &str) -> Vec<String> {
-        let mut arguments =
-            Vec::from_iter(self.size(controller).map(|(workers, ..)| format!("--concurrent={workers}")));
-        if is_on(self.options.customisation.multitenant) {
-            let lockdown = [
-                ("--no-cross-namespace-refs=true", controller != "source-controller"),
-                ("--no-remote-bases=true", controller == "kustomize-controller"),
-                ("--default-service-account=default", WORKHORSES.contains(&controller)),
-            ];
-            arguments.extend(lockdown.iter().filter(|(_, applies)| *applies).map(|(flag, _)| (*flag).to_owned()));
-        }
-        arguments.extend(self.named_arguments(controller));
-        arguments
+        self.presets.arguments(controller).chain(self.named_arguments(controller)).collect()
     }
 
     fn patches_for(&self, controller: &str) -> Vec<Patch> {
-        let append =
-            |argument| json!({"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": argument});
-        let operations: Vec<Value> = self.arguments(controller).into_iter().map(append).collect();
-        let mut pod = Value::Null;
-        for label in listed(&self.options.customisation.node_selector) {
-            pod["nodeSelector"][&*label.key] = json!(label.value);
-        }
-        if let Some((_, cpu, memory)) = self.size(controller) {
-            pod["containers"] = json!([{"name": "manager", "resources": {"limits": {"cpu": cpu, "memory": memory}}}]);
-        }
-        let merge = (!pod.is_null()).then(|| {
-            json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": controller}, "spec": {"template": {"spec": pod}}})
-        });
-        let bodies = (!operations.is_empty()).then(|| operations.into()).into_iter().chain(merge);
-        bodies.map(|body| Patch::new(json!({"kind": "Deployment", "name": controller}), &body)).collect()
-    }
-
-    /// What lockdown and decryption ask of a Flux Kustomization's spec.
-    fn kustomization_fields(&self, needs_decryption: bool) -> Value {
-        let mut spec = Value::Null;
-        if is_on(self.options.customisation.multitenant) {
-            spec["serviceAccountName"] = json!("kustomize-controller");
-        }
-        if needs_decryption {
-            spec["decryption"] = json!({"provider": "sops", "secretRef": {"name": AGE_SECRET}});
-        }
-        spec
+        let arguments = Patch::appending_arguments(controller, &self.arguments(controller));
+        let fields = Patch::merging("apps/v1", "Deployment", controller, self.presets.deployment_patch(controller));
+        arguments.into_iter().chain(fields).collect()
     }
 
     fn root_patch(&self) -> Option<Patch> {
-        let spec = Some(self.kustomization_fields(self.record.has_age_key)).filter(|spec| !spec.is_null())?;
-        let name = &*self.folder.namespace;
-        let body =
-            json!({"apiVersion": KUSTOMIZE_API, "kind": "Kustomization", "metadata": {"name": name}, "spec": spec});
-        Some(Patch::new(json!({"kind": "Kustomization", "name": name}), &body))
+        let spec = Some(self.presets.kustomization_fields(self.record.has_age_key)).filter(|spec| !spec.is_null())?;
+        Patch::merging(KUSTOMIZE_API, "Kustomization", &self.folder.namespace, json!({"spec": spec}))
     }
 
     fn added_kustomization(&self, name: &str, is_encrypted: bool) -> Value {
-        let namespace = &*self.folder.namespace;
-        let mut spec = self.kustomization_fields(is_encrypted);
-        spec["interval"] = json!(self.sync_period().to_string());
-        // It may wait for something that the root sync installs.
-        spec["retryInterval"] = json!("1m0s");
-        spec["path"] = json!(format!("./{}", self.folder.customisation(name)));
-        spec["prune"] = json!(true);
-        spec["sourceRef"] = json!({"kind": "GitRepository", "name": namespace});
-        let metadata = json!({"name": added::kustomization_name(name), "namespace": namespace});
-        json!({"apiVersion": KUSTOMIZE_API, "kind": "Kustomization", "metadata": metadata, "spec": spec})
+        let mut kustomization = templates::ADDED_CONTROLLER_SYNC.fill(&[
+            ("name", json!(added::kustomization_name(name))),
+            ("namespace", json!(*self.folder.namespace)),
+            ("interval", json!(self.sync_period().to_string())),
+            ("path", json!(format!("./{}", self.folder.customisation(name)))),
+        ]);
+        if let fields @ Value::Object(_) = self.presets.kustomization_fields(is_encrypted) {
+            json_patch::merge(&mut kustomization["spec"], &fields);
+        }
+        kustomization
     }
 
     fn added_patches(&self, name: &str, objects: &[Object]) -> Result<Vec<Patch>> {
@@ -210,17 +170,16 @@ impl Customisation<'_> {
                 (container.takes_sync_period() || named.contains(&container.name())).then(|| self.sync_period());
             container.patch(period, if container.is_main() { arguments.clone() } else { Vec::new() })
         };
-        Ok(Container::all(objects).filter_map(patch).collect())
+        let tolerations =
+            objects.iter().filter_map(|object| added::tolerating(object, &self.components.toleration_keys));
+        Ok(Container::all(objects).filter_map(patch).chain(tolerations).collect())
     }
 }
 
-fn kustomization(version: &str, kind: &str, resources: &[&str], patches: &[Patch]) -> String {
-    let mut document = json!({"apiVersion": format!("kustomize.config.k8s.io/{version}"), "kind": kind});
-    if !resources.is_empty() {
-        document["resources"] = json!(resources);
-    }
-    if !patches.is_empty() {
-        document["patches"] = json!(patches);
-    }
-    HEADER.to_owned() + &yaml::emit(&document)
+fn generated_file(document: &Value) -> String {
+    templates::GENERATED_HEADER.to_owned() + &yaml::emit(document)
+}
+
+fn unless_empty(items: &[impl serde::Serialize]) -> Value {
+    if items.is_empty() { Value::Null } else { json!(items) }
 }

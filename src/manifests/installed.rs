@@ -1,11 +1,11 @@
 //! The choices of earlier runs, read back from Git or the cluster, whoever wrote them.
 
 use super::components::{self, ComponentOptions};
-use super::sync::SyncObjects;
+use super::sync::{DEFAULT_INTERVAL, DEFAULT_PERIOD, DEFAULT_SECRET, SyncObjects};
 use super::{FluxFolder, Record, objects_in, selection};
 use crate::error::{Context, Result};
 use crate::files::Files;
-use crate::settings::Given;
+use crate::settings::{OptionId, Settings};
 
 #[derive(Clone, Default)]
 pub struct Installed {
@@ -27,7 +27,7 @@ impl Installed {
                 record: record.transpose()?.unwrap_or_default(),
             })
         };
-        read().hint(format!("mend the file in `{}`, or delete it to have it written anew", folder.path()))
+        read().hint(format!("fix the file in `{}`, or delete it to have it written anew", folder.path()))
     }
 
     /// What Git holds, and for what it lacks, what the cluster runs.
@@ -41,12 +41,41 @@ impl Installed {
     }
 
     /// The flags that would install the same.
-    pub fn as_given(&self) -> Given {
-        let components = self.components.as_ref().map(selection::as_given).unwrap_or_default();
-        let mut given = self.record.options.over(&components).over(&self.sync.as_given());
-        let extras = given.values("components-extra").map(str::to_owned);
+    pub fn as_settings(&self) -> Settings {
+        let components = self.components.as_ref().map(selection::as_settings).unwrap_or_default();
+        let mut settings = self.record.options.over(&components).over(&self.sync.as_settings());
+        let extras = settings.values(OptionId::ComponentsExtra).map(str::to_owned);
         let extras: Vec<String> = extras.chain(self.record.added.iter().map(ToString::to_string)).collect();
-        given.set_all("components-extra", extras);
-        given
+        settings.put_all(OptionId::ComponentsExtra, extras);
+        settings
+    }
+
+    /// The earlier choices that differ from the defaults.
+    pub fn chosen_settings(&self) -> Settings {
+        self.as_settings().differing_from(&Self::default_settings())
+    }
+
+    /// The names of the options that are in force, including those that name a file or a program.
+    pub fn chosen_options(&self) -> Vec<OptionId> {
+        let from_files = [
+            (OptionId::Patch, !self.record.patches.is_empty()),
+            (OptionId::SopsAgeKeyFile, self.record.has_age_key),
+            (OptionId::PostRenderer, self.record.post_renderer.is_some()),
+        ];
+        let from_files = from_files.into_iter().filter(|(_, is_used)| *is_used).map(|(id, _)| id);
+        self.chosen_settings().ids().chain(from_files).collect()
+    }
+
+    /// What [`Installed::as_settings`] gives for an installation with no options.
+    pub fn default_settings() -> Settings {
+        let stock = ComponentOptions::default();
+        let mut defaults = selection::as_settings(&stock);
+        defaults.put(OptionId::Namespace, &stock.namespace);
+        defaults.put(OptionId::Interval, DEFAULT_INTERVAL);
+        defaults.put(OptionId::SyncPeriod, DEFAULT_PERIOD);
+        defaults.put(OptionId::SecretName, DEFAULT_SECRET);
+        defaults.put(OptionId::RecurseSubmodules, false);
+        defaults.put(OptionId::SparseCheckout, "");
+        defaults
     }
 }

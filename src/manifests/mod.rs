@@ -5,24 +5,24 @@ pub mod build;
 pub mod components;
 pub mod compose;
 mod customisation;
-pub mod download;
 pub mod folder;
 mod installed;
-mod object;
 pub mod patches;
-pub mod post_renderer;
+mod presets;
 mod record;
 pub mod release;
+mod request;
 pub mod selection;
 pub mod sync;
 pub mod sync_file;
 
 pub use folder::FluxFolder;
 pub use installed::Installed;
-pub use object::{Object, ObjectId};
 pub use record::Record;
+pub use request::{ClusterRequest, Inputs};
 
 use crate::error::{Error, Result};
+use crate::object::Object;
 use crate::yaml;
 
 /// The objects in a manifest file, with lists unpacked.
@@ -42,7 +42,7 @@ pub fn objects_in(text: &str, origin: &str) -> Result<Vec<Object>> {
 }
 
 /// Refuses a Secret whose values anyone who reads the repository could read.
-fn refuse_plain_secret(object: &Object, origin: &str) -> Result<()> {
+pub fn refuse_plain_secret(object: &Object, origin: &str) -> Result<()> {
     let has_values = |field| object.at(field).as_object().is_some_and(|values| !values.is_empty());
     if object.kind() == "Secret" && !object.is_encrypted() && (has_values("/data") || has_values("/stringData")) {
         return Err(Error::new(format!("{origin} holds the plain {}, which would be committed to Git", object.id()))

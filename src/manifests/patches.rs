@@ -1,14 +1,16 @@
 //! Patches as a kustomization lists them, and the files that `--patch` names.
 
-use std::path::Path;
-
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Object;
 use crate::error::{Context, Error, Result};
-use crate::settings::read_text;
-use crate::yaml::{self, MAX_MANIFEST_BYTES};
+use crate::files::read_text;
+use crate::object::Object;
+use crate::settings::FileInput;
+use crate::yaml;
+
+/// The patches have to fit a ConfigMap, but a file may hold many comments beside them.
+const MAX_FILE_BYTES: usize = 4 << 20;
 
 /// An entry of a kustomization's `patches`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -24,6 +26,42 @@ impl Patch {
         Self { target, patch: yaml::emit(patch), options: Value::Null }
     }
 
+    /// A JSON patch that appends arguments to a Deployment's first container, unless there are none.
+    pub fn appending_arguments(deployment: &str, arguments: &[String]) -> Option<Self> {
+        let append =
+            |argument| json!({"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": argument});
+        let operations: Value = arguments.iter().map(append).collect();
+        (!arguments.is_empty()).then(|| Self::new(json!({"kind": "Deployment", "name": deployment}), &operations))
+    }
+
+    /// A strategic merge patch for one object, unless `fields` is null.
+    pub fn merging(api_version: &str, kind: &str, name: &str, mut fields: Value) -> Option<Self> {
+        fields.as_object()?;
+        json_patch::merge(&mut fields, &json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}}));
+        Some(Self::new(json!({"kind": kind, "name": name}), &fields))
+    }
+
+    /// What the patch applies to, such as `Deployment helm-controller`.
+    pub fn target_name(&self) -> String {
+        let fields = ["kind", "namespace", "name", "labelSelector", "annotationSelector"];
+        let words: Vec<&str> = fields.iter().filter_map(|field| self.target[field].as_str()).collect();
+        if words.is_empty() { "every object".to_owned() } else { words.join(" ") }
+    }
+
+    /// Whether the patch writes values where a Secret keeps them.
+    pub fn writes_data(&self) -> bool {
+        let is_data = |field: &str| matches!(field, "data" | "stringData");
+        let has_values = |value: &Value| value.as_object().is_some_and(|values| values.values().any(Value::is_string));
+        let writes = |operation: &Value| {
+            let field = operation["path"].as_str().unwrap_or_default().split('/').nth(1);
+            field.is_none_or(is_data) && (operation["value"].is_string() || has_values(&operation["value"]))
+        };
+        yaml::documents(&self.patch, "").unwrap_or_default().iter().any(|body| match body {
+            Value::Array(operations) => operations.iter().any(writes),
+            body => has_values(&body["data"]) || has_values(&body["stringData"]),
+        })
+    }
+
     pub fn selects_any(&self, objects: &[Object]) -> bool {
         objects.iter().any(|object| crate::overlay::selects(&self.target, object))
     }
@@ -35,13 +73,16 @@ impl Patch {
 }
 
 /// Reads strategic merge patches, or entries with `target` and `patch`, alone, in a list or under `patches`.
-pub fn read(path: &Path) -> Result<Vec<Patch>> {
-    let origin = path.display().to_string();
+pub fn read(file: &FileInput) -> Result<Vec<Patch>> {
+    let origin = match file {
+        FileInput::Path(path) => path.display().to_string(),
+        FileInput::Content(_) => "an inline patch".to_owned(),
+    };
     let mut patches = Vec::new();
-    for document in yaml::documents(&read_text(path, "--patch", MAX_MANIFEST_BYTES)?, &origin)? {
+    for document in yaml::documents(&file.text("--patch", MAX_FILE_BYTES)?, &origin)? {
         let entries = document.get("patches").unwrap_or(&document).as_array();
         for entry in entries.map_or(std::slice::from_ref(&document), Vec::as_slice) {
-            patches.extend(from_entry(entry, path).context(&origin)?);
+            patches.extend(from_entry(entry, file).context(&origin)?);
         }
     }
     if patches.is_empty() {
@@ -50,12 +91,15 @@ pub fn read(path: &Path) -> Result<Vec<Patch>> {
     Ok(patches)
 }
 
-fn from_entry(entry: &Value, file: &Path) -> Result<Vec<Patch>> {
+fn from_entry(entry: &Value, file: &FileInput) -> Result<Vec<Patch>> {
     let bodies = match (entry.get("op"), &entry["patch"], entry["path"].as_str()) {
         (None, Value::String(text), _) => yaml::documents(text, "the patch")?,
         (None, inline @ (Value::Array(_) | Value::Object(_)), _) => vec![inline.clone()],
         (None, _, Some(name)) => {
-            yaml::documents(&read_text(&file.with_file_name(name), "--patch", MAX_MANIFEST_BYTES)?, name)?
+            let FileInput::Path(file) = file else {
+                return Err(Error::usage("it names a `path`").hint("put the patch itself under `patch`"));
+            };
+            yaml::documents(&read_text(&file.with_file_name(name), "--patch", MAX_FILE_BYTES)?, name)?
         }
         _ => vec![entry.clone()],
     };
@@ -96,9 +140,7 @@ mod tests {
     use super::*;
 
     fn patches_in(text: &str) -> Result<Vec<Patch>> {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        fs_err::write(file.path(), text).unwrap();
-        read(file.path())
+        read(&FileInput::Content(text.to_owned()))
     }
 
     #[test]
@@ -115,5 +157,13 @@ mod tests {
     fn operations_without_a_target_are_explained() {
         let error = patches_in("- {op: remove, path: /spec/replicas}").unwrap_err();
         assert!(error.hints[0].contains("target:"));
+    }
+
+    #[test]
+    fn a_patch_that_writes_data_is_recognised_in_either_form() {
+        let writes =
+            |patch: &str| patches_in(&format!("{{target: {{name: a}}, patch: {patch}}}")).unwrap()[0].writes_data();
+        assert!(writes("{stringData: {a: b}}") && writes("[{op: add, path: /data/a, value: Yg==}]"));
+        assert!(!writes("{data: {a: null}}") && !writes("[{op: add, path: /metadata/labels/a, value: b}]"));
     }
 }

@@ -2,26 +2,24 @@
 
 use std::path::Path;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::Object;
 use super::patches::Patch;
-use super::selection::COMPONENT_FLAGS;
 use crate::error::{Context, Error, Result};
-use crate::settings::{Given, config_file};
+use crate::object::Object;
+use crate::settings::{Settings, Stored, ValueKind, config_file};
 use crate::values::DnsLabel;
-use crate::yaml;
+use crate::{templates, yaml};
 
 const FORMAT: &str = "1";
 
-/// Options that are plain values. No option that names a file or a program is ever read back.
-const CUSTOMISATION_FLAGS: [&str; 6] =
-    ["controller-arg", "feature-gate", "node-selector", "size", "multitenant", "sync-period-container"];
+/// The API server refuses a larger ConfigMap.
+const MAX_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Record {
     /// The customisation flags and, if a post-renderer hides them, the component flags.
-    pub options: Given,
+    pub options: Settings,
     pub added: Vec<DnsLabel>,
     pub patches: Vec<Patch>,
     /// The program's name, to remind the user; it is never run from here.
@@ -33,15 +31,16 @@ impl Record {
     pub const NAME: &str = "bowline";
     pub const FILE: &str = "options.yaml";
 
-    /// The customisation flags among `given` that ask for something.
-    pub fn customisation_in(given: &Given) -> Given {
-        let mut options = Given::default();
-        for name in CUSTOMISATION_FLAGS.into_iter().filter(|name| given.values(name).next().is_some()) {
-            options.set_all(name, given.values(name));
-        }
-        options.remove("multitenant");
-        if given.is_on("multitenant") {
-            options.set("multitenant", true);
+    /// The options that the record keeps, less those that are empty or switched off.
+    pub fn customisation_in(settings: &Settings) -> Settings {
+        let mut options = Settings::default();
+        for id in settings.ids().filter(|id| id.spec().stored == Stored::InRecord) {
+            match id.spec().kind {
+                ValueKind::Switch if settings.is_on(id) => options.put(id, true),
+                ValueKind::Switch => {}
+                _ if settings.has_value(id) => options.put_all(id, settings.values(id)),
+                _ => {}
+            }
         }
         options
     }
@@ -56,7 +55,7 @@ impl Record {
         let added = field("added").unwrap_or_default().split_whitespace().map(str::parse);
         Ok(Self {
             options: options
-                .map(|file| file.shared.only(&[&CUSTOMISATION_FLAGS[..], &COMPONENT_FLAGS].concat()))
+                .map(|file| file.shared.only(|id| matches!(id.spec().stored, Stored::InRecord | Stored::InComponents)))
                 .unwrap_or_default(),
             added: added.collect::<Result<_>>().context(origin)?,
             patches: field("patches").map(|text| yaml::from_str(text, origin)).transpose()?.unwrap_or_default(),
@@ -65,19 +64,23 @@ impl Record {
         })
     }
 
-    pub fn config_map(&self, namespace: &str) -> Value {
+    pub fn config_map(&self, namespace: &str) -> Result<Value> {
         let added: Vec<&str> = self.added.iter().map(|name| &**name).collect();
-        let fields = [
-            ("format", Some(FORMAT.to_owned())),
-            ("options", (!self.options.is_empty()).then(|| config_file::print(&self.options))),
-            ("added", (!added.is_empty()).then(|| added.join(" "))),
-            ("patches", (!self.patches.is_empty()).then(|| yaml::emit(&json!(self.patches)))),
-            ("post-renderer", self.post_renderer.clone()),
-            ("sops-age-key", self.has_age_key.then(|| "true".to_owned())),
-        ];
-        let data: Map<_, _> =
-            fields.into_iter().filter_map(|(key, text)| Some((key.to_owned(), json!(text?)))).collect();
-        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": Self::NAME, "namespace": namespace}, "data": data})
+        let patches = (!self.patches.is_empty()).then(|| yaml::emit(&json!(self.patches)));
+        if patches.as_ref().is_some_and(|text| text.len() > MAX_BYTES) {
+            return Err(Error::usage(
+                "the patches are larger than the limit of 1 MiB, which is the most that a ConfigMap holds",
+            )
+            .hint("commit them to the repository, and list them in flux-system's own kustomization.yaml"));
+        }
+        Ok(templates::OPTIONS.fill(&[
+            ("namespace", json!(namespace)),
+            ("options", json!((!self.options.is_empty()).then(|| config_file::print(&self.options)))),
+            ("added", json!((!added.is_empty()).then(|| added.join(" ")))),
+            ("patches", json!(patches)),
+            ("post_renderer", json!(self.post_renderer)),
+            ("has_age_key", json!(self.has_age_key.then_some("true"))),
+        ]))
     }
 }
 
@@ -101,7 +104,7 @@ mod tests {
         });
         let record = stored(data.clone()).unwrap();
         assert_eq!(record.options.as_flags(), ["--feature-gate=helm-controller:OOMWatch=true", "--size=large"]);
-        assert_eq!(record.config_map("flux-system")["data"], data);
+        assert_eq!(record.config_map("flux-system").unwrap()["data"], data);
     }
 
     #[test]

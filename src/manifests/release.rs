@@ -7,6 +7,7 @@ use std::path::Path;
 use flate2::read::GzDecoder;
 
 use crate::error::{Context, Error, Result};
+use crate::values::FluxVersion;
 use crate::yaml::MAX_MANIFEST_BYTES;
 
 /// The file with the roles and the quota, named without `.yaml`.
@@ -14,6 +15,8 @@ pub const RBAC: &str = "rbac";
 /// The file with the network policies.
 pub const POLICIES: &str = "policies";
 
+/// The newest release that is known to share its minor version with source-controller.
+const LAST_MATCHING_MINOR: u64 = 9;
 const LIMIT: u64 = MAX_MANIFEST_BYTES as u64;
 const WHAT_TO_USE: &str = "use the `manifests.tar.gz` of a Flux release, or the folder that it unpacks to";
 
@@ -60,6 +63,22 @@ impl Release {
             release.add(name, fs_err::read(&path).context(attempt)?)?;
         }
         release.complete()
+    }
+
+    /// Fails if the manifests are plainly those of another release. An archive does not name its version, but
+    /// source-controller 1.N ships with Flux 2.N.
+    pub fn check_is(&self, version: &FluxVersion) -> Result<()> {
+        let tag = self.file("source-controller").split_once("/source-controller:v1.");
+        let minor = tag.and_then(|(_, rest)| rest.split('.').next()?.parse::<u64>().ok());
+        match minor.filter(|minor| {
+            version.0.major == 2 && *minor != version.0.minor && *minor.min(&version.0.minor) <= LAST_MATCHING_MINOR
+        }) {
+            Some(minor) => Err(Error::usage(format!(
+                "`--manifests` holds the controllers of Flux 2.{minor}, but `--version` is {version}"
+            ))
+            .hint("pass the version that the manifests are from, or the manifests of that version")),
+            None => Ok(()),
+        }
     }
 
     /// The names of its controllers, sorted.

@@ -3,21 +3,8 @@
 use super::Installed;
 use super::components::ComponentOptions;
 use crate::error::{Error, Result};
-use crate::settings::{Given, Options, chosen, listed};
+use crate::settings::{OptionId, Options, Settings, chosen, listed};
 use crate::values::{DnsLabel, FluxVersion};
-
-/// The flags that shape `gotk-components.yaml`, apart from the version and the namespace.
-pub const COMPONENT_FLAGS: [&str; 9] = [
-    "components",
-    "components-extra",
-    "registry",
-    "image-pull-secret",
-    "watch-all-namespaces",
-    "network-policy",
-    "cluster-domain",
-    "log-level",
-    "toleration-keys",
-];
 
 /// Flux's controllers as they are to be rendered, and the names of the added ones.
 pub struct Selection {
@@ -68,18 +55,18 @@ pub fn select(options: &Options, earlier: &Installed, version: FluxVersion, name
     Ok(Selection { components, added })
 }
 
-/// The [`COMPONENT_FLAGS`] that select these components.
-pub fn as_given(options: &ComponentOptions) -> Given {
+/// The options that select these components.
+pub fn as_settings(options: &ComponentOptions) -> Settings {
     let stock = ComponentOptions::default().components;
-    let mut given = Given::default();
-    given.set_all("components", stock.iter().filter(|name| options.components.contains(name)));
-    given.set_all("components-extra", options.components.iter().filter(|name| !stock.contains(name)));
-    given.set("registry", &options.registry);
-    given.set_all("image-pull-secret", &options.image_pull_secret);
-    given.set("watch-all-namespaces", options.watch_all_namespaces);
-    given.set("network-policy", options.network_policy);
-    given.set("cluster-domain", &options.cluster_domain);
-    given.set("log-level", options.log_level);
-    given.set_all("toleration-keys", &options.toleration_keys);
-    given
+    let mut settings = Settings::default();
+    settings.put_all(OptionId::Components, stock.iter().filter(|name| options.components.contains(name)));
+    settings.put_all(OptionId::ComponentsExtra, options.components.iter().filter(|name| !stock.contains(name)));
+    settings.put(OptionId::Registry, &options.registry);
+    settings.put_all(OptionId::ImagePullSecret, &options.image_pull_secret);
+    settings.put(OptionId::WatchAllNamespaces, options.watch_all_namespaces);
+    settings.put(OptionId::NetworkPolicy, options.network_policy);
+    settings.put(OptionId::ClusterDomain, &options.cluster_domain);
+    settings.put(OptionId::LogLevel, options.log_level);
+    settings.put_all(OptionId::TolerationKeys, &options.toleration_keys);
+    settings
 }

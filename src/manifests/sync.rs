@@ -1,7 +1,7 @@
 //! The GitRepository and the root Kustomization, and what they say.
 
-use super::{Object, ObjectId};
-use crate::settings::Given;
+use crate::object::{Object, ObjectId};
+use crate::settings::{OptionId, Settings};
 use crate::values::{ClusterPath, GoDuration, RepositoryUrl};
 
 pub const SOURCE_API: &str = "source.toolkit.fluxcd.io/v1";
@@ -104,23 +104,23 @@ impl SyncObjects {
     }
 
     /// The flags that would write these objects, apart from where they point.
-    pub fn as_given(&self) -> Given {
-        let mut given = Given::default();
-        for (name, object) in [("interval", &self.source), ("sync-period", &self.kustomization)] {
+    pub fn as_settings(&self) -> Settings {
+        let mut settings = Settings::default();
+        for (name, object) in [(OptionId::Interval, &self.source), (OptionId::SyncPeriod, &self.kustomization)] {
             if let Some(Ok(duration)) =
                 object.as_ref().map(|object| object.text("/spec/interval").parse::<GoDuration>())
             {
-                given.set(name, duration);
+                settings.put(name, duration);
             }
         }
         if let Some(name) = self.secret_name() {
-            given.set("secret-name", name);
+            settings.put(OptionId::SecretName, name);
         }
         if let Some(source) = &self.source {
-            given.set("recurse-submodules", source.at("/spec/recurseSubmodules") == true);
-            given.set_all("sparse-checkout", sparse_checkout(source));
+            settings.put(OptionId::RecurseSubmodules, source.at("/spec/recurseSubmodules") == true);
+            settings.put_all(OptionId::SparseCheckout, sparse_checkout(source));
         }
-        given
+        settings
     }
 }
 

@@ -171,7 +171,7 @@ pub(super) fn transport_failure(cause: reqwest::Error) -> Failure {
     } else if cause.is_builder() {
         error("cannot make the request").into()
     } else {
-        Failure::new(Kind::Passing, error("the connection broke"))
+        Failure::new(Kind::Transient, error("the connection broke"))
     }
 }
 

@@ -2,37 +2,59 @@
 
 use std::fmt::Display;
 use std::pin::pin;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use tokio::time::{Instant, timeout_at};
+use tokio_util::sync::CancellationToken;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 
-/// One limit for the whole run. Clones share it.
+/// The time limit of a run, or of one of its steps. Clones share it.
 #[derive(Debug, Clone)]
 pub struct Deadline {
-    end: Instant,
+    end: Arc<Mutex<Instant>>,
+    /// Time that does not count, shared with every deadline that was derived from this one.
     extension_millis: Arc<AtomicU64>,
+    cancelled: CancellationToken,
 }
 
 impl Deadline {
     pub fn after(duration: Duration) -> Self {
-        Self { end: Instant::now() + duration, extension_millis: Arc::default() }
+        let end = Arc::new(Mutex::new(Instant::now() + duration));
+        Self { end, extension_millis: Arc::default(), cancelled: CancellationToken::new() }
+    }
+
+    /// Makes [`Deadline::is_over`] also report a cancelled run, for work that blocks and so cannot be dropped.
+    pub fn or_cancelled_by(self, cancelled: CancellationToken) -> Self {
+        Self { cancelled, ..self }
     }
 
     /// An earlier limit for one step, which later extensions move too.
     pub fn capped(&self, duration: Duration) -> Self {
-        Self { end: self.end - self.left().saturating_sub(duration), ..self.clone() }
+        let end = self.end() - self.left().saturating_sub(duration);
+        Self { end: Arc::new(Mutex::new(end)), ..self.clone() }
+    }
+
+    fn end(&self) -> Instant {
+        *self.end.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn extension(&self) -> Duration {
+        Duration::from_millis(self.extension_millis.load(Ordering::Relaxed))
     }
 
     fn instant(&self) -> Instant {
-        self.end + Duration::from_millis(self.extension_millis.load(Ordering::Relaxed))
+        self.end() + self.extension()
     }
 
     pub fn left(&self) -> Duration {
         self.instant().saturating_duration_since(Instant::now())
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.left().is_zero() || self.cancelled.is_cancelled()
     }
 
     /// Gives back time that should not count, such as that spent at a prompt.
@@ -40,7 +62,13 @@ impl Deadline {
         self.extension_millis.fetch_add(duration.as_millis() as u64, Ordering::Relaxed);
     }
 
-    /// Nothing if the deadline comes first.
+    /// Moves the limit so that at least this much time is left. Capped deadlines stay as they are.
+    pub fn renew(&self, duration: Duration) {
+        let missing = (Instant::now() + duration).saturating_duration_since(self.instant());
+        *self.end.lock().unwrap_or_else(PoisonError::into_inner) += missing;
+    }
+
+    /// Returns `None` if the deadline comes first.
     pub async fn race<T>(&self, future: impl Future<Output = T>) -> Option<T> {
         let mut future = pin!(future);
         loop {
@@ -51,13 +79,16 @@ impl Deadline {
         }
     }
 
-    /// Runs a step until the deadline. `what` names step and host, as in "listing branches on example.com".
+    /// Runs a request to a server until the deadline. `what` reads like "listing branches on example.com".
     pub async fn limit<T>(&self, what: impl Display, future: impl Future<Output = Result<T>>) -> Result<T> {
-        self.race(future).await.unwrap_or_else(|| {
-            Err(Error::new(format!("no answer within `--timeout` while {what}"))
-                .hint("check that the server is up and can be reached from here, or raise `--timeout`"))
-        })
+        let hint = "check that the server is up and can be reached from here, or raise `--timeout`";
+        self.race(future).await.unwrap_or_else(|| Err(timed_out(what).hint(hint)))
     }
+}
+
+/// The error for a step that `--timeout` cut off, without a hint.
+pub fn timed_out(what: impl Display) -> Error {
+    Error::new(format!("no answer within `--timeout` while {what}")).with_kind(ErrorKind::Timeout)
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 
 const MOST_LINES: usize = 20;
 const LONGEST_LINE: usize = 300;
@@ -16,10 +16,10 @@ pub enum Kind {
     Denied,
     /// The server will not do it, maybe because it is already done.
     Rejected,
-    /// Anything else that another attempt would not mend.
-    Lasting,
+    /// Anything else that another attempt would not fix.
+    Permanent,
     /// A server's error or a dropped connection: the request may or may not have taken effect.
-    Passing,
+    Transient,
     /// No connection came about.
     Unreachable,
     /// The server asks for at least this pause.
@@ -28,8 +28,8 @@ pub enum Kind {
 
 impl Kind {
     /// Whether the same request may succeed later.
-    pub fn may_pass(self) -> bool {
-        matches!(self, Self::Passing | Self::Unreachable | Self::Throttled(_))
+    pub fn is_transient(self) -> bool {
+        matches!(self, Self::Transient | Self::Unreachable | Self::Throttled(_))
     }
 }
 
@@ -41,7 +41,14 @@ pub struct Failure {
 
 impl Failure {
     pub fn new(kind: Kind, error: Error) -> Self {
-        Self { kind, error }
+        let error_kind = match kind {
+            Kind::Missing => ErrorKind::NotFound,
+            Kind::Denied => ErrorKind::Auth,
+            Kind::Rejected => ErrorKind::Refused,
+            Kind::Transient | Kind::Unreachable | Kind::Throttled(_) => ErrorKind::Unreachable,
+            Kind::Permanent => ErrorKind::Other,
+        };
+        Self { kind, error: error.or_kind(error_kind) }
     }
 
     pub fn map(self, change: impl FnOnce(Error) -> Error) -> Self {
@@ -57,7 +64,7 @@ impl Failure {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self::new(Kind::Lasting, error)
+        Self::new(Kind::Permanent, error)
     }
 }
 

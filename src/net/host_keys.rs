@@ -6,7 +6,7 @@ use russh::keys::Algorithm;
 use super::ssh::{Stop, algorithms_for, handshake};
 use super::{Deadline, Retry};
 use crate::credentials::PublicKey;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::values::Endpoint;
 
 const KEY_TYPES: [&str; 5] =
@@ -104,6 +104,6 @@ mod tests {
         };
         assert_eq!(sizes(&[]), Ok(vec![1, 1, 1, 1, 3]));
         assert_eq!(sizes(&["rsa-sha2-256", "ssh-ed25519", "rsa-sha2-512"]), Ok(vec![1, 2]));
-        assert!(sizes(&["rsa"]).unwrap_err().is_usage);
+        assert!(sizes(&["rsa"]).unwrap_err().kind == ErrorKind::Usage);
     }
 }

@@ -10,7 +10,7 @@ mod retry;
 pub mod ssh;
 
 pub use client::{Http, Request, authorization};
-pub use deadline::Deadline;
+pub use deadline::{Deadline, timed_out};
 pub use failure::{Failure, Kind, readable_lines};
 pub use host_keys::scan_host_keys;
 pub use proxy::DirectPorts;

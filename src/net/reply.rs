@@ -87,14 +87,15 @@ fn kind_of(status: StatusCode, headers: &HeaderMap, words: &[String], now: Syste
     let secondary = words.iter().any(|line| line.contains("secondary rate limit")).then_some(SECONDARY_LIMIT_WAIT);
     let wait = retry_after.or(reset).or(secondary);
     match status.as_u16() {
+        429 if headers.contains_key("x-github-request-id") => Kind::Throttled(wait.unwrap_or(SECONDARY_LIMIT_WAIT)),
         429 => Kind::Throttled(wait.unwrap_or_default()),
         403 => wait.map_or(Kind::Denied, Kind::Throttled),
         401 => Kind::Denied,
-        404 | 410 => Kind::Missing,
+        404 => Kind::Missing,
         400 | 409 | 422 => Kind::Rejected,
-        501 | 505 => Kind::Lasting,
-        408 | 500.. => retry_after.map_or(Kind::Passing, Kind::Throttled),
-        _ => Kind::Lasting,
+        501 | 505 => Kind::Permanent,
+        408 | 500.. => retry_after.map_or(Kind::Transient, Kind::Throttled),
+        _ => Kind::Permanent,
     }
 }
 
@@ -139,7 +140,7 @@ mod tests {
         assert_eq!(kind(403, &[], "You have exceeded a secondary rate limit."), wait(60));
         assert_eq!(kind(429, &[("retry-after", "7")], ""), wait(7));
         assert_eq!(kind(503, &[("retry-after", "Thu, 01 Jan 1970 00:02:00 GMT")], ""), wait(20));
-        assert_eq!(kind(502, &[("retry-after", "soon")], ""), Kind::Passing);
+        assert_eq!(kind(502, &[("retry-after", "soon")], ""), Kind::Transient);
     }
 
     #[test]

@@ -58,13 +58,15 @@ impl<'a> Retry<'a> {
     /// Waits until the next attempt is due, or hands the failure back if there should be none.
     pub async fn pause(&mut self, failure: Failure) -> Result<(), Failure> {
         match failure.kind {
-            Kind::Passing if self.pauses >= PAUSES_FOR_A_FAULT => {
+            Kind::Transient if self.pauses >= PAUSES_FOR_A_FAULT => {
                 Err(failure.map(|error| error.hint("the server keeps failing; run the same command again later")))
             }
             Kind::Unreachable if self.pauses >= PAUSES_FOR_NO_CONNECTION => Err(failure),
-            Kind::Passing | Kind::Unreachable => self.sleep(Duration::ZERO, failure).await,
+            Kind::Transient | Kind::Unreachable => self.sleep(Duration::ZERO, failure).await,
+            // A server that names no time gets ever longer pauses, up to about a minute.
+            Kind::Throttled(Duration::ZERO) => self.sleep(FIRST_PAUSE * (4 << self.pauses.min(7)), failure).await,
             Kind::Throttled(asked) => self.sleep(asked, failure).await,
-            Kind::Missing | Kind::Denied | Kind::Rejected | Kind::Lasting => Err(failure),
+            Kind::Missing | Kind::Denied | Kind::Rejected | Kind::Permanent => Err(failure),
         }
     }
 
@@ -113,7 +115,7 @@ mod tests {
 
     #[tokio::test]
     async fn only_what_may_pass_is_tried_again() {
-        assert!(matches!(after_one(Kind::Passing).await, (Ok(()), 2)));
+        assert!(matches!(after_one(Kind::Transient).await, (Ok(()), 2)));
         let (outcome, attempts) = after_one(Kind::Denied).await;
         assert_eq!((outcome.unwrap_err().error.message.as_str(), attempts), ("failed asking example.com: no", 1));
     }

@@ -63,7 +63,7 @@ pub async fn handshake(
     };
     let socket = tokio::time::timeout(CONNECT_LIMIT, TcpStream::connect((endpoint.bare_host(), endpoint.ssh_port())))
         .await
-        .map_err(|_| unreachable(Kind::Lasting, &"the port does not answer"))?
+        .map_err(|_| unreachable(Kind::Permanent, &"the port does not answer"))?
         .and_then(|socket| socket.set_nodelay(true).map(|()| socket))
         .map_err(|cause| unreachable(Kind::Unreachable, &cause))?;
     // Servers in FIPS mode offer only the NIST curves.
@@ -99,6 +99,6 @@ pub fn failure(cause: russh::Error) -> Failure {
     match cause {
         Version => Error::new("the server does not speak SSH").hint("check the port").into(),
         NoCommonAlgo { .. } | UnknownKey | WrongServerSig => Error::from_cause(&cause).into(),
-        _ => Failure::new(Kind::Passing, Error::new(format!("the SSH connection broke ({cause})"))),
+        _ => Failure::new(Kind::Transient, Error::new(format!("the SSH connection broke ({cause})"))),
     }
 }

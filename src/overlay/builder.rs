@@ -3,7 +3,7 @@
 use super::kustomization::{Image, Kustomization, Labels, PatchEntry, Replicas};
 use super::patch::{self, Listing};
 use super::resource::{self, Resource, check_distinct};
-use super::{Built, Stop, Unmatched, fields, namespace, paths};
+use super::{Built, Kustomize, Stop, Unmatched, fields, namespace, paths};
 use crate::error::{Error, Result};
 use crate::files::Files;
 
@@ -11,9 +11,9 @@ const MAX_DEPTH: usize = 32;
 /// Kustomizations that each list the next one twice would otherwise take for ever.
 const MAX_KUSTOMIZATIONS: usize = 10_000;
 
-pub fn build(files: &dyn Files, folder: &str) -> Result<Built, Stop> {
+pub fn build(files: &dyn Files, folder: &str, kustomize: &dyn Kustomize) -> Result<Built, Stop> {
     let root = Kustomization::load(files, folder)?.ok_or_else(|| no_kustomization(folder))?;
-    let mut builder = Builder { files, open_folders: Vec::new(), count: 0, unmatched: Vec::new() };
+    let mut builder = Builder { files, kustomize, open_folders: Vec::new(), count: 0, unmatched: Vec::new() };
     let mut resources = Vec::new();
     builder.run(&root, None, &mut resources)?;
     namespace::follow_moves(&mut resources).map_err(|stop| stop.within(format_args!("`{}`", root.path)))?;
@@ -31,6 +31,7 @@ fn no_kustomization(folder: &str) -> Error {
 
 struct Builder<'a> {
     files: &'a dyn Files,
+    kustomize: &'a dyn Kustomize,
     open_folders: Vec<String>,
     count: usize,
     unmatched: Vec<Unmatched>,
@@ -63,6 +64,7 @@ impl Builder<'_> {
         is_component: bool,
         resources: &mut Vec<Resource>,
     ) -> Result<(), Stop> {
+        self.kustomize.check_time()?;
         let in_parent = |error: Error| error.within(format_args!("`{}`", parent.path));
         let path = paths::resolve(&parent.folder, entry).map_err(in_parent)?;
         if let Some(text) = paths::read(self.files, &path)? {
@@ -158,6 +160,7 @@ impl Builder<'_> {
             _ => kustomization.get(listing.field())?,
         };
         for (index, entry) in entries.iter().enumerate() {
+            self.kustomize.check_time()?;
             let name = patch_name(entry, listing, index);
             let has_matched = self
                 .patch_text(&kustomization.folder, entry)

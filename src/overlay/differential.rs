@@ -5,8 +5,9 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::{Stop, Tools, build, builder, generator, kinds};
-use crate::manifests::Object;
+use super::{InProcessOnly, Stop, build, builder, generator, kinds};
+use crate::object::Object;
+use crate::programs::Programs;
 use crate::yaml;
 
 pub type Repository = BTreeMap<String, String>;
@@ -41,7 +42,7 @@ pub enum Agreement {
 
 /// Builds both ways, and describes the difference if there is one.
 pub fn compare(repository: &Repository) -> Result<Agreement, String> {
-    let ours = match builder::build(repository, "top") {
+    let ours = match builder::build(repository, "top", &InProcessOnly) {
         Ok(built) => Ok(as_set(built.objects.into_iter().map(|object| object.0))),
         Err(Stop::Failed(error)) => Err(error.to_string()),
         Err(Stop::NeedsTool(_)) => return Ok(Agreement::LeftToKustomize),
@@ -152,8 +153,8 @@ fn other_fields_go_to_either_tool_with_the_files_that_they_need() {
     ];
     repository.extend(more.map(|(path, text)| (path.to_owned(), text.to_owned())));
     let expected = as_set(yaml::documents(&kustomize(&repository).unwrap(), "output").unwrap());
-    let with_kustomize = Tools { kustomize: Some(lab::tool("kustomize")), ..Default::default() };
-    let with_kubectl = Tools { kubectl: Some(lab::tool("kubectl")), ..Default::default() };
+    let with_kustomize = Programs { kustomize: Some(lab::tool("kustomize")), ..Default::default() };
+    let with_kubectl = Programs { kubectl: Some(lab::tool("kubectl")), ..Default::default() };
     for tools in [with_kustomize, with_kubectl] {
         let built = build(&repository, "top", &tools).unwrap();
         assert_eq!(as_set(built.objects.into_iter().map(|object| object.0)), expected);

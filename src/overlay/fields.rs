@@ -7,7 +7,7 @@ use super::Stop;
 use super::kustomization::{Image, Labels, Pairs, Replicas};
 use super::resource::Resource;
 use crate::error::{Error, Result};
-use crate::manifests::Object;
+use crate::object::Object;
 
 /// Whether a path is made where it is missing.
 #[derive(Clone, Copy, PartialEq)]

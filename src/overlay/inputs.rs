@@ -71,7 +71,7 @@ impl Inputs {
                 Some(_) if paths::is_remote(entry) => return Err(unchecked("a remote plugin")),
                 Some(path) => {
                     folders.push(path.clone());
-                    match builder::build(files, &path) {
+                    match builder::build(files, &path, &super::InProcessOnly) {
                         Ok(built) => built.objects.into_iter().map(|object| object.0).collect(),
                         Err(Stop::Failed(error)) => return Err(error),
                         Err(Stop::NeedsTool(feature)) => {

@@ -5,7 +5,6 @@
 mod builder;
 #[cfg(all(test, unix))]
 mod differential;
-mod external;
 mod fields;
 #[cfg(all(test, unix))]
 mod generator;
@@ -22,13 +21,11 @@ mod selector;
 mod tests;
 
 use std::collections::BTreeSet;
-use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::Path;
 
 use crate::error::{Error, Result};
 use crate::files::Files;
-use crate::manifests::Object;
-use crate::net::Deadline;
+use crate::object::Object;
 
 /// The names that kustomize accepts for a folder's kustomization.
 pub const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
@@ -50,22 +47,30 @@ pub struct Unmatched {
     pub target: String,
 }
 
-/// The programs that can build what Bowline cannot.
-#[derive(Clone, Default)]
-pub struct Tools {
-    pub kustomize: Option<PathBuf>,
-    pub kubectl: Option<PathBuf>,
-    /// Their whole environment.
-    pub environment: Vec<(OsString, OsString)>,
-    /// They may fetch remote resources, from a server that never answers.
-    pub deadline: Option<Deadline>,
+/// What a build needs from outside the process.
+pub trait Kustomize: Sync {
+    /// Fails once the run is out of time or cancelled. A build calls this between its steps.
+    fn check_time(&self) -> Result<()>;
+
+    /// Runs the real kustomize on `folder`, and returns its output.
+    ///
+    /// `copy_files` writes the files into an empty folder and returns where the repository's root is.
+    /// `feature` names what Bowline could not build by itself.
+    fn run(&self, copy_files: &CopyFiles<'_>, folder: &str, feature: &str) -> Result<String>;
 }
 
-/// Leaves out the environment, where a proxy's password may be.
-impl std::fmt::Debug for Tools {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let mut fields = formatter.debug_struct("Tools");
-        fields.field("kustomize", &self.kustomize).field("kubectl", &self.kubectl).finish_non_exhaustive()
+pub type CopyFiles<'a> = dyn Fn(&Path) -> Result<std::path::PathBuf> + 'a;
+
+/// For builds that may not use an outside program.
+pub struct InProcessOnly;
+
+impl Kustomize for InProcessOnly {
+    fn check_time(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn run(&self, _: &CopyFiles<'_>, _: &str, feature: &str) -> Result<String> {
+        Err(Error::new(format!("{feature} needs kustomize")))
     }
 }
 
@@ -106,14 +111,17 @@ pub fn find(files: &dyn Files, folder: &str) -> Result<Option<(String, String)>>
 }
 
 /// The objects that `kustomize build --load-restrictor=LoadRestrictionsNone` gives for a folder, in any order.
-///
-/// Blocks while an external tool runs.
-pub fn build(files: &dyn Files, folder: &str, tools: &Tools) -> Result<Built> {
-    match builder::build(files, folder) {
-        Ok(built) => Ok(built),
-        Err(Stop::Failed(error)) => Err(error),
-        Err(Stop::NeedsTool(feature)) => external::build(files, folder, tools, &feature),
-    }
+pub fn build(files: &dyn Files, folder: &str, kustomize: &dyn Kustomize) -> Result<Built> {
+    let feature = match builder::build(files, folder, kustomize) {
+        Ok(built) => return Ok(built),
+        Err(Stop::Failed(error)) => return Err(error),
+        Err(Stop::NeedsTool(feature)) => feature,
+    };
+    let inputs = inputs::Inputs::gather(files, folder)?;
+    let output = kustomize.run(&|copy| inputs.write(copy), folder, &feature)?;
+    let resources = resource::parse(&output, "kustomize build")?;
+    let unmatched = inputs.unmatched(&resources);
+    Ok(Built { objects: resources.into_iter().map(|resource| resource.object).collect(), unmatched })
 }
 
 /// Whether a patch's target selects an object. A target that cannot be read selects nothing, and fails the build.

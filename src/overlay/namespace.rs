@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Stop;
 use super::fields::{Missing, visit};
 use super::resource::{Identity, Resource};
-use crate::manifests::Object;
+use crate::object::Object;
 
 /// The kinds whose new name kustomize carries into other objects.
 const REFERRED_TO: &str = "ClusterRole ConfigMap Deployment IngressClass PersistentVolume PersistentVolumeClaim \

@@ -11,7 +11,7 @@ use super::merge::{check_keys, is_replacement, merge};
 use super::resource::{self, Identity, Resource, as_text};
 use super::selector::Target;
 use crate::error::{Error, Result};
-use crate::manifests::Object;
+use crate::object::Object;
 use crate::yaml;
 
 /// The field of a kustomization that lists a patch.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::kinds::is_cluster_wide;
 use crate::error::{Error, Result};
-use crate::manifests::Object;
+use crate::object::Object;
 use crate::yaml;
 
 /// An object's name as kustomize compares it.

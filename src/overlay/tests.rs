@@ -2,13 +2,15 @@ use std::collections::BTreeMap;
 
 use super::*;
 
+use crate::programs::Programs;
+
 const MAP: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, sops: {mac: x}}";
 
 fn repository(files: &[(&str, &str)]) -> BTreeMap<String, String> {
     files.iter().chain(&[("top/map.yaml", MAP)]).map(|(path, text)| (path.to_string(), text.to_string())).collect()
 }
 
-fn failure(kustomization: &str, tools: &Tools) -> String {
+fn failure(kustomization: &str, tools: &Programs) -> String {
     let files =
         repository(&[("top/kustomization.yaml", kustomization), ("other/Kustomization", "resources: [../top]")]);
     build(&files, "top", tools).unwrap_err().to_string()
@@ -19,7 +21,7 @@ fn a_kustomization_is_found_under_any_one_name() {
     for name in KUSTOMIZATION_FILES {
         let files = repository(&[(name, "\u{feff}resources:\r\n- top/map.yaml\r\n")]);
         assert_eq!(find(&files, "").unwrap().unwrap().0, name);
-        assert!(build(&files, "", &Tools::default()).unwrap().objects[0].is_encrypted());
+        assert!(build(&files, "", &Programs::default()).unwrap().objects[0].is_encrypted());
         assert_eq!(find(&files, "top"), Ok(None));
     }
     assert!(find(&repository(&[("Kustomization", ""), ("kustomization.yml", "")]), "").is_err());
@@ -35,7 +37,7 @@ fn targets_that_select_nothing_are_reported() {
         patch: "p.yaml".into(),
         target: "kind `ConfigMap`, name `b`".into(),
     };
-    assert_eq!(build(&files, "top", &Tools::default()).unwrap().unmatched, [expected]);
+    assert_eq!(build(&files, "top", &Programs::default()).unwrap().unmatched, [expected]);
 }
 
 #[test]
@@ -53,14 +55,14 @@ fn errors_name_the_file_and_the_cause() {
         ("resources: ['https://127.0.0.1/a.yaml']", "a remote entry of `resources` needs"),
     ];
     for (kustomization, cause) in cases {
-        let message = failure(kustomization, &Tools::default());
+        let message = failure(kustomization, &Programs::default());
         assert!(message.contains(cause) && message.contains("ustomization"), "{message}");
     }
 }
 
 #[test]
 fn no_path_leads_out_of_the_repository() {
-    let tools = Tools { kustomize: Some("never-run".into()), ..Default::default() };
+    let tools = Programs { kustomize: Some("never-run".into()), ..Default::default() };
     let fields = [
         "resources: ['PATH']",
         "patches: [{path: 'PATH'}]",
@@ -95,10 +97,10 @@ fn the_tool_gets_only_the_given_environment_and_the_files_it_needs() {
     // The shell stands in for the tool, and takes its first argument for a script: no new executable is needed.
     let script = format!("(echo top/*; export) > '{}'", folder.path().join("seen").display());
     let files = repository(&[("top/kustomization.yaml", "crds: [../build]"), ("build", &script)]);
-    let tools = Tools {
+    let tools = Programs {
         kustomize: Some("/bin/sh".into()),
         environment: vec![("GIVEN".into(), "1".into())],
-        ..Tools::default()
+        ..Programs::default()
     };
     build(&files, "top", &tools).unwrap();
     let seen = fs_err::read_to_string(folder.path().join("seen")).unwrap();

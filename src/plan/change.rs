@@ -1,57 +1,69 @@
-//! A change as people and scripts read it.
+//! One change of a plan, as people and scripts read it.
 
 use serde::Serialize;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+use super::Diff;
+
+/// Where a change is made.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Place {
+    /// The Git host: the project, its keys, its hooks and its pull requests.
     Host,
+    /// The files and branches of the repository.
     Git,
+    /// The Kubernetes cluster.
     Cluster,
 }
 
+/// What a change does to its object.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Action {
+    /// The object does not exist yet.
     Create,
+    /// The object exists and changes.
     Update,
+    /// The object is removed.
     Delete,
 }
 
-/// Text before and after. It never holds a Secret's values.
+/// One thing that a plan changes. It never holds the values of a Secret.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Diff {
-    pub before: String,
-    pub after: String,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Change {
+    /// Where the change is made.
     pub place: Place,
+    /// What it does.
     pub action: Action,
+    /// What it changes, such as a file's path, `deploy key` or `Deployment/flux-system/helm-controller`.
     pub object: String,
+    /// A few words on how or why.
     pub note: Option<String>,
-    pub diff: Option<Diff>,
     /// The cluster of a fleet that the change is for.
     pub cluster: Option<String>,
+    pub(crate) diff: Option<Diff>,
 }
 
 impl Change {
-    pub fn new(place: Place, action: Action, object: impl ToString) -> Self {
+    pub(crate) fn new(place: Place, action: Action, object: impl ToString) -> Self {
         Self { place, action, object: object.to_string(), note: None, diff: None, cluster: None }
     }
 
-    pub fn noting(self, note: impl ToString) -> Self {
+    pub(crate) fn noting(self, note: impl ToString) -> Self {
         Self { note: Some(note.to_string()), ..self }
     }
 
-    pub fn with_diff(self, diff: Option<Diff>) -> Self {
+    pub(crate) fn with_diff(self, diff: Option<Diff>) -> Self {
         Self { diff, ..self }
     }
 }
 
 impl Action {
-    pub fn to_reach(exists: bool) -> Self {
+    /// An update if the object exists, and otherwise its creation.
+    pub(crate) fn to_reach(exists: bool) -> Self {
         if exists { Self::Update } else { Self::Create }
     }
 }

@@ -1,33 +1,23 @@
-//! The one flow of every command: observe, decide, guard, execute.
+//! Decides what a run is to do. An [`Observation`](crate::state::Observation) goes in, and a plan comes out.
 //!
-//! `observe` and `execute` do the I/O. `decide` and `guards` are pure, and the [`Plan`] between them is what the
-//! preview, the progress display and the JSON report all read.
+//! Nothing here reads or writes anything, so it is tested as a table of cases in `tests`.
+//! `guards` holds the reasons to refuse a run, and `decide` works out its steps; a bootstrap starts at
+//! [`decide::bootstrap`]. `engine` does the observing before, and the executing after.
 
 mod change;
-mod claims;
-mod decide;
-mod draft;
-mod execute;
-mod guards;
-mod link;
-mod mark;
-mod observe;
+pub mod decide;
+mod diff;
+pub mod guards;
 mod outcome;
-mod render;
-mod run;
-mod session;
 mod stages;
 pub mod status;
 mod step;
-mod target;
+#[cfg(test)]
+mod tests;
 
-pub use change::{Action, Change, Diff, Place};
+pub use change::{Action, Change, Place};
+pub use diff::Diff;
 pub use guards::Guard;
-pub use link::kind_in_use;
-pub use observe::Member;
-pub use outcome::{ClusterOutcome, Outcome, Report};
-pub use render::render;
-pub use run::{Goal, Run};
-pub use session::{Event, Operator, Session};
-pub use stages::Plan;
-pub use target::{Access, Address, Authorship};
+pub use outcome::{ClusterOutcome, Goal, Outcome, Report};
+pub use stages::{ClusterPlan, PlanSummary, ProjectPlan, PullRequestPlan, RepositoryPlan, Stage, Stages, Transition};
+pub use step::{Step, WhichProject};

@@ -1,10 +1,15 @@
-//! The plan: steps in stages around one commit.
+//! The shape of a plan: steps, grouped into stages, before and after one commit.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use super::step::Step;
 use super::{Action, Change, Place};
+use crate::credentials::PublicKey;
 use crate::files::Edits;
-use crate::host::{Owner, PullRequest, Visibility};
-use crate::manifests::Object;
+use crate::object::Object;
+use crate::state::{Owner, PullRequest};
+use crate::values::Visibility;
 
 /// Steps that run at once.
 #[derive(Debug, Clone)]
@@ -41,25 +46,49 @@ impl Stages {
     }
 }
 
-/// What is to be done for one cluster, around the commit that all of a run's clusters share.
+/// How a bootstrap changes a cluster.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Transition {
+    /// The cluster has no GitRepository, so Bowline applies everything that is missing.
+    FirstInstall,
+    /// The cluster changes its URL, branch, path or Secret, and is suspended meanwhile.
+    Move,
+    /// The cluster keeps its source, and has to sync again.
+    Update,
+    /// The cluster is healthy and has everything.
+    #[default]
+    InSync,
+}
+
+/// What is to be done for one cluster, around the commit that it shares with the others of its repository.
 #[derive(Debug, Clone, Default)]
 pub struct ClusterPlan {
-    /// The member's name in a fleet.
+    /// The cluster's name in a fleet.
     pub name: Option<String>,
     /// The kube context and its server, unless only Git is touched.
     pub context: Option<(String, String)>,
+    pub transition: Transition,
     pub before_commit: Stages,
-    /// What the commit needs even if it arrives by a merge, with no run beside it.
+    /// What the commit needs even if it arrives by a merge, when no run is there to help.
     pub before_merge: Stages,
     pub edits: Edits,
     pub file_changes: Vec<Change>,
+    /// The first line of the commit's message.
     pub subject: String,
     pub after_commit: Stages,
+    /// What Flux will delete because a guard was passed.
+    pub losses: Vec<Change>,
     /// Whether the cluster lacks values of Secrets that this plan gives it.
     pub adds_to_secrets: bool,
-    /// What to look at when a wait drags on.
+    /// Whether the plan rests on a guess that can be checked only once the project exists.
+    pub is_provisional: bool,
+    /// The public key that the cluster has afterwards.
+    pub public_key: Option<PublicKey>,
+    /// The objects to look at when a wait drags on.
     pub watched: Vec<Object>,
     pub warnings: Vec<String>,
+    /// What could not be checked.
+    pub unchecked: Vec<String>,
 }
 
 impl ClusterPlan {
@@ -67,15 +96,20 @@ impl ClusterPlan {
         self.before_commit.steps().chain(self.before_merge.steps()).chain(self.after_commit.steps())
     }
 
-    /// Each object appears once, with the first thing that happens to it, or its deletion.
+    /// Each object appears once, with its creation or deletion, or else with the first update that has a diff.
     pub fn changes(&self) -> Vec<Change> {
-        let mut changes = self.file_changes.clone();
-        for change in self.steps().filter_map(Step::change) {
-            let weight = |change: &Change| (change.action != Action::Update, change.diff.is_some());
-            match changes.iter_mut().find(|known| (known.place, &known.object) == (change.place, &change.object)) {
-                Some(known) if weight(&change) > weight(known) => *known = change,
-                Some(_) => {}
-                None => changes.push(change),
+        let (mut changes, mut positions) = (self.file_changes.clone(), BTreeMap::new());
+        let weight = |change: &Change| (change.action != Action::Update, change.diff.is_some());
+        for change in self.losses.iter().cloned().chain(self.steps().filter_map(Step::change)) {
+            match positions.entry((change.place, change.object.clone())) {
+                Entry::Occupied(known) if weight(&change) > weight(&changes[*known.get()]) => {
+                    changes[*known.get()] = change
+                }
+                Entry::Occupied(_) => {}
+                Entry::Vacant(unknown) => {
+                    unknown.insert(changes.len());
+                    changes.push(change);
+                }
             }
         }
         changes.into_iter().map(|change| Change { cluster: self.name.clone(), ..change }).collect()
@@ -84,52 +118,107 @@ impl ClusterPlan {
 
 /// A commit that goes through review.
 #[derive(Debug, Clone)]
-pub struct Proposal {
+pub struct PullRequestPlan {
+    /// The branch that the request comes from.
     pub head: String,
-    /// Whether the head branch already holds the edits.
+    /// Whether that branch already holds the edits.
     pub is_current: bool,
     pub open: Option<PullRequest>,
+    /// Whether the clusters are left alone until the request is merged. An uninstall does not wait for that.
+    pub defers_clusters: bool,
 }
 
+/// The part of a plan that all clusters of one repository share.
 #[derive(Debug, Clone, Default)]
-pub struct Plan {
+pub struct ProjectPlan {
     pub repository: String,
     pub branch: String,
     pub new_project: Option<(Owner, Visibility)>,
     pub creates_branch: bool,
     /// Changes to the project's settings, made once the branch exists.
     pub settings: Stages,
-    /// With a proposal, the clusters are left alone until it is merged, apart from a migration.
-    pub proposal: Option<Proposal>,
-    pub clusters: Vec<ClusterPlan>,
+    pub pull_request: Option<PullRequestPlan>,
 }
 
-impl Plan {
-    /// What this run changes.
-    pub fn changes(&self) -> Vec<Change> {
-        let Some(proposal) = &self.proposal else { return self.eventual_changes() };
-        let files =
-            self.eventual_changes().into_iter().filter(|change| change.place == Place::Git && !proposal.is_current);
-        let request = Change::new(Place::Host, Action::to_reach(proposal.open.is_some()), "pull request");
-        let early = self.clusters.iter().flat_map(|cluster| cluster.before_merge.steps()).filter_map(Step::change);
-        files
-            .chain(early)
-            .chain(
-                (!proposal.is_current || proposal.open.is_none())
-                    .then(|| request.noting(format!("from {}", proposal.head))),
-            )
-            .collect()
-    }
-
-    /// What changes once any proposal is merged.
-    pub fn eventual_changes(&self) -> Vec<Change> {
+impl ProjectPlan {
+    pub fn changes(&self) -> impl Iterator<Item = Change> {
         let project = self
             .new_project
-            .as_ref()
+            .iter()
             .map(|(_, visibility)| Change::new(Place::Host, Action::Create, "project").noting(visibility));
         let branch =
             self.creates_branch.then(|| Change::new(Place::Git, Action::Create, format!("branch {}", self.branch)));
-        let shared = project.into_iter().chain(branch).chain(self.settings.steps().filter_map(Step::change));
-        shared.chain(self.clusters.iter().flat_map(ClusterPlan::changes)).collect()
+        project.chain(branch).chain(self.settings.steps().filter_map(Step::change))
+    }
+
+    pub fn defers_clusters(&self) -> bool {
+        self.pull_request.as_ref().is_some_and(|request| request.defers_clusters)
+    }
+}
+
+/// The whole plan for one repository: the shared part, and the clusters that are still in the run.
+pub struct RepositoryPlan<'a> {
+    pub project: &'a ProjectPlan,
+    pub clusters: Vec<&'a ClusterPlan>,
+}
+
+/// A plan's changes with the names that a preview puts above them.
+#[derive(Debug, Clone, PartialEq)]
+pub struct PlanSummary {
+    pub repository: String,
+    pub branch: String,
+    /// The kube context and server of each cluster, by its name in a fleet.
+    pub contexts: BTreeMap<Option<String>, (String, String)>,
+    pub changes: Vec<Change>,
+}
+
+impl RepositoryPlan<'_> {
+    pub fn edits(&self) -> Edits {
+        self.clusters.iter().flat_map(|cluster| cluster.edits.clone()).collect()
+    }
+
+    pub fn has_edits(&self) -> bool {
+        self.clusters.iter().any(|cluster| !cluster.edits.is_empty())
+    }
+
+    pub fn commit_message(&self) -> String {
+        let edited = self.clusters.iter().filter(|cluster| !cluster.edits.is_empty());
+        let subjects: Vec<&str> = edited.map(|cluster| &*cluster.subject).collect();
+        match subjects[..] {
+            [only] => only.to_owned(),
+            _ => format!("Update Flux for {} clusters\n\n{}", subjects.len(), subjects.join("\n")),
+        }
+    }
+
+    /// What this run changes. With a pull request that is the request itself, and what the merge will delete.
+    pub fn changes(&self) -> Vec<Change> {
+        let mut changes = self.changes_after_merge();
+        let Some(request) = &self.project.pull_request else { return changes };
+        changes.retain(|change| match change.place {
+            Place::Git => !request.is_current,
+            Place::Cluster if change.action == Action::Delete && !request.is_current => true,
+            _ => !request.defers_clusters,
+        });
+        for cluster in &self.clusters {
+            let early = cluster.before_merge.steps().filter_map(Step::change);
+            changes.extend(early.map(|change| Change { cluster: cluster.name.clone(), ..change }));
+        }
+        if !request.is_current || request.open.is_none() {
+            let action = Action::to_reach(request.open.is_some());
+            changes.push(Change::new(Place::Host, action, "pull request").noting(format!("from {}", request.head)));
+        }
+        changes
+    }
+
+    /// What changes once any pull request is merged and the command has run again.
+    pub fn changes_after_merge(&self) -> Vec<Change> {
+        self.project.changes().chain(self.clusters.iter().flat_map(|cluster| cluster.changes())).collect()
+    }
+
+    pub fn summary(&self, changes: Vec<Change>) -> PlanSummary {
+        let contexts =
+            self.clusters.iter().filter_map(|cluster| Some((cluster.name.clone(), cluster.context.clone()?)));
+        let ProjectPlan { repository, branch, .. } = self.project;
+        PlanSummary { repository: repository.clone(), branch: branch.clone(), contexts: contexts.collect(), changes }
     }
 }

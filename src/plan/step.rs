@@ -1,19 +1,18 @@
 //! One thing that a run does, the change that it amounts to, and the rights that it needs.
 
 use super::{Action, Change, Diff, Place};
-use crate::cluster::{Ask, AwaitApplied, AwaitFetch};
 use crate::credentials::secret::Secret;
 use crate::credentials::{KeyPair, PublicKey};
-use crate::host::{DeployKey, DeployToken, TeamAccess, Visibility};
-use crate::manifests::Object;
-use crate::values::RepositoryUrl;
+use crate::object::Object;
+use crate::state::{Ask, AwaitApplied, AwaitFetch, DeployKey, DeployToken};
+use crate::values::{RepositoryUrl, TeamAccess, Visibility};
 
 /// Which project a credential is revoked on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum On {
-    ThisProject,
+pub enum WhichProject {
+    Current,
     /// The one that a moved cluster synced before.
-    PreviousProject,
+    Previous,
 }
 
 #[derive(Debug, Clone)]
@@ -39,7 +38,7 @@ pub enum Step {
     },
     RevokeKey {
         key: DeployKey,
-        on: On,
+        on: WhichProject,
     },
     /// Later steps use the token that this makes.
     AddDeployToken {
@@ -47,10 +46,10 @@ pub enum Step {
     },
     RevokeDeployToken {
         token: DeployToken,
-        on: On,
+        on: WhichProject,
     },
-    /// Fetches with the key, or without one with the new deploy token.
-    Prove {
+    /// Fetches with the new key and these host keys, or with the new deploy token if there is no key.
+    TryCredential {
         url: RepositoryUrl,
         key: Option<(KeyPair, Vec<PublicKey>)>,
         is_registered_by_user: bool,
@@ -69,15 +68,18 @@ pub enum Step {
     },
     /// A change that Flux makes once it has the commit; Bowline only waits for it.
     LeaveToFlux(Change),
+    /// Makes kustomize-controller the owner of the fields that an earlier installer owns.
     Adopt(Object),
+    /// Stores every object of a CRD again, in the version that the next release keeps.
     Migrate {
         crd: Object,
         storage_version: String,
     },
-    Hold(Object),
-    Release(Object),
+    Suspend(Object),
+    Resume(Object),
+    /// Deletes a Deployment or a pod, and waits until its pods are gone.
     Stop(Object),
-    ReleaseFinalizers(Object),
+    RemoveFinalizers(Object),
     Delete(Object),
 
     /// Waits for the kind of this object.
@@ -102,9 +104,9 @@ impl Step {
     pub fn change(&self) -> Option<Change> {
         let host = |action, object: String| Change::new(Place::Host, action, object);
         let cluster = |action, object: &Object| Change::new(Place::Cluster, action, object.id());
-        let revoke = |object, on: &On| match on {
-            On::ThisProject => host(Action::Delete, object),
-            On::PreviousProject => host(Action::Delete, object).noting("on the previous project"),
+        let revoke = |object, on: &WhichProject| match on {
+            WhichProject::Current => host(Action::Delete, object),
+            WhichProject::Previous => host(Action::Delete, object).noting("on the previous project"),
         };
         Some(match self {
             Self::UpdateProject { visibility, default_branch } => {
@@ -127,24 +129,26 @@ impl Step {
             Self::RevokeKey { key, on } => revoke(format!("deploy key {}", key.key.fingerprint()), on),
             Self::AddDeployToken { .. } => host(Action::Create, "deploy token".to_owned()),
             Self::RevokeDeployToken { token, on } => revoke(format!("deploy token {}", token.username), on),
-            Self::Prove { is_registered_by_user: true, .. } => {
+            Self::TryCredential { is_registered_by_user: true, .. } => {
                 host(Action::Create, "deploy key".to_owned()).noting("you register it")
             }
             Self::WriteSecret { change, .. } => change.clone(),
             Self::Apply { object, exists, diff } => cluster(Action::to_reach(*exists), object).with_diff(diff.clone()),
             Self::LeaveToFlux(change) => change.clone(),
-            Self::Adopt(object) => cluster(Action::Update, object).noting("hand its fields to Flux"),
+            Self::Adopt(object) => {
+                cluster(Action::Update, object).noting("let Flux manage it in place of the tool that installed it")
+            }
             Self::Migrate { crd, storage_version } => {
                 cluster(Action::Update, crd).noting(format!("store objects as {storage_version}"))
             }
-            Self::Hold(object) => cluster(Action::Update, object).noting("suspend"),
-            Self::Release(object) => cluster(Action::Update, object).noting("resume"),
-            Self::ReleaseFinalizers(object) => cluster(Action::Delete, object),
+            Self::Suspend(object) => cluster(Action::Update, object).noting("suspend"),
+            Self::Resume(object) => cluster(Action::Update, object).noting("resume"),
+            Self::RemoveFinalizers(object) => cluster(Action::Delete, object),
             Self::Stop(object) | Self::Delete(object) => cluster(Action::Delete, object),
             Self::AwaitFetch(wait) if wait.ask == Ask::First => {
                 cluster(Action::Update, &wait.source).noting("fetch now")
             }
-            Self::Prove { .. }
+            Self::TryCredential { .. }
             | Self::AwaitServed(_)
             | Self::AwaitGone(_)
             | Self::AwaitIdle(_)
@@ -166,9 +170,9 @@ impl Step {
             Self::Apply { object, .. }
             | Self::Migrate { crd: object, .. }
             | Self::Adopt(object)
-            | Self::Hold(object)
-            | Self::Release(object)
-            | Self::ReleaseFinalizers(object) => (&["patch"], object),
+            | Self::Suspend(object)
+            | Self::Resume(object)
+            | Self::RemoveFinalizers(object) => (&["patch"], object),
             Self::Stop(object) | Self::Delete(object) => (&["delete"], object),
             Self::AwaitGone(object) | Self::AwaitIdle(object) | Self::AwaitRollout(object) => {
                 (&["list", "watch"], object)

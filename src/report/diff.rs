@@ -1,7 +1,7 @@
-//! Unified diffs of manifests, without the parts that nobody should or would read.
+//! Unified diffs of manifests, in which each CRD and each hidden document is one line.
 
 use std::ops::Range;
-use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use sha2::{Digest, Sha256};
@@ -12,12 +12,12 @@ use crate::yaml;
 
 const CONTEXT_LINES: usize = 2;
 /// A diff of a huge file settles for a longer answer after this time.
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIME_LIMIT: Duration = Duration::from_secs(2);
 
 /// Each hunk's header has the line numbers of the whole text, and names the object that it is in.
 pub fn unified(diff: &Diff, shows_crds: bool) -> String {
-    let (before, after) = (Abridged::of(&diff.before, shows_crds), Abridged::of(&diff.after, shows_crds));
-    let lines = similar::TextDiff::configure().timeout(PATIENCE).diff_lines(&before.text, &after.text);
+    let (before, after) = (Abridged::of(diff.before(), shows_crds), Abridged::of(diff.after(), shows_crds));
+    let lines = similar::TextDiff::configure().timeout(TIME_LIMIT).diff_lines(&before.text, &after.text);
     let mut text = String::new();
     for hunk in lines.grouped_ops(CONTEXT_LINES) {
         let (first, last) = (&hunk[0], &hunk[hunk.len() - 1]);
@@ -40,7 +40,7 @@ pub fn unified(diff: &Diff, shows_crds: bool) -> String {
 struct Abridged {
     text: String,
     /// For each line, its number in the whole text and the object that it belongs to.
-    origins: Vec<(usize, Rc<str>)>,
+    origins: Vec<(usize, Arc<str>)>,
 }
 
 impl Abridged {
@@ -53,14 +53,16 @@ impl Abridged {
             };
             let (kind, name, length) = (value_of("kind:"), value_of("  name:"), document.lines().count());
             let shown = match kind {
-                "Secret" => format!("---\n# Secret {name}, not shown\n"),
+                _ if document.lines().nth(1).is_some_and(|line| line.starts_with(Diff::HIDDEN)) => {
+                    document.split_inclusive('\n').take(2).collect()
+                }
                 // The digest makes the line change whenever the CRD does.
                 "CustomResourceDefinition" if !shows_crds => {
                     format!("---\n# CRD {name}: {length} lines, {}\n", hex::encode(&Sha256::digest(document)[..4]))
                 }
                 _ => document.to_owned(),
             };
-            let object: Rc<str> = if name.is_empty() { "".into() } else { format!("{kind}/{name}").into() };
+            let object: Arc<str> = if name.is_empty() { "".into() } else { format!("{kind}/{name}").into() };
             abridged.origins.extend((line_number..).zip(shown.lines()).map(|(number, _)| (number, object.clone())));
             abridged.text += &shown;
             line_number += length;
@@ -84,14 +86,14 @@ mod tests {
     #[test]
     fn a_secret_beside_a_change_is_not_shown_even_as_context() {
         let before = "kind: Secret\nstringData: {password: hunter2}\n---\na: 1\n".to_owned();
-        let text = unified(&Diff { after: before.replace("a: 1", "a: 2"), before }, true);
+        let text = unified(&Diff::new(before.as_str().into(), before.replace("a: 1", "a: 2").into()), true);
         assert!(text.contains("+a: 2") && !text.contains("hunter2"), "{text}");
     }
 
     #[test]
     fn a_changed_crd_is_one_line() {
         let crd = |body: &str| format!("kind: CustomResourceDefinition\nmetadata:\n  name: a.b\nspec: {body}\n");
-        let diff = Diff { before: crd("old"), after: crd("new") };
+        let diff = Diff::new(crd("old").into(), crd("new").into());
         assert!(unified(&diff, false).contains("+# CRD a.b: 4 lines") && unified(&diff, true).contains("+spec: new"));
     }
 
@@ -99,7 +101,7 @@ mod tests {
     fn a_hunk_names_its_object_and_its_line_in_the_whole_file() {
         let crd = format!("---\nkind: CustomResourceDefinition\n{}", "# schema\n".repeat(98));
         let before = format!("{crd}---\nkind: Service\nmetadata:\n  name: web\nspec:\n  port: 1\n");
-        let text = unified(&Diff { after: before.replace("port: 1", "port: 2"), before }, false);
+        let text = unified(&Diff::new(before.as_str().into(), before.replace("port: 1", "port: 2").into()), false);
         assert_eq!(text, "@@ -104,3 +104,3 @@ Service/web\n   name: web\n spec:\n-  port: 1\n+  port: 2\n");
     }
 }

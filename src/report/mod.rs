@@ -1,41 +1,32 @@
-//! Everything that Bowline prints. Data goes to stdout; progress and errors go to stderr.
+//! Turns plans, reports and errors into text and JSON. It only returns text; printing is up to the caller.
 
 mod diff;
 mod json;
 mod preview;
-mod progress;
 mod status;
 mod summary;
 
-use std::io::Write;
+use console::Style;
+pub use preview::{Detail, Preview, pull_request_text};
 
-use console::{Style, Term};
-pub use json::{print_report, print_status};
-pub use preview::{Detail, plan_text, proposal_text};
-pub use progress::Progress;
-pub use status::status_text;
-pub use summary::summary;
+use crate::error::Error;
+use crate::settings::{OptionId, Settings};
 
-use crate::error::{Context, Error, Result};
-use crate::settings::Given;
-
-/// Where text is going, which decides whether it gets colour and line breaks.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Stream {
-    Stdout,
-    Stderr,
-    /// A pull request's text.
-    Document,
+/// How text is laid out. The default is plain text with no line breaks, which suits a log.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct TextStyle {
+    is_coloured: bool,
+    width: Option<usize>,
 }
 
-impl Stream {
+impl TextStyle {
+    /// Text with or without colours, broken to fit a terminal with this many columns if there is one.
+    pub fn new(is_coloured: bool, columns: Option<usize>) -> Self {
+        Self { is_coloured, width: columns.map(|columns| columns.clamp(40, 100)) }
+    }
+
     fn paint(self, style: Style, text: impl std::fmt::Display) -> String {
-        let is_coloured = match self {
-            Self::Stdout => console::colors_enabled(),
-            Self::Stderr => console::colors_enabled_stderr(),
-            Self::Document => false,
-        };
-        style.force_styling(is_coloured).apply_to(text).to_string()
+        style.force_styling(self.is_coloured).apply_to(text).to_string()
     }
 
     fn bold(self, text: impl std::fmt::Display) -> String {
@@ -46,19 +37,10 @@ impl Stream {
         self.paint(Style::new().dim(), text)
     }
 
-    /// Nothing unless this is a terminal: a log is searched, and a line break would hide a phrase.
-    fn width(self) -> Option<usize> {
-        let terminal = if self == Self::Stdout { Term::stdout() } else { Term::stderr() };
-        terminal
-            .size_checked()
-            .filter(|_| self != Self::Document)
-            .map(|(_, columns)| usize::from(columns).clamp(40, 100))
-    }
-
-    /// A label and its text, broken between words to fit, with later lines under the text's start.
-    fn labelled(self, label: &str, text: &str) -> String {
+    /// A label and its text as whole lines. Later lines are indented, and control characters are left out of the text.
+    pub fn labelled(self, label: &str, text: &str) -> String {
         let indent = " ".repeat(console::measure_text_width(label));
-        let options = textwrap::Options::new(self.width().unwrap_or(usize::MAX))
+        let options = textwrap::Options::new(self.width.unwrap_or(usize::MAX))
             .initial_indent(label)
             .subsequent_indent(&indent)
             .word_splitter(textwrap::WordSplitter::NoHyphenation)
@@ -72,68 +54,32 @@ fn printable(text: &str) -> String {
     console::strip_ansi_codes(text).replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "")
 }
 
-/// Writes data. A reader that has left, such as `head`, is no failure.
-pub fn print(text: &str) -> Result<()> {
-    let mut stdout = std::io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
-        written => written.context("cannot write the output"),
+impl Error {
+    /// The error as lines of text: the message, the details and the hints.
+    pub fn text(&self, style: TextStyle) -> String {
+        let message = style.labelled(&format!("{} ", style.paint(Style::new().red().bold(), "error:")), &self.message);
+        let details = self.details.iter().map(|detail| style.labelled("  ", detail));
+        let hints =
+            self.hints.iter().map(|hint| style.labelled(&style.paint(Style::new().cyan().bold(), "hint: "), hint));
+        [message].into_iter().chain(details).chain(hints).collect()
     }
 }
 
-/// Writes to stderr; if that fails there is nobody left to tell.
-pub fn tell(text: &str) {
-    let _ = std::io::stderr().write_all(text.as_bytes());
-}
-
-pub fn error_text(error: &Error) -> String {
-    problem_text(&Stream::Stderr.paint(Style::new().red().bold(), "error:"), error)
-}
-
-/// A guard, as it is shown before the question whether to pass it.
-pub fn guard_text(error: &Error) -> String {
-    problem_text(
-        &Stream::Stderr.paint(Style::new().yellow().bold(), "careful:"),
-        &Error { hints: Vec::new(), ..error.clone() },
-    )
-}
-
-fn problem_text(label: &str, error: &Error) -> String {
-    let stream = Stream::Stderr;
-    let details = error.details.iter().map(|detail| stream.labelled("  ", detail));
-    let hints =
-        error.hints.iter().map(|hint| stream.labelled(&stream.paint(Style::new().cyan().bold(), "hint: "), hint));
-    [stream.labelled(&format!("{label} "), &error.message)].into_iter().chain(details).chain(hints).collect()
-}
-
-/// A command to paste into a shell, without secrets.
-pub fn command_line(command: &str, given: &Given) -> String {
-    let quote = |flag: String| match flag.split_once('=') {
-        Some((name, value)) if !value.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:,=@+".contains(c)) => {
-            format!("{name}={}", shlex::try_quote(value).unwrap_or_default())
-        }
-        _ => flag,
-    };
-    [format!("bowline {command}")]
-        .into_iter()
-        .chain(given.as_flags().into_iter().map(quote))
-        .collect::<Vec<_>>()
-        .join(" ")
-}
-
-/// The command that repeats a run, over as many lines as the terminal needs.
-pub fn repeat_text(command: &str) -> String {
-    let width = Stream::Stderr.width().unwrap_or(usize::MAX);
-    let mut lines = vec![String::from(" ")];
-    // A quoted value may hold what looks like a flag, and must stay in one piece.
-    let pieces: Vec<&str> = if command.contains(['\'', '"']) { vec![command] } else { command.split(' ').collect() };
-    for piece in pieces {
-        match lines.last_mut().filter(|line| line.len() == 1 || line.len() + piece.len() + 3 <= width) {
-            Some(line) => *line += &format!(" {piece}"),
-            None => lines.push(format!("    {piece}")),
-        }
+impl Settings {
+    /// The `bowline` command with these options, to paste into a shell, without secrets.
+    pub fn command_line(&self, command: &str) -> String {
+        let quote = |flag: String| match flag.split_once('=') {
+            Some((name, value)) if !value.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:,=@+".contains(c)) => {
+                format!("{name}={}", shlex::try_quote(value).unwrap_or_default())
+            }
+            _ => flag,
+        };
+        [format!("bowline {command}")]
+            .into_iter()
+            .chain(self.as_flags().into_iter().map(quote))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
-    format!("\nTo repeat this run:\n{}\n", lines.join(" \\\n"))
 }
 
 /// `main@sha1:0123abc…` as people say it.
@@ -142,6 +88,17 @@ fn short_revision(revision: &str) -> String {
         Some((branch, commit)) => format!("{branch}@{}", commit.get(..7).unwrap_or(commit)),
         None => revision.to_owned(),
     }
+}
+
+/// Rows under a heading, in columns as wide as their widest cell.
+fn table<const N: usize>(heading: [&str; N], rows: Vec<[String; N]>, style: TextStyle) -> String {
+    let rows: Vec<[String; N]> = [heading.map(str::to_owned)].into_iter().chain(rows).collect();
+    let widths: [usize; N] = std::array::from_fn(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
+    let line = |row: &[String; N]| {
+        let cells: String = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+        printable(cells.trim_end())
+    };
+    [style.bold(line(&rows[0]))].into_iter().chain(rows[1..].iter().map(line)).map(|line| line + "\n").collect()
 }
 
 fn counted(count: usize, noun: &str) -> String {
@@ -154,11 +111,11 @@ mod tests {
 
     #[test]
     fn a_printed_command_reads_back_as_the_same_words() {
-        let mut given = Given::default();
-        given.set("commit-message", "it's $(done); `x`");
-        given.set("owner", "acme/platform");
-        let words = shlex::split(&command_line("bootstrap gitlab", &given)).unwrap();
-        assert_eq!(words[3..], given.as_flags());
+        let mut settings = Settings::default();
+        settings.put(OptionId::CommitMessage, "it's $(done); `x`");
+        settings.put(OptionId::Owner, "acme/platform");
+        let words = shlex::split(&settings.command_line("bootstrap gitlab")).unwrap();
+        assert_eq!(words[3..], settings.as_flags());
     }
 
     #[test]

@@ -1,13 +1,45 @@
-//! `bowline status` on one screen.
+//! `bowline status` as text: one screen for a cluster, and one row for each cluster of a fleet.
 
 use console::Style;
+use jiff::Timestamp;
 
-use super::{Stream, counted, short_revision};
-use crate::plan::status::{Credential, Problem, Status};
+use super::{TextStyle, counted, short_revision, table};
+use crate::plan::status::{Credential, Problem, Status, StatusReport};
 use crate::values::revision;
 
-pub fn status_text(status: &Status) -> String {
-    let stream = Stream::Stdout;
+impl StatusReport {
+    /// What `bowline status` prints.
+    pub fn text(&self, style: TextStyle) -> String {
+        match &self.clusters[..] {
+            [only] => cluster_text(only, style),
+            all => fleet_text(all, self.now, style),
+        }
+    }
+}
+
+fn fleet_text(clusters: &[Status], now: Timestamp, style: TextStyle) -> String {
+    let row = |status: &Status| {
+        let created = status.credential.as_ref().and_then(|credential| credential.created.as_ref()?.parse().ok());
+        let problem = status.problems.first().map(|problem| problem.problem.clone());
+        let skipped = || Some(format!("not checked: {}", status.skipped.first()?.problem));
+        [
+            status.name.clone(),
+            status.version.clone(),
+            status.revision.as_deref().map(short_revision),
+            created.map(|created| format!("{}d", now.duration_since(created).as_hours() / 24)),
+            problem.or_else(skipped).and_then(|text| Some(text.lines().next()?.to_owned())),
+        ]
+        .map(|cell| cell.unwrap_or("-".to_owned()))
+    };
+    let mut text =
+        table(["CLUSTER", "VERSION", "REVISION", "KEY AGE", "PROBLEM"], clusters.iter().map(row).collect(), style);
+    if clusters.iter().any(|status| !status.problems.is_empty()) {
+        text += "\nFor all of a cluster's problems and their fixes, add `--name=CLUSTER`.\n";
+    }
+    text
+}
+
+fn cluster_text(status: &Status, style: TextStyle) -> String {
     let revision = status.revision.as_deref().map(|applied| match status.tip.as_deref() {
         Some(tip) if revision::is_same_commit(tip, applied) => format!("{}, the branch's tip", short_revision(applied)),
         Some(tip) => format!("{}, behind the tip {}", short_revision(applied), short_revision(tip)),
@@ -33,6 +65,10 @@ pub fn status_text(status: &Status) -> String {
                     .map_or("not installed".to_owned(), |version| format!("{version} in {}", status.namespace)),
             ),
         ),
+        (
+            "Newer Flux",
+            status.newer_version.as_ref().map(|version| format!("{version}; upgrade with `--version={version}`")),
+        ),
         ("Source", status.url.clone()),
         (
             "Path",
@@ -54,13 +90,13 @@ pub fn status_text(status: &Status) -> String {
     ];
     let mut text: String = rows
         .iter()
-        .filter_map(|(name, value)| Some(stream.labelled(&stream.bold(format!("{name:12}")), value.as_ref()?)))
+        .filter_map(|(name, value)| Some(style.labelled(&style.bold(format!("{name:12}")), value.as_ref()?)))
         .collect();
-    let entry = |label: &str, style: Style, entry: &Problem| {
+    let entry = |label: &str, colour: Style, entry: &Problem| {
         format!(
             "\n{}{}",
-            stream.labelled(&stream.paint(style.bold(), label), &entry.problem),
-            stream.labelled("  to mend: ", &entry.remedy)
+            style.labelled(&style.paint(colour.bold(), label), &entry.problem),
+            style.labelled("  to fix: ", &entry.remedy)
         )
     };
     text.extend(status.problems.iter().map(|problem| entry("problem: ", Style::new().red(), problem)));

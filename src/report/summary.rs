@@ -1,60 +1,85 @@
-//! The last words of a run.
+//! The closing lines of a run: its result, and what to do next.
 
 use console::Style;
 
-use super::{Stream, counted, error_text, printable, short_revision};
+use super::{TextStyle, counted, short_revision, table};
 use crate::plan::{ClusterOutcome, Goal, Outcome, Report};
 
-pub fn summary(report: &Report, goal: Goal) -> String {
-    if let Some(error) = report.failure() {
-        return error_text(error);
+impl Report {
+    /// The closing lines of a run: the error, the state of the cluster, or a table for a fleet.
+    pub fn summary(&self, goal: Goal, style: TextStyle) -> String {
+        if let Some(error) = self.failure() {
+            return error.text(style);
+        }
+        let is_dry = self.outcome() == Outcome::Pending && self.pull_requests.is_empty();
+        let dry_run = format!("\nDry run: {} planned, none made.\n", counted(self.changes.len(), "change"));
+        if self.is_fleet() {
+            return self.fleet_table(style) + if is_dry { &dry_run } else { "" };
+        }
+        let cluster = self.clusters.first().cloned().unwrap_or_default();
+        let state = state_of(&cluster, goal);
+        match cluster.outcome {
+            Outcome::Pending if is_dry => dry_run,
+            Outcome::Pending if goal == Goal::Uninstall => {
+                style.labelled("", &format!("{state}. Merge the request to remove its files."))
+            }
+            Outcome::Pending => style.labelled("", "After the merge, run this command again to finish."),
+            Outcome::Unchanged if cluster.unchecked.is_empty() => {
+                style.labelled(&style.bold("Nothing to change: "), &state)
+            }
+            Outcome::Unchanged => style.labelled(&style.bold("Nothing to change in what could be checked: "), &state),
+            _ => {
+                let next = next_step(&cluster).filter(|_| goal == Goal::Bootstrap);
+                let next = next.map(|next| style.labelled(&style.bold("Next: "), &next)).unwrap_or_default();
+                style.labelled(&style.paint(Style::new().green().bold(), "Done: "), &state) + &next
+            }
+        }
     }
-    let stream = Stream::Stderr;
-    let is_dry = report.outcome() == Outcome::Pending && report.pull_request.is_none();
-    let dry_run = format!("\nDry run: {} planned, none made.\n", counted(report.changes.len(), "change"));
-    if report.is_fleet() {
-        return table(report) + if is_dry { &dry_run } else { "" };
+
+    fn fleet_table(&self, style: TextStyle) -> String {
+        let name = |cluster: &ClusterOutcome| cluster.name.clone().unwrap_or_default();
+        let errors =
+            self.clusters.iter().filter_map(|cluster| Some(cluster.error.clone()?.within(name(cluster)).text(style)));
+        let row = |cluster: &ClusterOutcome| {
+            let result = match cluster.outcome {
+                Outcome::Unchanged => "unchanged",
+                Outcome::Changed => "changed",
+                Outcome::Pending => "pending",
+                Outcome::Failed => "failed",
+            };
+            let revision = cluster.revision.as_deref().filter(|_| cluster.outcome != Outcome::Failed);
+            [name(cluster), result.to_owned(), revision.map_or("-".to_owned(), short_revision)]
+        };
+        let table = table(["CLUSTER", "RESULT", "REVISION"], self.clusters.iter().map(row).collect(), style);
+        errors.chain(["\n".to_owned(), table]).collect()
     }
-    let cluster = report.clusters.first().cloned().unwrap_or_default();
-    let (path, revision) =
-        (cluster.path.unwrap_or_default(), cluster.revision.as_deref().map(short_revision).unwrap_or_default());
-    let state = match (goal, &cluster.context) {
+}
+
+fn state_of(cluster: &ClusterOutcome, goal: Goal) -> String {
+    let (path, repository) =
+        (cluster.path.as_deref().unwrap_or_default(), cluster.repository.as_deref().unwrap_or_default());
+    let revision = cluster.revision.as_deref().map(short_revision).unwrap_or_default();
+    match (goal, &cluster.context) {
         (Goal::Uninstall, Some(context)) => format!("{context} runs no Flux; its workloads are untouched"),
         (Goal::RotateKey, Some(context)) if cluster.outcome == Outcome::Changed => {
             format!("{context} fetches with its new credential")
         }
         (Goal::RotateKey, Some(context)) => format!("the credential of {context} is younger than `--older-than`"),
-        (_, Some(context)) => format!("{context} syncs {path} at {revision}"),
-        (_, None) => format!("{path} is ready at {revision}"),
-    };
-    match cluster.outcome {
-        Outcome::Pending if is_dry => dry_run,
-        Outcome::Pending => stream.labelled("", "After the merge, run this command again to finish."),
-        Outcome::Unchanged => stream.labelled(&stream.bold("Nothing to change: "), &state),
-        _ => stream.labelled(&stream.paint(Style::new().green().bold(), "Done: "), &state),
+        (_, Some(context)) => format!("{context} syncs {path} at {revision} from {repository}"),
+        (_, None) => format!("{path} is ready at {revision} in {repository}"),
     }
 }
 
-fn table(report: &Report) -> String {
-    let stream = Stream::Stderr;
-    let name = |cluster: &ClusterOutcome| cluster.name.clone().unwrap_or_default();
-    let errors =
-        report.clusters.iter().filter_map(|cluster| Some(error_text(&cluster.error.clone()?.within(name(cluster)))));
-    let width = report.clusters.iter().map(|cluster| name(cluster).len()).max().unwrap_or(0).max("CLUSTER".len());
-    let row = |cluster: &ClusterOutcome| {
-        let (word, style) = match cluster.outcome {
-            Outcome::Unchanged => ("unchanged", Style::new()),
-            Outcome::Changed => ("changed", Style::new().green()),
-            Outcome::Pending => ("pending", Style::new().yellow()),
-            Outcome::Failed => ("failed", Style::new().red()),
-        };
-        let revision = cluster
-            .revision
-            .as_deref()
-            .filter(|_| cluster.outcome != Outcome::Failed)
-            .map_or("-".to_owned(), short_revision);
-        format!("{:width$}  {}  {}\n", name(cluster), stream.paint(style, format!("{word:9}")), printable(&revision))
-    };
-    let heading = format!("\n{}\n", stream.bold(format!("{:width$}  {:9}  REVISION", "CLUSTER", "RESULT")));
-    errors.chain([heading]).chain(report.clusters.iter().map(row)).collect()
+fn next_step(cluster: &ClusterOutcome) -> Option<String> {
+    match cluster.context {
+        None => Some(
+            "a cluster that syncs this folder applies the commit; to install a new one, use `--only=cluster`"
+                .to_owned(),
+        ),
+        Some(_) if cluster.is_first_install => Some(format!(
+            "commit manifests under {}, and Flux applies them; `bowline status` checks on it",
+            cluster.path.as_deref()?
+        )),
+        Some(_) => None,
+    }
 }

@@ -1,26 +1,18 @@
-//! The value types of options that `values` does not cover.
+//! The types of option values that `values` does not cover.
 
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use clap::ValueEnum;
 use secrecy::SecretString;
 
 use crate::error::{Error, Result};
-use crate::host::TeamAccess;
-use crate::values::{DnsLabel, DnsName, LabelKey};
+use crate::files::{plain_text, read_file, read_text};
+use crate::values::keywords;
+use crate::values::{DnsLabel, DnsName, LabelKey, TeamAccess};
 
 /// A value that may be given empty, which undoes an earlier choice.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct OrEmpty<T>(pub Option<T>);
-
-impl<T: FromStr> FromStr for OrEmpty<T> {
-    type Err = T::Err;
-
-    fn from_str(text: &str) -> Result<Self, T::Err> {
-        (!text.is_empty()).then(|| text.parse()).transpose().map(Self)
-    }
-}
 
 /// The value of an option that was given and not empty.
 pub fn chosen<T>(option: &Option<OrEmpty<T>>) -> Option<&T> {
@@ -50,13 +42,6 @@ impl FromStr for Switch {
     }
 }
 
-impl Switch {
-    /// For a choice that later runs remember, where an empty value restores the default.
-    pub fn or<const DEFAULT: bool>(text: &str) -> Result<Self> {
-        if text.is_empty() { Ok(Self(DEFAULT)) } else { text.parse() }
-    }
-}
-
 pub fn is_on(switch: Option<Switch>) -> bool {
     switch == Some(Switch(true))
 }
@@ -73,49 +58,109 @@ impl FromStr for Sensitive {
     }
 }
 
-/// A guard that the user may wave through.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Allow {
-    Repoint,
-    Downgrade,
-    HostKeyChange,
-    DataLoss,
+/// A file that an option names, or the text that a caller supplied in its place.
+#[derive(Clone, PartialEq, Eq)]
+pub enum FileInput {
+    Path(PathBuf),
+    Content(String),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Only {
-    Git,
-    Cluster,
+impl FileInput {
+    /// The bytes, of which there may be at most `limit`. `flag` names the option in errors.
+    pub fn bytes(&self, flag: &str, limit: usize) -> Result<Vec<u8>> {
+        match self {
+            Self::Path(path) => read_file(path, flag, limit),
+            Self::Content(text) => Ok(text.clone().into_bytes()),
+        }
+    }
+
+    /// As [`FileInput::bytes`], for text, without a byte order mark or carriage returns.
+    pub fn text(&self, flag: &str, limit: usize) -> Result<String> {
+        match self {
+            Self::Path(path) => read_text(path, flag, limit),
+            Self::Content(text) => Ok(plain_text(text)),
+        }
+    }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Output {
-    Text,
-    Json,
+/// Leaves out the content, which may be a private key.
+impl std::fmt::Debug for FileInput {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Path(path) => path.fmt(formatter),
+            Self::Content(_) => formatter.write_str("Content(..)"),
+        }
+    }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum KeyAlgorithm {
-    Rsa,
-    Ecdsa,
-    Ed25519,
+keywords! {
+    /// A guard that `--allow` can pass.
+    Allow {
+        Repoint = "repoint",
+        Downgrade = "downgrade",
+        HostKeyChange = "host-key-change",
+        DataLoss = "data-loss",
+    }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Curve {
-    P256,
-    P384,
-    P521,
+keywords! {
+    Only {
+        Git = "git",
+        Cluster = "cluster",
+    }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Size {
-    Small,
-    Medium,
-    Large,
-    /// Undoes an earlier size.
-    #[value(name = "", hide = true)]
-    Stock,
+keywords! {
+    Output {
+        Text = "text",
+        Json = "json",
+    }
+}
+
+keywords! {
+    KeyAlgorithm {
+        Rsa = "rsa",
+        Ecdsa = "ecdsa",
+        Ed25519 = "ed25519",
+    }
+}
+
+keywords! {
+    Curve {
+        P256 = "p256",
+        P384 = "p384",
+        P521 = "p521",
+    }
+}
+
+keywords! {
+    Size {
+        Small = "small",
+        Medium = "medium",
+        Large = "large",
+    }
+}
+
+keywords! {
+    /// How much the controllers log.
+    LogLevel {
+        Debug = "debug",
+        Info = "info",
+        Error = "error",
+    }
+}
+
+/// The size of an RSA key.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct RsaBits(pub u16);
+
+impl FromStr for RsaBits {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let bits = text.parse().ok().filter(|bits| (2048..=8192).contains(bits));
+        bits.map(Self).ok_or_else(|| Error::usage("expected a number from 2048 to 8192"))
+    }
 }
 
 fn after_controller<'a>(text: &'a str, form: &str) -> Result<(DnsLabel, &'a str)> {
@@ -224,6 +269,9 @@ impl FromStr for Extra {
 
     fn from_str(text: &str) -> Result<Self> {
         let Some((name, source)) = text.split_once('=') else {
+            if text.contains(['/', '.', '\\']) {
+                return Err(Error::usage("a file, folder or URL needs a name in front of it, as in `NAME=FILE`"));
+            }
             return Ok(Self { name: text.trim().parse()?, source: None });
         };
         let source = match source.split_once("://") {

@@ -1,30 +1,37 @@
 //! The config file: long flag names as keys, and `clusters:` for a fleet.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::Path;
 
-use clap::{Arg, ValueHint};
 use serde::de::{self, Deserialize, Deserializer, MapAccess};
 use serde_json::{Value, json};
 use serde_saphyr::Spanned;
 
-use super::{Extra, FeatureGate, Given, Source, options, read_text};
-use crate::error::{Error, Result};
+use super::field::Raw;
+use super::{Command, FeatureGate, FileInput, OptionId, Settings, ValueKind};
+use crate::error::{Error, ErrorKind, Result};
+use crate::files::read_text;
 use crate::yaml;
 
 pub const API_VERSION: &str = "bowline/v1";
+/// Other names for two list options, whose items may then be mappings.
 pub const FEATURE_GATES: &str = "feature-gates";
+pub const PATCHES: &str = "patches";
 const MAX_BYTES: usize = 1 << 20;
 
+#[derive(Default)]
 pub struct ConfigFile {
-    pub shared: Given,
+    pub shared: Settings,
     /// The entries of `clusters:`, each with a name.
-    pub clusters: Vec<Given>,
+    pub clusters: Vec<Settings>,
 }
 
 /// The options that a config file may set.
-pub fn keys() -> impl Iterator<Item = &'static Arg> {
-    options::of_bootstrap().filter(|option| !options::is_secret(option) && options::name_of(option) != "config")
+pub fn keys() -> impl Iterator<Item = OptionId> {
+    let is_key =
+        |id: &OptionId| id.spec().commands.contains(&Command::Bootstrap) && id.spec().kind != ValueKind::Secret;
+    OptionId::all().filter(is_key).filter(|id| *id != OptionId::Config)
 }
 
 pub fn read(path: &Path) -> Result<ConfigFile> {
@@ -34,28 +41,29 @@ pub fn read(path: &Path) -> Result<ConfigFile> {
 
 /// Reads a config file's text; the paths in it are relative to `folder`.
 pub fn parse(text: &str, origin: &str, folder: &Path) -> Result<ConfigFile> {
-    let as_usage = |error| Error { is_usage: true, ..error };
+    let as_usage = |error: Error| error.with_kind(ErrorKind::Usage);
     let mut top: Mapping = yaml::from_str(text, origin).map_err(as_usage)?;
     // Values are read as they are spelled, so that a branch `1.10` or a cluster `no` stays that.
-    top.fill(&yaml::documents_as_text(text, origin).map_err(as_usage)?.pop().unwrap_or_default());
+    let spelled = yaml::documents_as_text(text, origin).map_err(as_usage)?.pop().unwrap_or_default();
+    top.fill(&spelled, &yaml::documents(text, origin).map_err(as_usage)?.pop().unwrap_or_default());
     let version = top.entries.iter().position(|entry| entry.key == "apiVersion").map(|at| top.entries.remove(at));
     let is_current = version.is_some_and(|entry| entry.value == API_VERSION);
-    let shared = top.to_given(origin, folder)?;
+    let shared = top.to_settings(origin, folder)?;
     if !is_current {
         return Err(Error::usage(format!("{origin} is not a config file of this version"))
             .hint(format!("start it with `apiVersion: {API_VERSION}`")));
     }
-    let mut clusters: Vec<Given> = Vec::new();
+    let (mut clusters, mut names) = (Vec::new(), BTreeSet::new());
     for cluster in top.clusters.iter().flatten() {
-        let given = cluster.value.to_given(origin, folder)?;
+        let settings = cluster.value.to_settings(origin, folder)?;
         let invalid = |cause: &str| Error::usage(format!("{origin}:{}: {cause}", cluster.referenced.line()));
-        if given.values("name").count() != 1 || cluster.value.clusters.is_some() {
+        if settings.values(OptionId::Name).count() != 1 || cluster.value.clusters.is_some() {
             return Err(invalid("each entry of `clusters` needs one `name`, and has no `clusters` of its own"));
         }
-        if clusters.iter().any(|other| other.values("name").eq(given.values("name"))) {
+        if !names.insert(settings.values(OptionId::Name).collect::<String>()) {
             return Err(invalid("an earlier entry of `clusters` has this name").hint("give each cluster its own"));
         }
-        clusters.push(given);
+        clusters.push(settings);
     }
     if top.clusters.is_some() && clusters.is_empty() {
         return Err(Error::usage(format!("{origin}: `clusters` is empty")).hint("add an entry or remove the key"));
@@ -64,19 +72,18 @@ pub fn parse(text: &str, origin: &str, folder: &Path) -> Result<ConfigFile> {
 }
 
 /// Writes options as a config file, in the order of the help.
-pub fn print(given: &Given) -> String {
+pub fn print(settings: &Settings) -> String {
     let mut text = format!("apiVersion: {API_VERSION}\n");
-    for option in keys().filter(|option| given.has(options::name_of(option))) {
-        let name = options::name_of(option);
-        let mut values = given.values(name);
-        let entry = if name == "feature-gate" {
+    for id in keys().filter(|id| settings.has(*id)) {
+        let (name, mut values) = (id.spec().name, settings.values(id));
+        let entry = if id == OptionId::FeatureGate {
             let gates = values.filter_map(|gate| gate.parse::<FeatureGate>().ok());
             let gates = gates
                 .map(|gate| json!({"controller": &*gate.controller, "name": gate.name, "enabled": gate.is_enabled}));
             json!({FEATURE_GATES: gates.collect::<Value>()})
-        } else if options::is_switch(option) {
-            json!({name: given.is_on(name)})
-        } else if options::is_list(option) && name != "name" {
+        } else if id.spec().kind == ValueKind::Switch {
+            json!({name: settings.is_on(id)})
+        } else if id.spec().is_list && id != OptionId::Name {
             json!({name: values.collect::<Value>()})
         } else {
             json!({name: values.next().unwrap_or_default()})
@@ -126,82 +133,86 @@ impl<'de> de::Visitor<'de> for Mapping {
 }
 
 impl Mapping {
-    fn fill(&mut self, values: &Value) {
-        self.entries.iter_mut().for_each(|entry| entry.value = values[&entry.key].clone());
+    /// An inline patch keeps its numbers and booleans; everything else is taken as it is spelled.
+    fn fill(&mut self, spelled: &Value, typed: &Value) {
+        for entry in &mut self.entries {
+            entry.value = if entry.option() == Some(OptionId::Patch) { typed } else { spelled }[&entry.key].clone();
+        }
         for (index, cluster) in self.clusters.iter_mut().flatten().enumerate() {
-            cluster.value.fill(&values["clusters"][index]);
+            cluster.value.fill(&spelled["clusters"][index], &typed["clusters"][index]);
         }
     }
 
-    fn to_given(&self, origin: &str, folder: &Path) -> Result<Given> {
+    fn to_settings(&self, origin: &str, folder: &Path) -> Result<Settings> {
+        let mut settings = Settings::default();
         // Keys that start with `x-` only hold anchors.
-        let mut entries = self.entries.iter().filter(|entry| !entry.key.starts_with("x-"));
-        entries.try_fold(Given::default(), |given, entry| {
-            let one = entry.to_given(folder).map_err(|error| error.within(format_args!("{origin}:{}", entry.line)))?;
-            Ok(one.over(&given))
-        })
+        for entry in self.entries.iter().filter(|entry| !entry.key.starts_with("x-")) {
+            entry.add_to(&mut settings).map_err(|error| error.within(format_args!("{origin}:{}", entry.line)))?;
+        }
+        Ok(settings.relative_to(folder))
     }
 }
 
 impl Entry {
-    fn to_given(&self, folder: &Path) -> Result<Given> {
-        let name = if self.key == FEATURE_GATES { "feature-gate" } else { &self.key };
-        let option = keys().find(|option| options::name_of(option) == name).ok_or_else(|| unknown_key(name))?;
-        let texts: Vec<String> = match (&self.value, option.get_value_delimiter()) {
-            (Value::Array(items), _) => items.iter().map(|item| text_of(item, name)).collect::<Result<_>>()?,
-            (Value::String(text), Some(delimiter)) => text.split(delimiter).map(str::to_owned).collect(),
-            (single, _) => vec![text_of(single, name)?],
+    fn option(&self) -> Option<OptionId> {
+        match self.key.as_str() {
+            FEATURE_GATES => Some(OptionId::FeatureGate),
+            PATCHES => Some(OptionId::Patch),
+            name => keys().find(|id| id.spec().name == name),
+        }
+    }
+
+    fn add_to(&self, settings: &mut Settings) -> Result<()> {
+        let id = self.option().ok_or_else(|| unknown_key(&self.key))?;
+        if id == OptionId::Patch && settings.has(id) {
+            return Err(
+                Error::usage("both `patch` and `patches` are set").hint("list files and inline patches under one")
+            );
+        }
+        let values = match &self.value {
+            Value::Array(items) => items.iter().map(|item| raw_value(item, id)).collect::<Result<_>>()?,
+            Value::String(text) if id.spec().splits_at_commas => {
+                text.split(',').map(|part| Raw::Text(part.into())).collect()
+            }
+            single => vec![raw_value(single, id)?],
         };
-        let mut given = Given::default();
-        given.set_all(name, texts.into_iter().map(|text| resolve_path(option, text, folder)));
-        given.parse()?;
-        Ok(given)
+        let as_key = |error: Error| Error { message: error.message.replacen("`--", "`", 1), ..error };
+        settings.set_raw(id, values).map(drop).map_err(as_key)
     }
 }
 
-fn text_of(item: &Value, name: &str) -> Result<String> {
+fn raw_value(item: &Value, id: OptionId) -> Result<Raw> {
+    let takes_inline_text = matches!(id, OptionId::Patch | OptionId::KustomizationOverride);
     match item {
-        Value::Null => Ok(String::new()),
-        Value::String(text) => Ok(text.clone()),
-        _ if name == "feature-gate" => match (&item["controller"], &item["name"], &item["enabled"]) {
+        Value::Null => Ok(Raw::Text(String::new())),
+        Value::String(text) if takes_inline_text && text.contains('\n') => Ok(Raw::Content(text.clone())),
+        Value::String(text) => Ok(Raw::Text(text.clone())),
+        Value::Object(fields) if id == OptionId::Patch && fields.contains_key("path") => {
+            Err(Error::usage("an inline patch cannot name a `path`")
+                .hint("list the file by itself, with its `target` inside"))
+        }
+        Value::Object(_) if id == OptionId::Patch => Ok(Raw::Content(yaml::emit(item))),
+        _ if id == OptionId::FeatureGate => match (&item["controller"], &item["name"], &item["enabled"]) {
             (Value::String(controller), Value::String(gate), Value::String(is_enabled))
                 if item.as_object().is_some_and(|fields| fields.len() == 3) =>
             {
-                Ok(format!("{controller}:{gate}={is_enabled}"))
+                Ok(Raw::Text(format!("{controller}:{gate}={is_enabled}")))
             }
             _ => Err(Error::usage("each feature gate has exactly `controller`, `name` and `enabled` (true or false)")),
         },
         _ => {
-            Err(Error::usage(format!("`{name}` takes text, as on the command line"))
+            Err(Error::usage(format!("`{id}` takes text, as on the command line"))
                 .hint("quote a value that holds `: `"))
         }
     }
 }
 
-fn resolve_path(option: &Arg, text: String, folder: &Path) -> String {
-    let beside_file = |path: &Path| folder.join(path).display().to_string();
-    match option.get_value_hint() {
-        _ if text.is_empty() => text,
-        ValueHint::FilePath | ValueHint::AnyPath => beside_file(text.as_ref()),
-        // A bare name that is no file here is looked up on PATH, as in a shell.
-        ValueHint::ExecutablePath if folder.join(&text).is_file() => {
-            Path::new(".").join(folder).join(text).display().to_string()
-        }
-        ValueHint::ExecutablePath if text.contains(std::path::is_separator) => beside_file(text.as_ref()),
-        _ if options::name_of(option) == "components-extra" => match text.parse() {
-            Ok(Extra { name, source: Some(Source::Path(path)) }) => format!("{name}={}", beside_file(&path)),
-            _ => text,
-        },
-        _ => text,
-    }
-}
-
 fn unknown_key(key: &str) -> Error {
-    if options::find(key).is_some_and(options::is_secret) {
+    if OptionId::named(key).is_some_and(|id| id.spec().kind == ValueKind::Secret) {
         return Error::usage(format!("`{key}` is a secret, and a config file holds none"))
             .hint(format!("pass it as `--{key}`; a host's token goes in its variable, such as `GITHUB_TOKEN`"));
     }
-    let known = keys().map(options::name_of).chain(["apiVersion", "clusters", FEATURE_GATES]);
+    let known = keys().map(|id| id.spec().name).chain(["apiVersion", "clusters", FEATURE_GATES, PATCHES]);
     let nearest = known.min_by_key(|known| strsim::damerau_levenshtein(known, key)).unwrap_or_default();
     Error::usage(format!("unknown key `{}`", key.escape_debug())).hint(format!("the nearest valid key is `{nearest}`"))
 }
@@ -254,12 +265,22 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(4);
         for _ in 0..100 {
             let text: String = (0..random.usize(1..6)).map(|_| pieces[random.usize(..pieces.len())]).collect();
-            let mut given = Given::default();
-            given.set("commit-message", &text);
-            given.set("multitenant", random.bool());
-            given.set_all("controller-arg", [format!("helm-controller:--a={text}")]);
-            given.set("feature-gate", format!("helm-controller:OOMWatch={}", random.bool()));
-            assert_eq!(parse(&print(&given), "b", Path::new("")).unwrap().shared.as_flags(), given.as_flags());
+            let mut settings = Settings::default();
+            settings.put(OptionId::CommitMessage, &text);
+            settings.put(OptionId::Multitenant, random.bool());
+            settings.put_all(OptionId::ControllerArg, [format!("helm-controller:--a={text}")]);
+            settings.put(OptionId::FeatureGate, format!("helm-controller:OOMWatch={}", random.bool()));
+            assert_eq!(parse(&print(&settings), "b", Path::new("")).unwrap().shared.as_flags(), settings.as_flags());
         }
+    }
+
+    #[test]
+    fn an_inline_patch_keeps_its_numbers() {
+        let body = "patches:\n- a.yaml\n- {kind: Deployment, metadata: {name: b}, spec: {replicas: 2}}\n";
+        let options = parsed(body).unwrap().shared.options().unwrap();
+        let patches: Vec<_> = crate::settings::listed(&options.customisation.patch).collect();
+        assert!(
+            matches!(&patches[..], [FileInput::Path(_), FileInput::Content(text)] if text.contains("replicas: 2\n"))
+        );
     }
 }

@@ -1,28 +1,21 @@
-//! What the user asks for: flags, the config file, and the files that they name.
-//!
-//! Each option is declared once, in `options`. Flags, config keys and earlier choices are all layers of
-//! [`Given`] text over that declaration, so precedence, the schema and the printed forms cannot drift from it.
+//! What the user asks for: the table of options, the config file, and the way that they combine into a request.
 
 mod choices;
 pub mod config_file;
-mod given;
-mod inputs;
-pub mod options;
-#[cfg(test)]
-pub mod schema;
+mod field;
+mod layer;
+mod paths;
+mod request;
+mod schema;
+mod spec;
+mod table;
 
-pub use choices::{Allow, Curve, Extra, FeatureGate, KeyAlgorithm, Only, Output, Size, Source, chosen, is_on, listed};
-pub use given::Given;
-pub use inputs::{Inputs, MAX_SMALL_FILE_BYTES, read_file, read_text};
-pub use options::Options;
-
-/// One cluster's wishes: the text, its typed form, and the content of the files that it names.
-#[derive(Clone)]
-pub struct Request {
-    pub given: Given,
-    pub options: Options,
-    pub inputs: Inputs,
-    /// Whether the command line asks for a token. A config file only names the kind, so that a colleague's run
-    /// does not put their own token in the cluster.
-    pub replaces_token: bool,
-}
+pub use choices::{
+    Allow, Curve, Extra, FeatureGate, FileInput, KeyAlgorithm, LogLevel, Only, Size, Source, chosen, is_on, listed,
+};
+pub use field::ValueKind;
+pub use layer::Settings;
+pub use request::{ClusterSettings, Request};
+pub use schema::config_schema;
+pub use spec::{Command, OptionSpec, Scope, Stored};
+pub use table::{CredentialOptions, CustomisationOptions, InstallOptions, KubeOptions, OptionId, Options};

@@ -1,14 +1,13 @@
-//! The JSON Schema of the config file, derived from the declaration of the options.
+//! The JSON Schema of the config file, derived from the table of options.
 
-use clap::Arg;
 use serde_json::{Map, Value, json};
 
-use super::config_file::{self, API_VERSION, FEATURE_GATES};
-use super::options;
+use super::config_file::{self, API_VERSION, FEATURE_GATES, PATCHES};
+use super::{OptionId, ValueKind};
 
-pub fn schema() -> Value {
-    let mut definitions: Map<_, _> =
-        config_file::keys().map(|option| (options::name_of(option).to_owned(), property(option))).collect();
+/// The JSON Schema of the config file, as text.
+pub fn config_schema() -> String {
+    let mut definitions: Map<_, _> = config_file::keys().map(|id| (id.to_string(), property(id))).collect();
     let gate = json!({
         "type": "object",
         "required": ["controller", "name", "enabled"],
@@ -17,9 +16,13 @@ pub fn schema() -> Value {
     });
     let gates = json!({"description": "Features to turn on or off", "type": "array", "items": gate});
     definitions.insert(FEATURE_GATES.to_owned(), gates);
+    definitions.insert(PATCHES.to_owned(), property(OptionId::Patch));
 
-    let shared: Map<_, _> =
-        definitions.keys().map(|key| (key.clone(), json!({"$ref": format!("#/definitions/{key}")}))).collect();
+    // Some editors show only a description that stands beside the reference.
+    let reference = |(key, definition): (&String, &Value)| {
+        (key.clone(), json!({"$ref": format!("#/definitions/{key}"), "description": definition["description"]}))
+    };
+    let shared: Map<_, _> = definitions.iter().map(reference).collect();
     let mapping = |required: &str| {
         json!({
             "type": "object",
@@ -32,21 +35,24 @@ pub fn schema() -> Value {
     let mut schema = mapping("apiVersion");
     schema["$schema"] = json!("http://json-schema.org/draft-07/schema#");
     schema["title"] = json!("Bowline config file");
-    schema["properties"]["apiVersion"] = json!({"const": API_VERSION});
-    schema["properties"]["clusters"] = json!({"type": "array", "minItems": 1, "items": mapping("name")});
+    schema["properties"]["apiVersion"] = json!({"description": "The version of this format", "const": API_VERSION});
+    schema["properties"]["clusters"] = json!({
+        "description": "The clusters of a fleet; each entry overrides the keys above",
+        "type": "array", "minItems": 1, "items": mapping("name"),
+    });
     schema["definitions"] = definitions.into();
-    schema
+    format!("{schema:#}\n")
 }
 
-fn property(option: &Arg) -> Value {
-    let choices: Vec<_> = option.get_possible_values().iter().map(|choice| choice.get_name().to_owned()).collect();
-    let value = match () {
-        () if options::is_switch(option) => json!({"type": "boolean"}),
-        () if choices.is_empty() => json!({"type": ["string", "integer", "null"]}),
-        () => json!({"enum": choices}),
+fn property(id: OptionId) -> Value {
+    let spec = id.spec();
+    let value = match spec.kind {
+        ValueKind::Switch => json!({"type": "boolean"}),
+        _ if id == OptionId::Patch => json!({"type": ["string", "object", "null"]}),
+        _ if spec.choices.is_empty() => json!({"type": ["string", "integer", "null"]}),
+        _ => json!({"enum": spec.choices}),
     };
-    let mut property =
-        if options::is_list(option) { json!({"anyOf": [{"type": "array", "items": value}, value]}) } else { value };
-    property["description"] = json!(option.get_help().map(ToString::to_string));
+    let mut property = if spec.is_list { json!({"anyOf": [{"type": "array", "items": value}, value]}) } else { value };
+    property["description"] = json!(spec.help);
     property
 }

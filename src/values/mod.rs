@@ -1,7 +1,10 @@
-//! Validated values. Holding one proves that it was checked, and it is safe in YAML, URLs and paths.
+//! Validated values such as URLs, names and durations. A value of one of these types has been checked, and is safe to
+//! put into YAML, a URL or a path.
 
 mod address;
 mod duration;
+mod host;
+mod keywords;
 mod names;
 mod path;
 pub mod revision;
@@ -9,6 +12,12 @@ mod version;
 
 pub use address::{Endpoint, Hostname, ProjectPath, RepositoryUrl, Scheme};
 pub use duration::GoDuration;
+pub use host::{Provider, TeamAccess, Visibility, github_api_url};
+pub use keywords::Keyword;
+pub(crate) use keywords::keywords;
 pub use names::{Branch, ClusterName, DnsLabel, DnsName, LabelKey, Registry};
 pub use path::ClusterPath;
 pub use version::{FluxVersion, VersionChoice};
+
+/// The hash of a Git commit.
+pub type CommitId = git2::Oid;

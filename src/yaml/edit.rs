@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::documents;
 use super::lines::Lines;
-use super::read::without_mark;
+use super::scan::without_byte_order_mark;
 use crate::error::{Error, Result};
 
 const ORIGIN: &str = "the document to edit";
@@ -47,7 +47,7 @@ fn edit(
     change: impl FnOnce(&mut Value) -> Result<()>,
     in_place: impl FnOnce(&Lines) -> Option<String>,
 ) -> Result<String> {
-    let text = without_mark(document);
+    let text = without_byte_order_mark(document);
     let mark = &document[..document.len() - text.len()];
     let newline =
         if text.split_inclusive('\n').next().is_some_and(|line| line.ends_with("\r\n")) { "\r\n" } else { "\n" };

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::documents;
 use super::emit::{emit_indented, sorts_before};
-use super::read::is_document_start;
+use super::scan::{is_blank_or_comment, is_document_start};
 
 /// A document's lines, each with its ending.
 pub struct Lines<'a> {
@@ -23,10 +23,6 @@ struct Field {
     indent: usize,
     /// Where the key's line goes on after the colon.
     after_colon: usize,
-}
-
-pub fn is_blank_or_comment(line: &str) -> bool {
-    matches!(line.trim_start().chars().next(), None | Some('#'))
 }
 
 fn indent_of(line: &str) -> usize {

@@ -5,30 +5,41 @@ mod emit;
 mod lines;
 mod read;
 mod scalar;
+mod scan;
 #[cfg(test)]
 pub mod tests;
 mod typed;
 
 pub use edit::{add_entry, remove_entry, set};
 pub use emit::{emit, emit_all};
-pub use read::{documents, documents_as_text, documents_with_old_booleans, split};
+pub use read::{documents, documents_as_text, documents_with_old_booleans};
 pub use scalar::is_ambiguous;
+pub use scan::{is_crd, split};
 pub use typed::from_str;
 
 use crate::error::Error;
 
 /// The most YAML that is read from one source.
 pub const MAX_MANIFEST_BYTES: usize = 64 << 20;
+/// Time and memory follow the number of values, and a line break or a comma ends each one.
+const MAX_LINES_AND_COMMAS: usize = 2_000_000;
 
 /// The deepest schemas in well-known CRDs have about 40 levels.
 const MAX_DEPTH: usize = 100;
 /// How many values anchors and aliases may copy in one source.
 const MAX_COPIED_VALUES: usize = 500_000;
 
-fn check_size(text: &str, origin: &str) -> Result<(), Error> {
+/// Refuses a text that would take too long or too much memory to parse, without parsing it.
+pub fn check_size(text: &str, origin: &str) -> Result<(), Error> {
+    let too_large =
+        |limit: String| Err(Error::new(format!("{origin} is larger than the limit of {limit}")).hint("split it up"));
     if text.len() > MAX_MANIFEST_BYTES {
-        let limit = MAX_MANIFEST_BYTES >> 20;
-        return Err(Error::new(format!("{origin} is larger than the limit of {limit} MiB")).hint("split it up"));
+        return too_large(format!("{} MiB", MAX_MANIFEST_BYTES >> 20));
+    }
+    if text.len() > MAX_LINES_AND_COMMAS
+        && text.bytes().filter(|byte| matches!(byte, b'\n' | b'\r' | b',')).count() > MAX_LINES_AND_COMMAS
+    {
+        return too_large(format!("{MAX_LINES_AND_COMMAS} lines and commas"));
     }
     Ok(())
 }

@@ -9,6 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{self, ErrorKind, Event, Parser, StrInput, Tag};
 
+use super::scan::without_byte_order_mark;
 use super::{Fault, MAX_COPIED_VALUES, MAX_DEPTH, MAX_MANIFEST_BYTES, check_size, scalar};
 use crate::error::Result;
 
@@ -27,35 +28,10 @@ pub fn documents_as_text(text: &str, origin: &str) -> Result<Vec<Value>> {
     read(text, origin, Dialect::Text)
 }
 
-/// Cuts the text before each `---` line. Comments at the very top go with the first document.
-pub fn split(text: &str) -> Vec<&str> {
-    let mut pieces = Vec::new();
-    let mut start = 0;
-    let is_preamble = |line: &str| line.starts_with('%') || super::lines::is_blank_or_comment(line);
-    for (newline, _) in text.match_indices("\n---") {
-        let cut = newline + 1;
-        let piece = &text[start..cut];
-        if is_document_start(&text[cut..]) && (start > 0 || !without_mark(piece).lines().all(is_preamble)) {
-            pieces.push(piece);
-            start = cut;
-        }
-    }
-    pieces.extend(text.get(start..).filter(|rest| !rest.is_empty()));
-    pieces
-}
-
-pub(super) fn is_document_start(text: &str) -> bool {
-    text.strip_prefix("---").is_some_and(|rest| rest.is_empty() || rest.starts_with([' ', '\t', '\r', '\n']))
-}
-
-pub(super) fn without_mark(text: &str) -> &str {
-    text.trim_start_matches('\u{feff}')
-}
-
 fn read(text: &str, origin: &str, dialect: Dialect) -> Result<Vec<Value>> {
     check_size(text, origin)?;
     let options = granit_parser::options! { block_scalar_eof_without_line_feed: true };
-    let parser = Parser::new_from_str_with_options(without_mark(text), options);
+    let parser = Parser::new_from_str_with_options(without_byte_order_mark(text), options);
     let mut reader = Reader { parser, dialect, line: 1, anchors: HashMap::new(), copied: Size::default() };
     reader.documents().map_err(|fault| fault.at(origin, reader.line))
 }

@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde_saphyr::Error as Cause;
 
-use super::read::without_mark;
+use super::scan::without_byte_order_mark;
 use super::{Fault, MAX_COPIED_VALUES, MAX_DEPTH, documents};
 use crate::error::{Error, Result};
 
@@ -25,7 +25,7 @@ pub fn from_str<T: DeserializeOwned>(text: &str, origin: &str) -> Result<T> {
         },
         with_snippet: false,
     };
-    let found: Vec<Option<T>> = serde_saphyr::from_multiple_with_options(without_mark(text), options)
+    let found: Vec<Option<T>> = serde_saphyr::from_multiple_with_options(without_byte_order_mark(text), options)
         .map_err(|cause| Fault::Syntax(describe(&cause)).at(origin, cause.location().map_or(1, |at| at.line())))?;
     found.into_iter().flatten().next().ok_or_else(|| Error::new(format!("{origin} is empty")))
 }

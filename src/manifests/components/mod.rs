@@ -8,13 +8,13 @@ mod tests;
 #[cfg(test)]
 pub use tests::release as small_release;
 
-use std::fmt;
 use std::str::FromStr;
 
 pub use read_back::{from_objects, read_back};
 pub use render::render;
 
 use crate::error::Error;
+use crate::settings::LogLevel;
 use crate::values::{DnsLabel, DnsName, FluxVersion, LabelKey, Registry};
 
 /// Flux's controllers in the order of its documentation. The first four are installed by default.
@@ -66,31 +66,6 @@ impl Default for ComponentOptions {
             toleration_keys: Vec::new(),
         }
     }
-}
-
-/// How much the controllers log.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum LogLevel {
-    Debug,
-    #[value(alias = "")]
-    Info,
-    Error,
-}
-
-impl fmt::Display for LogLevel {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(match self {
-            Self::Debug => "debug",
-            Self::Info => "info",
-            Self::Error => "error",
-        })
-    }
-}
-
-/// Tells a CRD by a top-level line, without parsing it.
-fn is_crd(document: &str) -> bool {
-    let kind = document.lines().find_map(|line| line.strip_prefix("kind:"));
-    kind.is_some_and(|kind| kind.trim().trim_matches(['"', '\'']) == "CustomResourceDefinition")
 }
 
 /// The value of an argument if it is that flag; empty for the flag alone.

@@ -1,15 +1,12 @@
 //! Recovers the options from what they rendered.
 
-use clap::ValueEnum;
 use serde_json::Value;
 
-use super::{
-    COMPONENTS_HEADER, CONTROLLERS, ComponentOptions, LogLevel, VERSION_HEADER, VERSION_LABEL, flag_value, is_crd,
-};
+use super::{COMPONENTS_HEADER, CONTROLLERS, ComponentOptions, VERSION_HEADER, VERSION_LABEL, flag_value};
 use crate::error::{Error, Result};
-use crate::manifests::Object;
+use crate::object::Object;
 use crate::values::{DnsLabel, FluxVersion, LabelKey};
-use crate::yaml;
+use crate::yaml::{self, is_crd};
 
 const ORIGIN: &str = "`gotk-components.yaml`";
 const POLICY_NAMES: [&str; 3] = ["allow-egress", "allow-scraping", "allow-webhooks"];
@@ -87,7 +84,7 @@ fn options(controllers: &[&Object], objects: &[Object], version: FluxVersion) ->
         network_policy: objects.iter().any(is_policy),
         cluster_domain: domain.unwrap_or(defaults.cluster_domain),
         log_level: flag("--log-level")
-            .and_then(|level| LogLevel::from_str(level, true).ok())
+            .and_then(|level| level.to_ascii_lowercase().parse().ok())
             .unwrap_or(defaults.log_level),
         toleration_keys: first.list("/spec/template/spec/tolerations").iter().filter_map(toleration_key).collect(),
     })

@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::{COMPONENTS_HEADER, ComponentOptions, VERSION_HEADER, VERSION_LABEL, flag_value, is_crd};
+use super::{COMPONENTS_HEADER, ComponentOptions, VERSION_HEADER, VERSION_LABEL, flag_value};
 use crate::error::{Error, Result};
-use crate::manifests::Object;
 use crate::manifests::release::{POLICIES, RBAC, Release};
+use crate::object::Object;
 use crate::values::FluxVersion;
-use crate::yaml;
+use crate::yaml::{self, is_crd};
 
 /// From this release on, pods carry the labels of their Deployment.
 const LABELS_PODS: FluxVersion = FluxVersion::new(2, 7, 0);

@@ -2,9 +2,9 @@ use fastrand::Rng;
 use serde_json::json;
 
 use super::*;
-use crate::manifests::Object;
 use crate::manifests::release::Release;
 use crate::manifests::release::tests::archive;
+use crate::object::Object;
 use crate::yaml;
 
 const POLICIES: &str = "{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: allow-egress}}";

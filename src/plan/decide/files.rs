@@ -1,51 +1,102 @@
-//! The commit in words: each file's change, and the subject.
+//! Describes the commit: the change to each file, the options and patches that it drops, and its subject line.
 
 use crate::manifests::components::ComponentOptions;
 use crate::manifests::sync::SyncObjects;
 use crate::manifests::{Record, objects_in, selection};
-use crate::plan::observe::Situation;
 use crate::plan::{Action, Change, Diff, Place};
+use crate::settings::OptionId;
+use crate::state::Observation;
 
-pub fn changes(situation: &Situation) -> Vec<Change> {
+/// More names than this would not fit a subject line.
+const OPTIONS_IN_SUBJECT: usize = 3;
+
+pub fn changes(observation: &Observation) -> Vec<Change> {
     let change = |(path, after): (&String, &Option<String>)| {
-        let before = situation.desired.replaced.get(path);
+        let before = observation.desired.replaced.get(path);
         let action = if after.is_some() { Action::to_reach(before.is_some()) } else { Action::Delete };
-        let diff = Diff { before: before.cloned().unwrap_or_default(), after: after.clone().unwrap_or_default() };
-        let choices = changed_choices(situation, path, &diff.after);
-        let note = (!choices.is_empty()).then(|| choices.join("; "));
-        Change { note, diff: Some(diff), ..Change::new(Place::Git, action, path) }
+        let diff = Diff::new(before.cloned().unwrap_or_default().into(), after.clone().unwrap_or_default().into());
+        Change { note: note_on(observation, path), ..Change::new(Place::Git, action, path).with_diff(Some(diff)) }
     };
-    situation.desired.edits.iter().map(change).collect()
+    observation.desired.edits.iter().map(change).chain(dropped(observation)).collect()
 }
 
-/// The choices that a file records and that this run makes otherwise.
-fn changed_choices(situation: &Situation, path: &str, text: &str) -> Vec<String> {
-    let Situation { folder, in_git, desired, .. } = situation;
+fn note_on(observation: &Observation, path: &str) -> Option<String> {
+    let Observation { folder, in_git, desired, request, .. } = observation;
+    if path == folder.components() && in_git.components.is_none() {
+        return Some(desired.components.version.to_string());
+    }
+    if path == folder.file("kustomization.yaml")
+        && request.inputs.kustomization.is_some()
+        && desired.replaced.contains_key(path)
+    {
+        return Some("replaced by `--kustomization-override`".to_owned());
+    }
+    let shown = |text: String| if text.is_empty() { "none".to_owned() } else { text };
+    let changed = changed_options(observation, path).into_iter();
+    let changed: Vec<String> = changed.map(|(id, old, new)| format!("{id}: {} → {}", shown(old), shown(new))).collect();
+    (!changed.is_empty()).then(|| changed.join("; "))
+}
+
+/// The options that one file records and that this run changes, each with its old and its new value.
+fn changed_options(observation: &Observation, path: &str) -> Vec<(OptionId, String, String)> {
+    let Observation { folder, in_git, desired, .. } = observation;
     let with_version = |options: &ComponentOptions| {
-        let mut given = selection::as_given(options);
-        given.set("version", &options.version);
-        given
+        let mut settings = selection::as_settings(options);
+        settings.put(OptionId::Version, &options.version);
+        settings
     };
-    if path == folder.components() {
-        match &in_git.components {
-            Some(old) => with_version(old).changes_to(&with_version(&desired.components)),
-            None => vec![desired.components.version.to_string()],
+    match &in_git.components {
+        Some(old) if path == folder.components() => with_version(old).changes_to(&with_version(&desired.components)),
+        _ if path == folder.sync() && in_git.sync.source.is_some() => {
+            let text = desired.edits[path].as_deref().unwrap_or_default();
+            let new = SyncObjects::among(&objects_in(text, path).unwrap_or_default(), &folder.namespace);
+            in_git.sync.as_settings().changes_to(&new.as_settings())
         }
-    } else if path == folder.sync() && in_git.sync.source.is_some() {
-        let new = SyncObjects::among(&objects_in(text, path).unwrap_or_default(), &folder.namespace);
-        in_git.sync.as_given().changes_to(&new.as_given())
-    } else if path == folder.customisation(Record::FILE) {
-        Record::customisation_in(&in_git.record.options).changes_to(&Record::customisation_in(&desired.record.options))
-    } else {
-        Vec::new()
+        _ if path == folder.customisation(Record::FILE) => Record::customisation_in(&in_git.record.options)
+            .changes_to(&Record::customisation_in(&desired.record.options)),
+        _ => Vec::new(),
     }
 }
 
-pub fn subject(situation: &Situation) -> String {
-    let (version, path) = (&situation.desired.components.version, &situation.folder.cluster);
-    match situation.in_git.components.as_ref().map(|installed| &installed.version) {
-        None => format!("Add Flux {version} to {path}"),
-        Some(old) if old != version => format!("Move {path} from Flux {old} to {version}"),
-        Some(_) => format!("Update Flux's settings in {path}"),
+/// The customisations that earlier runs made and this one takes away.
+fn dropped(observation: &Observation) -> Vec<Change> {
+    let (old, new) = (&observation.in_git.record, &observation.desired.record);
+    let patches = old.patches.iter().filter(|patch| !new.patches.contains(patch)).map(|patch| {
+        let is_replaced = new.patches.iter().any(|other| other.target == patch.target && !old.patches.contains(other));
+        (format!("patch of {}", patch.target_name()), if is_replaced { "replaced" } else { "dropped" })
+    });
+    let added = old.added.iter().filter(|name| !new.added.contains(name));
+    let renderer = old.post_renderer.iter().filter(|_| new.post_renderer.is_none());
+    let others = added
+        .map(|name| format!("added controller {name}"))
+        .chain(renderer.map(|name| format!("post-renderer {name}")))
+        .chain((old.has_age_key && !new.has_age_key).then(|| "SOPS decryption".to_owned()));
+    let all = patches.chain(others.map(|object| (object, "dropped")));
+    all.map(|(object, note)| Change::new(Place::Git, Action::Delete, object).noting(note)).collect()
+}
+
+pub fn subject(observation: &Observation) -> String {
+    let Observation { folder, in_git, desired, .. } = observation;
+    let (version, path) = (&desired.components.version, &folder.cluster);
+    match in_git.components.as_ref().map(|installed| &installed.version) {
+        None => return format!("Add Flux {version} to {path}"),
+        Some(old) if old != version => return format!("Move {path} from Flux {old} to {version}"),
+        Some(_) => {}
+    }
+    let changed = desired.edits.keys().flat_map(|file| changed_options(observation, file));
+    let mut names: Vec<String> = changed.map(|(id, ..)| id.to_string()).collect();
+    let (old, new) = (&in_git.record, &desired.record);
+    let is_new_source = in_git.sync.url().is_some_and(|url| !url.is_equivalent(&observation.link.url));
+    let others = [
+        ("URL", is_new_source),
+        ("patches", old.patches != new.patches),
+        ("added controllers", old.added != new.added),
+        ("SOPS decryption", old.has_age_key != new.has_age_key),
+    ];
+    names.extend(others.into_iter().filter(|(_, has_changed)| *has_changed).map(|(name, _)| name.to_owned()));
+    match names.len() {
+        0 => format!("Update Flux's manifests in {path}"),
+        1..=OPTIONS_IN_SUBJECT => format!("Change Flux's {} in {path}", names.join(", ")),
+        count => format!("Change Flux's {} and {} more options in {path}", names[..2].join(", "), count - 2),
     }
 }

@@ -1,14 +1,14 @@
 //! What all of a run's clusters share: the project, its settings and its branch.
 
-use crate::error::{Error, Result};
-use crate::host::Visibility;
-use crate::plan::observe::RepositoryState;
-use crate::plan::stages::Plan;
+use crate::error::{Error, ErrorKind, Result};
+use crate::plan::ProjectPlan;
 use crate::plan::step::Step;
 use crate::settings::{Options, is_on};
+use crate::state::{RepositoryState, TeamState};
+use crate::values::Visibility;
 
 /// Adds the project's part to a plan, and returns warnings.
-pub fn project(plan: &mut Plan, options: &Options, repository: &RepositoryState) -> Result<Vec<String>> {
+pub fn project(plan: &mut ProjectPlan, options: &Options, repository: &RepositoryState) -> Result<Vec<String>> {
     let flags = &options.repository;
     let by_switch = flags.private.map(|private| if private.0 { Visibility::Private } else { Visibility::Public });
     let visibility = flags.visibility.or(by_switch);
@@ -24,17 +24,18 @@ pub fn project(plan: &mut Plan, options: &Options, repository: &RepositoryState)
             warnings.push(format!("the project stays {}; `--reconcile` makes it {wanted}", project.visibility));
         }
     }
-    for (access, is_right) in &repository.teams {
-        match is_right {
-            Some(true) => {}
-            Some(false) if !reconciles => {
+    for (access, state) in &repository.teams {
+        match state {
+            TeamState::AsWanted => {}
+            TeamState::OtherPermission if !reconciles => {
                 warnings.push(format!("team {} keeps its permission; `--reconcile` changes it", access.team))
             }
-            _ => steps.push(Step::GrantTeam { access: access.clone(), is_new: is_right.is_none() }),
+            _ => steps.push(Step::GrantTeam { access: access.clone(), is_new: *state == TeamState::NoAccess }),
         }
     }
-    if !steps.is_empty() && repository.project.as_ref().is_some_and(|project| !project.may_administer) {
-        return Err(Error::new(format!("the token may not change the settings of {}", repository.address))
+    if !steps.is_empty() && !repository.may_administer() {
+        return Err(Error::refused(format!("the token may not change the settings of {}", repository.address))
+            .with_kind(ErrorKind::Auth)
             .hint("use a token with the admin or Maintainer role, or leave out `--team` and `--reconcile`"));
     }
     plan.settings.add("Setting up the project", steps);

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 
-use crate::cluster::ClusterState;
-use crate::credentials::secret::{AGE_ENTRY, AGE_SECRET, Secret};
+use crate::credentials::secret::{AGE_ENTRY, AGE_SECRET, EARLIER_AGE_ENTRY, Secret};
 use crate::error::{Error, Result};
-use crate::plan::observe::Situation;
 use crate::plan::step::Step;
 use crate::plan::{Action, Change, Place};
+use crate::settings::Allow;
+use crate::state::{ClusterState, Observation};
 
 /// The step from one state of a Secret to another, if they differ. Its change names entries and never values.
 pub fn write_step(before: &Secret, after: &Secret, takes_deploy_token: bool) -> Option<Step> {
@@ -28,19 +28,21 @@ pub fn write_step(before: &Secret, after: &Secret, takes_deploy_token: bool) -> 
 #[derive(Default)]
 pub struct OtherSecrets {
     pub store: Vec<Step>,
-    /// For once Flux no longer refers to them.
+    /// These steps run once Flux no longer refers to the Secrets.
     pub remove: Vec<Step>,
+    pub losses: Vec<Change>,
+    pub warnings: Vec<String>,
 }
 
 /// The image pull Secret and the SOPS key.
-pub fn others(situation: &Situation, cluster: &ClusterState) -> Result<OtherSecrets> {
-    let (request, desired) = (&situation.request, &situation.desired);
+pub fn others(observation: &Observation, cluster: &ClusterState) -> Result<OtherSecrets> {
+    let (request, desired) = (&observation.request, &observation.desired);
     let mut steps = OtherSecrets::default();
     let mut store = |name: &str, edit: &dyn Fn(&mut Secret)| {
         let (stored, mut wanted) = (cluster.secret(name), cluster.secret(name));
         edit(&mut wanted);
         if let Some(manager) = stored.manager().filter(|_| wanted != stored) {
-            return Err(Error::new(format!("{} would have to change, but {manager} manages it", stored.id()))
+            return Err(Error::refused(format!("{} would have to change, but {manager} manages it", stored.id()))
                 .hint("change it where it comes from, and leave out `--registry-creds` or `--sops-age-key-file`"));
         }
         steps.store.extend(write_step(&stored, &wanted, false));
@@ -55,15 +57,44 @@ pub fn others(situation: &Situation, cluster: &ClusterState) -> Result<OtherSecr
 
     let stored = cluster.secret(AGE_SECRET);
     if let Some(key) = &request.inputs.age_key {
-        store(AGE_SECRET, &|secret| secret.set(AGE_ENTRY, key.expose_secret()))?;
+        let earlier = keys_missing_from(key, &stored);
+        let keeps_earlier = !earlier.is_empty() && !request.options.run.allows(Allow::DataLoss);
+        store(AGE_SECRET, &|secret| {
+            secret.set(AGE_ENTRY, key.expose_secret());
+            match keeps_earlier {
+                true => secret.set(EARLIER_AGE_ENTRY, &(earlier.join("\n") + "\n")),
+                false => secret.remove(EARLIER_AGE_ENTRY),
+            }
+        })?;
+        if keeps_earlier {
+            steps.warnings.push(format!(
+                "{} also keeps the age key that it had before; once every file is encrypted for the new one, drop it \
+                 with `--allow=data-loss`",
+                stored.id()
+            ));
+        } else if !earlier.is_empty() {
+            steps.losses.push(
+                Change::new(Place::Cluster, Action::Delete, "earlier age key").noting(format!("in {}", stored.id())),
+            );
+        }
     } else if desired.record.has_age_key && stored.entries().is_empty() {
         return Err(Error::usage("the cluster is to decrypt with an age key that it does not have")
             .hint("pass `--sops-age-key-file=FILE`, or `--sops-age-key-file=` to turn decryption off"));
     } else if !desired.record.has_age_key && stored.has(AGE_ENTRY) && stored.manager().is_none() {
         let mut rest = stored.clone();
-        rest.remove(AGE_ENTRY);
+        [AGE_ENTRY, EARLIER_AGE_ENTRY].into_iter().for_each(|entry| rest.remove(entry));
+        steps.losses.push(Change::new(Place::Cluster, Action::Delete, "age key").noting(format!("in {}", stored.id())));
         let deletion = rest.entries().is_empty().then(|| Step::Delete(stored.expose_object().reference()));
         steps.remove.extend(deletion.or_else(|| write_step(&stored, &rest, false)));
     }
     Ok(steps)
+}
+
+/// The age keys that earlier runs stored and that `file` lacks. The cluster may hold their only copy.
+fn keys_missing_from(file: &SecretString, stored: &Secret) -> Vec<String> {
+    let texts = [EARLIER_AGE_ENTRY, AGE_ENTRY].into_iter().filter_map(|entry| stored.get(entry));
+    let keys =
+        texts.flat_map(|text| text.expose_secret().lines().map(|line| line.trim().to_owned()).collect::<Vec<_>>());
+    let missing = keys.filter(|line| line.starts_with("AGE-SECRET-KEY-") && !file.expose_secret().contains(line));
+    BTreeSet::from_iter(missing).into_iter().collect()
 }

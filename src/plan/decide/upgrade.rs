@@ -1,10 +1,12 @@
 //! Stored objects of API versions that a new release no longer has.
 
-use crate::cluster::inventory::storage_version;
+use std::collections::BTreeSet;
+
 use crate::error::{Error, Result};
-use crate::manifests::Object;
-use crate::plan::observe::Situation;
+use crate::object::Object;
 use crate::plan::step::Step;
+use crate::state::Observation;
+use crate::state::crds::storage_version;
 use crate::values::FluxVersion;
 
 /// A release that serves a kind's beta version and stores its successor.
@@ -16,14 +18,14 @@ const BRIDGES: [(&str, FluxVersion); 4] = [
 ];
 
 /// The API server refuses a CRD that drops a version in which objects may still be stored.
-pub fn migrations(situation: &Situation) -> Result<Vec<Step>> {
+pub fn migrations(observation: &Observation) -> Result<Vec<Step>> {
     let (mut steps, mut stranded) = (Vec::new(), Vec::new());
-    for live in &situation.consequences.changing_crds {
-        let Some(new) = situation.desired.crd(live.name()) else { continue };
+    for live in &observation.impact.changing_crds {
+        let Some(new) = observation.desired.crd(live.name()) else { continue };
         let has = |version: &str| new.list("/spec/versions").iter().any(|defined| defined["name"] == version);
         if !has(storage_version(live)) {
             stranded.push(live);
-        } else if situation.consequences.crds_with_old_owners.contains(live.name())
+        } else if observation.impact.crds_with_old_owners.contains(live.name())
             || live.list("/status/storedVersions").iter().any(|stored| !has(stored.as_str().unwrap_or_default()))
         {
             steps.push(Step::Migrate { crd: live.clone(), storage_version: storage_version(live).to_owned() });
@@ -32,15 +34,15 @@ pub fn migrations(situation: &Situation) -> Result<Vec<Step>> {
     if stranded.is_empty() {
         return Ok(steps);
     }
-    let wanted = &situation.desired.components.version;
-    let running = situation.cluster.as_ref().and_then(|cluster| cluster.installed.components.as_ref());
+    let wanted = &observation.desired.components.version;
+    let running = observation.cluster.as_ref().and_then(|cluster| cluster.installed.components.as_ref());
     let hint = match running.map(|running| &running.version) {
         Some(running) if running > wanted => {
             format!("stay on {running}, or `bowline uninstall` first and lose those objects")
         }
         running => format!("go through `--version={}` first", bridge(&stranded, running, wanted)),
     };
-    Err(Error::new(format!("the cluster stores objects in API versions that Flux {wanted} does not have"))
+    Err(Error::refused(format!("the cluster stores objects in API versions that Flux {wanted} does not have"))
         .details(
             stranded
                 .iter()
@@ -56,4 +58,12 @@ fn bridge(stranded: &[&Object], running: Option<&FluxVersion>, wanted: &FluxVers
     });
     let minor_before = FluxVersion::new(wanted.0.major, wanted.0.minor.saturating_sub(1), 0);
     known.map(|(_, version)| version).min().unwrap_or(minor_before)
+}
+
+/// The releases after `current` and before `wanted` that serve both the old and the new version of one of these kinds.
+pub fn releases_to_go_through(kinds: &[&str], current: &FluxVersion, wanted: &FluxVersion) -> BTreeSet<FluxVersion> {
+    let is_needed = |(kind, release): &(&str, FluxVersion)| {
+        kinds.contains(kind) && current.0.minor < release.0.minor && release < wanted
+    };
+    BRIDGES.into_iter().filter(is_needed).map(|(_, release)| release).collect()
 }

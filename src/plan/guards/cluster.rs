@@ -1,11 +1,10 @@
 //! Guards about the cluster: whose it is, and the state that it is in.
 
 use super::Guard;
-use crate::cluster::{ClusterState, diagnosis, ownership};
 use crate::credentials::{PublicKey, known_hosts};
 use crate::error::Error;
-use crate::plan::observe::Situation;
 use crate::settings::{Allow, Options, is_on};
+use crate::state::{ClusterState, Observation, diagnosis, ownership};
 
 /// The oldest Kubernetes 1.x that each Flux 2.x supports, as its `flux check` has it.
 const OLDEST_KUBERNETES: [(u64, u64); 5] = [(8, 33), (7, 32), (6, 31), (5, 30), (0, 28)];
@@ -22,8 +21,8 @@ pub fn suspended(cluster: &ClusterState) -> Option<Error> {
     cluster.sync().both().find_map(diagnosis::of_suspension)
 }
 
-pub(super) fn terminating(situation: &Situation) -> Option<Error> {
-    let mut live = situation.consequences.survey.values().filter_map(|comparison| comparison.live.as_ref());
+pub(super) fn terminating(observation: &Observation) -> Option<Error> {
+    let mut live = observation.impact.comparisons.values().filter_map(|comparison| comparison.live.as_ref());
     let leaving = live.find(|live| !live.at("/metadata/deletionTimestamp").is_null())?;
     Some(
         Error::new(format!("{} is being deleted", leaving.id()))
@@ -32,8 +31,8 @@ pub(super) fn terminating(situation: &Situation) -> Option<Error> {
 }
 
 /// Only a change of version is stopped: a cluster that already runs it must stay repairable.
-pub(super) fn old_kubernetes(situation: &Situation, cluster: &ClusterState) -> Option<Error> {
-    let wanted = &situation.desired.components.version;
+pub(super) fn old_kubernetes(observation: &Observation, cluster: &ClusterState) -> Option<Error> {
+    let wanted = &observation.desired.components.version;
     let (_, oldest) = OLDEST_KUBERNETES.into_iter().find(|(flux, _)| wanted.0.minor >= *flux)?;
     let (major, minor) = cluster.kubernetes.filter(|running| *running < (1, oldest))?;
     let fitting = OLDEST_KUBERNETES.into_iter().find(|(_, kubernetes)| minor >= *kubernetes);
@@ -45,9 +44,9 @@ pub(super) fn old_kubernetes(situation: &Situation, cluster: &ClusterState) -> O
     })
 }
 
-pub fn host_key_change(situation: &Situation, cluster: &ClusterState) -> Option<Guard> {
-    let (endpoint, offered) = (&situation.link.url.endpoint, situation.host_keys.offered());
-    let known = known_hosts::keys_for(&situation.current_secret(cluster).get_public("known_hosts")?, endpoint);
+pub fn host_key_change(observation: &Observation, cluster: &ClusterState) -> Option<Guard> {
+    let (endpoint, offered) = (&observation.link.url.endpoint, observation.host_keys.offered());
+    let known = known_hosts::keys_for(&observation.current_secret(cluster).get_public("known_hosts")?, endpoint);
     let line = |age: &str, key: &PublicKey| format!("{age} {} {}", key.fingerprint(), key.algorithm());
     let error = Error::new(format!("the SSH host keys of {endpoint} have changed"))
         .details(known.iter().map(|key| line("old", key)).chain(offered.iter().map(|key| line("new", key))));

@@ -1,21 +1,22 @@
 //! Guards about where the cluster's folder lies in the repository.
 
+use std::collections::BTreeSet;
+
 use ignore::gitignore::GitignoreBuilder;
 
 use super::Guard;
-use crate::cluster::ClusterState;
 use crate::error::{Context, Error, Result};
 use crate::files::{Files, is_below};
 use crate::manifests::folder::{CUSTOMISATION, FluxFolder, SYNC};
 use crate::manifests::sync::sparse_checkout;
 use crate::overlay;
-use crate::plan::mark::Mark;
-use crate::plan::observe::{RepositoryState, Situation};
-use crate::settings::Allow;
+use crate::settings::{Allow, Options};
+use crate::state::{ClusterState, KeyOwner, Observation, RepositoryState};
+use crate::values::ClusterPath;
 
 /// Whether Flux would fail to find its own folder, or share it with another cluster. It would then prune itself.
-pub fn of_folder(situation: &Situation, files: &dyn Files) -> Result<Option<Error>> {
-    let (folder, own) = (&situation.folder, situation.folder.path());
+pub fn of_folder(observation: &Observation, files: &dyn Files) -> Result<Option<Error>> {
+    let (folder, own) = (&observation.folder, observation.folder.path());
     if let Some(error) = left_out(folder, files)? {
         return Ok(Some(error));
     }
@@ -43,13 +44,15 @@ pub fn of_folder(situation: &Situation, files: &dyn Files) -> Result<Option<Erro
                 .hint("pass `--name` or a `--path` of this cluster's own"),
         ));
     }
-    hidden(situation, files)
+    hidden(observation, files)
 }
 
-/// Naming Flux's two files in place of their folder will do only while its kustomization adds nothing to them.
+/// Whether the kustomization above leaves Flux's folder out. It may list the two files in place of the folder, but only
+/// while the folder's own kustomization adds nothing to them.
 fn left_out(folder: &FluxFolder, files: &dyn Files) -> Result<Option<Error>> {
     let Some((file, _)) = overlay::find(files, folder.cluster.as_str())? else { return Ok(None) };
-    let (included, name) = (overlay::references(files, folder.cluster.as_str())?, &folder.namespace);
+    let (included, name) =
+        (BTreeSet::from_iter(overlay::references(files, folder.cluster.as_str())?), &folder.namespace);
     if included.contains(&folder.path()) {
         return Ok(None);
     }
@@ -74,8 +77,8 @@ fn syncs(files: &dyn Files, path: &str, folder: &FluxFolder) -> bool {
             .is_ok_and(|found| found.contains(&folder.path()) || found.contains(&folder.sync()))
 }
 
-fn hidden(situation: &Situation, files: &dyn Files) -> Result<Option<Error>> {
-    let (folder, source) = (&situation.folder, situation.desired.build.sync(&situation.folder.namespace).source);
+fn hidden(observation: &Observation, files: &dyn Files) -> Result<Option<Error>> {
+    let (folder, source) = (&observation.folder, observation.desired.build.sync(&observation.folder.namespace).source);
     let own = folder.path();
     let sparse = source.as_ref().map(sparse_checkout).unwrap_or_default();
     if !sparse.is_empty() && !sparse.iter().any(|path| path.as_str() == own || is_below(&own, path.as_str())) {
@@ -85,7 +88,7 @@ fn hidden(situation: &Situation, files: &dyn Files) -> Result<Option<Error>> {
         ));
     }
     // With submodules or a pin, the cluster checks out other files than those of this branch.
-    let sync = situation.desired.build.sync(&folder.namespace);
+    let sync = observation.desired.build.sync(&folder.namespace);
     if sync.pin().is_none() && source.as_ref().is_some_and(|source| source.at("/spec/recurseSubmodules") != true) {
         for path in &sparse {
             if files.walk(path.as_str())?.is_empty() && files.read(path.as_str())?.is_none() {
@@ -136,12 +139,29 @@ fn hidden(situation: &Situation, files: &dyn Files) -> Result<Option<Error>> {
 
 /// Another cluster that syncs the folder would prune its own Flux, and then its workloads, if the files went.
 pub fn shared_folder(repository: &RepositoryState, folder: &FluxFolder, cluster: &ClusterState) -> Option<Guard> {
-    let mark = Mark::new(folder, &cluster.uid);
+    let key_owner = KeyOwner::new(folder, &cluster.uid);
     let keys = repository.keys.iter().flatten().map(|key| &key.title);
     let titles = keys.chain(repository.tokens.iter().flatten().map(|token| &token.name));
-    let others: Vec<&String> = titles.filter(|title| mark.is_on_this_path(title) && !mark.is_on(title)).collect();
+    let others: Vec<&String> =
+        titles.filter(|title| key_owner.is_on_this_path(title) && !key_owner.owns_title(title)).collect();
     let error = Error::new(format!("other clusters may sync `{}` too, by their credentials", folder.cluster))
         .list(others.iter().copied())
         .hint("leave out `--delete-manifests`");
-    (!others.is_empty()).then(|| Guard::passable(Allow::DataLoss, error, "if those clusters are gone"))
+    (!others.is_empty()).then(|| {
+        let warning = Some(format!(
+            "any other cluster that still syncs `{}` will prune its Flux and its workloads",
+            folder.cluster
+        ));
+        Guard { warning, ..Guard::passable(Allow::DataLoss, error, "if those clusters are gone") }
+    })
+}
+
+/// A cluster that syncs another folder than its config entry names is probably the wrong cluster.
+pub fn of_named_folder(options: &Options, cluster: &ClusterState) -> Result<()> {
+    let named = options.sync.path.clone().or(options.sync.name.iter().flatten().next().map(ClusterPath::named));
+    match named.zip(cluster.sync().path()).filter(|(named, synced)| named != synced) {
+        Some((named, synced)) => Err(Error::refused(format!("the cluster syncs `{synced}`, not `{named}`"))
+            .hint("check that `--context` and `--kubeconfig` lead to the cluster that you mean")),
+        None => Ok(()),
+    }
 }

@@ -3,14 +3,15 @@
 use super::Guard;
 use crate::error::Error;
 use crate::manifests::Installed;
-use crate::plan::observe::{RepositoryState, Situation};
+use crate::plan::decide::upgrade;
 use crate::settings::Allow;
+use crate::state::{Observation, RepositoryState};
 
-pub(super) fn downgrade(situation: &Situation) -> Option<Guard> {
-    let wanted = &situation.desired.components.version;
+pub(super) fn downgrade(observation: &Observation) -> Option<Guard> {
+    let wanted = &observation.desired.components.version;
     let places: [(&str, Option<&Installed>); 2] = [
-        ("Git", Some(&situation.in_git)),
-        ("the cluster", situation.cluster.as_ref().map(|cluster| &cluster.installed)),
+        ("Git", Some(&observation.in_git)),
+        ("the cluster", observation.cluster.as_ref().map(|cluster| &cluster.installed)),
     ];
     let versions =
         places.into_iter().filter_map(|(place, installed)| Some((&installed?.components.as_ref()?.version, place)));
@@ -21,16 +22,16 @@ pub(super) fn downgrade(situation: &Situation) -> Option<Guard> {
 }
 
 /// With `--only=cluster` the files are installed as they are, so they must point here.
-pub(super) fn foreign_manifests(situation: &Situation, repository: &RepositoryState) -> Option<Error> {
-    let sync = situation.desired.build.sync(&situation.folder.namespace);
-    let url = sync.url().filter(|_| situation.is_cluster_only() && !situation.is_staging())?;
-    let points_here = url.is_equivalent(&situation.link.url)
+pub(super) fn foreign_manifests(observation: &Observation, repository: &RepositoryState) -> Option<Error> {
+    let sync = observation.desired.build.sync(&observation.folder.namespace);
+    let url = sync.url().filter(|_| observation.is_cluster_only() && !observation.only_adds_credential())?;
+    let points_here = url.is_equivalent(&observation.link.url)
         && (sync.branch() == Some(&repository.branch) || sync.pin().is_some())
-        && sync.path().as_ref() == Some(&situation.folder.cluster);
+        && sync.path().as_ref() == Some(&observation.folder.cluster);
     (!points_here).then(|| {
         Error::new(format!(
             "`{}` points to {url}, branch {}, and not to what was asked for",
-            situation.folder.sync(),
+            observation.folder.sync(),
             sync.branch().unwrap_or("unset")
         ))
         .hint("run without `--only=cluster` to rewrite it")
@@ -38,9 +39,9 @@ pub(super) fn foreign_manifests(situation: &Situation, repository: &RepositorySt
 }
 
 /// Only a first addition is refused: a rebuilt cluster gets its dependencies from the same sync.
-pub(super) fn missing_kinds(situation: &Situation) -> Option<Error> {
+pub(super) fn missing_kinds(observation: &Observation) -> Option<Error> {
     let (name, kinds) =
-        situation.consequences.missing_kinds.iter().find(|(name, _)| !situation.in_git.record.added.contains(name))?;
+        observation.impact.missing_kinds.iter().find(|(name, _)| !observation.in_git.record.added.contains(name))?;
     Some(
         Error::new(format!("`{name}` uses kinds that neither the cluster nor its manifests define"))
             .list(kinds)
@@ -48,22 +49,39 @@ pub(super) fn missing_kinds(situation: &Situation) -> Option<Error> {
     )
 }
 
-pub(super) fn outdated_apis(situation: &Situation) -> Option<Error> {
-    let outdated = &situation.consequences.outdated;
+pub(super) fn outdated_apis(observation: &Observation) -> Option<Error> {
+    let outdated = &observation.impact.outdated;
     (!outdated.is_empty()).then(|| {
         Error::new(format!(
             "files in Git use API versions that Flux {} no longer serves",
-            situation.desired.components.version
+            observation.desired.components.version
         ))
         .list(outdated.iter().map(|(file, object)| format!("{file}: {} is {}", object.id(), object.api_version())))
-        .hint("move them to the current versions first; `flux migrate -f .` does that")
+        .hint(migration_hint(observation))
     })
 }
 
-pub(super) fn data_loss(situation: &Situation) -> Option<Guard> {
-    let doomed = &situation.consequences.doomed;
+/// Migrating at once would break the sync if the running release does not serve the new versions yet.
+fn migration_hint(observation: &Observation) -> String {
+    let kinds: Vec<&str> = observation.impact.outdated.iter().map(|(_, object)| object.kind()).collect();
+    let (wanted, current) = (&observation.desired.components.version, observation.earlier().components);
+    let releases =
+        current.map(|current| upgrade::releases_to_go_through(&kinds, &current.version, wanted)).unwrap_or_default();
+    if releases.is_empty() {
+        return "move them to the current versions first; `flux migrate -f .` does that".to_owned();
+    }
+    let steps: Vec<String> = releases.iter().map(|release| format!("`--version={release}`")).collect();
+    format!(
+        "the installed release does not serve the newer versions; upgrade with {} first, and after each step move the \
+         files to the versions that it adds",
+        steps.join(" and then ")
+    )
+}
+
+pub(super) fn data_loss(observation: &Observation) -> Option<Guard> {
+    let deleted = &observation.impact.objects_of_removed_crds;
     let error = Error::new("dropping a component deletes its CRDs, and with them these objects")
-        .list(doomed.iter().map(|object| object.id().to_string()))
+        .list(deleted.iter().map(|object| object.id().to_string()))
         .hint("keep it in `--components` or `--components-extra`");
-    (!doomed.is_empty()).then(|| Guard::passable(Allow::DataLoss, error, "to delete them"))
+    (!deleted.is_empty()).then(|| Guard::passable(Allow::DataLoss, error, "to delete them"))
 }

@@ -1,40 +1,51 @@
-//! Reasons to stop before the first write. Each names the way through.
+//! The reasons to refuse a run before its first write. Each error says how to get past it.
 
 mod cluster;
 mod folder;
 mod manifests;
+mod plan;
 mod release;
 mod source;
 
 pub use self::cluster::{host_key_change, other_installer, suspended};
 use self::cluster::{old_kubernetes, terminating};
-pub use self::folder::{of_folder, shared_folder};
+pub use self::folder::{of_folder, of_named_folder, shared_folder};
 use self::manifests::{data_loss, downgrade, foreign_manifests, missing_kinds, outdated_apis};
+pub use self::plan::of_plan;
 use self::release::{app_without_authority, unsupported_fields};
 use self::source::{Source, out_of_reach, synced_url};
 
-use crate::cluster::readiness;
-use crate::error::{Error, Result};
+use super::{Action, Change, Place};
+use crate::error::{Error, ErrorKind, Result};
 use crate::files::{Edited, Files};
-use crate::plan::observe::{RepositoryState, Situation};
 use crate::settings::Allow;
+use crate::state::{Observation, RepositoryState, readiness};
 
 pub struct Guard {
     pub error: Error,
     /// The value of `--allow` that passes it, if one does.
     pub allow: Option<Allow>,
+    /// What is lost by passing it. The plan lists this whether or not anyone saw the error.
+    pub losses: Vec<Change>,
+    /// What the plan warns of once the guard is passed.
+    pub warning: Option<String>,
 }
 
 impl Guard {
     fn passable(allow: Allow, error: Error, if_meant: &str) -> Self {
-        let value = clap::ValueEnum::to_possible_value(&allow).unwrap_or_default();
-        Self { error: error.hint(format!("{if_meant}, pass `--allow={}`", value.get_name())), allow: Some(allow) }
+        Self { allow: Some(allow), ..error.hint(format!("{if_meant}, pass `--allow={allow}`")).into() }
+    }
+
+    /// Adds the objects that Flux will prune.
+    fn pruning(self, objects: &[String]) -> Self {
+        let loss = |object| Change::new(Place::Cluster, Action::Delete, object).noting("pruned by Flux");
+        Self { losses: objects.iter().map(loss).collect(), ..self }
     }
 }
 
 impl From<Error> for Guard {
     fn from(error: Error) -> Self {
-        Self { error, allow: None }
+        Self { error: error.or_kind(ErrorKind::Refused), allow: None, losses: Vec::new(), warning: None }
     }
 }
 
@@ -42,56 +53,81 @@ pub fn of_project(repository: &RepositoryState) -> Result<()> {
     let address = &repository.address;
     match &repository.project {
         Some(project) if project.is_being_deleted => {
-            Err(Error::new(format!("the project {address} is marked for deletion"))
+            Err(Error::refused(format!("the project {address} is marked for deletion"))
                 .hint("restore it, or pass another `--repository`"))
         }
-        Some(project) if project.is_archived => Err(Error::new(format!("the project {address} is archived"))
+        Some(project) if project.is_archived => Err(Error::refused(format!("the project {address} is archived"))
             .hint("unarchive it, or pass another `--repository`")),
         _ => Ok(()),
     }
 }
 
+/// Refuses to create a branch under a name that Git gives another meaning, such as `origin/main`.
+pub fn of_new_branch(repository: &RepositoryState) -> Result<()> {
+    let name = &repository.branch;
+    let without_prefix = ["origin/", "upstream/", "remotes/origin/", "refs/remotes/origin/", "heads/"]
+        .iter()
+        .find_map(|prefix| name.strip_prefix(prefix));
+    let hint = match without_prefix {
+        _ if repository.tip.is_some() => return Ok(()),
+        Some(branch) => format!("pass `--branch={branch}`"),
+        None if repository.is_branch_a_tag || name.starts_with("refs/") || name.starts_with("tags/") => {
+            "Bowline commits to a branch; to follow a tag, edit `ref` in gotk-sync.yaml afterwards".to_owned()
+        }
+        None if name == "HEAD" || (name.len() == 40 && name.chars().all(|c| c.is_ascii_hexdigit())) => {
+            "leave out `--branch` to use the default branch".to_owned()
+        }
+        None => return Ok(()),
+    };
+    Err(Error::usage(format!("there is no branch `{name}`, and that name means something else to Git")).hint(hint))
+}
+
 /// The guards of a bootstrap, with those that suggest the wrong cluster first.
-pub fn of_bootstrap(situation: &Situation, repository: &RepositoryState, before: &dyn Files) -> Result<Vec<Guard>> {
-    let files = Edited { base: before, edits: &situation.desired.edits };
+pub fn of_bootstrap(observation: &Observation, repository: &RepositoryState, before: &dyn Files) -> Result<Vec<Guard>> {
+    let files = Edited { base: before, edits: &observation.desired.edits };
     let mut guards = Vec::new();
-    if let Some(cluster) = &situation.cluster {
-        guards.extend(other_installer(cluster, &situation.request.options).map(Guard::from));
-        guards.extend(Source { situation, repository, cluster, before, after: &files }.guard()?);
+    if let Some(cluster) = &observation.cluster {
+        guards.extend(other_installer(cluster, &observation.request.options).map(Guard::from));
+        guards.extend(Source { observation, repository, cluster, before, after: &files }.guard()?);
         guards.extend(
-            [suspended(cluster), out_of_reach(situation), terminating(situation), old_kubernetes(situation, cluster)]
-                .into_iter()
-                .flatten()
-                .map(Guard::from),
+            [
+                suspended(cluster),
+                out_of_reach(observation),
+                terminating(observation),
+                old_kubernetes(observation, cluster),
+            ]
+            .into_iter()
+            .flatten()
+            .map(Guard::from),
         );
-        guards.extend(host_key_change(situation, cluster));
+        guards.extend(host_key_change(observation, cluster));
     }
-    guards.extend(downgrade(situation));
-    guards.extend(of_folder(situation, &files)?.map(Guard::from));
+    guards.extend(downgrade(observation));
+    guards.extend(of_folder(observation, &files)?.map(Guard::from));
     guards.extend(
         [
-            foreign_manifests(situation, repository),
-            unsupported_fields(situation),
-            app_without_authority(situation, repository),
-            missing_kinds(situation),
-            outdated_apis(situation),
+            foreign_manifests(observation, repository),
+            unsupported_fields(observation),
+            app_without_authority(observation, repository),
+            missing_kinds(observation),
+            outdated_apis(observation),
         ]
         .into_iter()
         .flatten()
         .map(Guard::from),
     );
-    guards.extend(data_loss(situation));
+    guards.extend(data_loss(observation));
     Ok(guards)
 }
 
 /// The guards of a rotation, which moves nothing.
-pub fn of_rotation(situation: &Situation) -> Vec<Guard> {
-    let Some(cluster) = &situation.cluster else { return Vec::new() };
-    let elsewhere = (!situation.link.is_same_repository).then(|| {
+pub fn of_rotation(observation: &Observation) -> Vec<Guard> {
+    let Some(cluster) = &observation.cluster else { return Vec::new() };
+    let elsewhere = (!observation.link.is_same_repository).then(|| {
         Error::new(format!("the cluster syncs another repository: {}", synced_url(cluster)))
             .hint("check `--context` and `--hostname`")
     });
     let source_is_suspended = cluster.sync().source.as_ref().is_some_and(readiness::is_suspended);
     let stops = elsewhere.into_iter().chain(suspended(cluster).filter(|_| source_is_suspended));
-    stops.map(Guard::from).chain(host_key_change(situation, cluster)).collect()
+    stops.map(Guard::from).chain(host_key_change(observation, cluster)).collect()
 }

@@ -4,9 +4,8 @@ use serde_json::Value;
 
 use crate::credentials::secret::CredentialKind;
 use crate::error::Error;
-use crate::manifests::Object;
-use crate::plan::Address;
-use crate::plan::observe::{RepositoryState, Situation};
+use crate::object::Object;
+use crate::state::{Address, Observation, RepositoryState};
 use crate::values::FluxVersion;
 
 /// Fields of the sync objects, the option that sets each, and the first release that has it.
@@ -14,9 +13,9 @@ const NEWER_FIELDS: [(&str, &str, &str); 2] =
     [("spec.sparseCheckout", "`--sparse-checkout`", "2.6"), ("spec.provider", "a GitHub App", "2.5")];
 
 /// Checks the GitRepository and the Kustomization against the CRDs that are committed beside them.
-pub(super) fn unsupported_fields(situation: &Situation) -> Option<Error> {
-    let (build, version) = (&situation.desired.build, &situation.desired.components.version);
-    build.sync(&situation.folder.namespace).both().find_map(|object| {
+pub(super) fn unsupported_fields(observation: &Observation) -> Option<Error> {
+    let (build, version) = (&observation.desired.build, &observation.desired.components.version);
+    build.sync(&observation.folder.namespace).both().find_map(|object| {
         let crd = build.objects.iter().find(|crd| crd.defines(object))?;
         let Some(schema) = schema_for(crd, object) else {
             return Some(
@@ -32,7 +31,7 @@ pub(super) fn unsupported_fields(situation: &Situation) -> Option<Error> {
             }
             None => Error::new(format!("Flux {version} does not accept `{field}` of {}", object.id())).hint(format!(
                 "correct it in `{}` or in your patch, or pass a later `--version`",
-                situation.folder.sync()
+                observation.folder.sync()
             )),
         })
     })
@@ -59,11 +58,11 @@ fn first_unknown(value: &Value, schema: &Value, path: &str) -> Option<String> {
 }
 
 /// Before 2.7, source-controller asks for an App's token without trusting the Secret's certificate authority.
-pub(super) fn app_without_authority(situation: &Situation, repository: &RepositoryState) -> Option<Error> {
-    let version = &situation.desired.components.version;
-    let is_new_app = situation.link.kind == CredentialKind::App && !situation.in_git.sync.uses_github_app();
+pub(super) fn app_without_authority(observation: &Observation, repository: &RepositoryState) -> Option<Error> {
+    let version = &observation.desired.components.version;
+    let is_new_app = observation.link.kind == CredentialKind::App && !observation.in_git.sync.uses_github_app();
     let is_self_hosted = matches!(&repository.address, Address::Hosted { provider, hostname, .. } if provider.public_host().as_ref() != Some(hostname));
-    let has_own_authority = is_self_hosted && situation.request.inputs.certificate_authority.is_some();
+    let has_own_authority = is_self_hosted && observation.request.inputs.certificate_authority.is_some();
     (is_new_app && has_own_authority && *version < FluxVersion::new(2, 7, 0)).then(|| {
         Error::new(format!("a GitHub App with `--ca-file` needs Flux 2.7 or later, and this is {version}"))
             .hint("pass a later `--version`, or use a deploy key or `--token-auth`")

@@ -1,13 +1,14 @@
 //! Guards about what the cluster syncs, and what it would prune if that changed.
 
+use std::collections::BTreeSet;
+
 use super::Guard;
-use crate::cluster::{ClusterState, readiness};
 use crate::error::{Error, Result};
 use crate::files::Files;
-use crate::manifests::Object;
 use crate::manifests::sync::SyncObjects;
-use crate::plan::observe::{RepositoryState, Situation, objects_under};
+use crate::object::Object;
 use crate::settings::Allow;
+use crate::state::{ClusterState, Observation, RepositoryState, objects_under, readiness};
 use crate::values::ClusterPath;
 
 pub(super) fn synced_url(cluster: &ClusterState) -> String {
@@ -17,7 +18,7 @@ pub(super) fn synced_url(cluster: &ClusterState) -> String {
 }
 
 pub(super) struct Source<'a> {
-    pub situation: &'a Situation,
+    pub observation: &'a Observation,
     pub repository: &'a RepositoryState,
     pub cluster: &'a ClusterState,
     /// The branch as it is.
@@ -31,17 +32,18 @@ impl Source<'_> {
         if let Some(guard) = self.second_flux() {
             return Ok(Some(guard));
         }
-        let (live, wanted) = (self.cluster.sync(), self.situation.desired.build.sync(&self.situation.folder.namespace));
+        let (live, wanted) =
+            (self.cluster.sync(), self.observation.desired.build.sync(&self.observation.folder.namespace));
         let is_same_branch = self
             .cluster
             .branch()
             .is_none_or(|branch| branch == self.repository.branch || Some(branch) == wanted.branch());
         let is_pin_restored = live.source.is_none() && wanted.pin().is_some();
-        let is_same_tree = self.situation.link.is_same_repository
+        let is_same_tree = self.observation.link.is_same_repository
             && (is_same_branch || is_pin_restored)
             && (live.source.is_none() || live.pin() == wanted.pin())
             && (live.kustomization.is_none() || live.other_source() == wanted.other_source());
-        match is_same_tree && live.path().is_none_or(|path| path == self.situation.folder.cluster) {
+        match is_same_tree && live.path().is_none_or(|path| path == self.observation.folder.cluster) {
             true if wanted.prunes() => self.lost_folder(),
             true => Ok(None),
             false => self.repoint(&wanted, is_same_tree).map(Some),
@@ -49,21 +51,21 @@ impl Source<'_> {
     }
 
     fn second_flux(&self) -> Option<Guard> {
-        let (cluster, situation) = (self.cluster, self.situation);
-        let home = cluster.home_namespace().filter(|home| *home != situation.folder.namespace)?;
+        let (cluster, observation) = (self.cluster, self.observation);
+        let home = cluster.home_namespace().filter(|home| *home != observation.folder.namespace)?;
         let error = Error::new(format!("the cluster already runs Flux in the namespace `{home}`"))
             .hint(format!("pass `--namespace={home}`, or check `--context`"));
-        (cluster.controllers.is_empty() && situation.desired.components.watch_all_namespaces)
+        (cluster.controllers.is_empty() && observation.desired.components.watch_all_namespaces)
             .then(|| Guard::passable(Allow::Repoint, error, "to run a second Flux beside it"))
     }
 
     /// Flux prunes nothing while its folder is missing, and everything once the folder is back without it.
     fn lost_folder(&self) -> Result<Option<Guard>> {
-        let (repository, path) = (self.repository, &self.situation.folder.cluster);
+        let (repository, path) = (self.repository, &self.observation.folder.cluster);
         let lost = match repository.tip {
             _ if repository.owner.is_some() => format!("the project {}", repository.address),
             None => format!("the branch {}", repository.branch),
-            Some(_) if self.situation.in_git.sync.source.is_none() && self.before.walk(path.as_str())?.is_empty() => {
+            Some(_) if self.observation.in_git.sync.source.is_none() && self.before.walk(path.as_str())?.is_empty() => {
                 format!("the folder `{path}`")
             }
             Some(_) => return Ok(None),
@@ -72,11 +74,11 @@ impl Source<'_> {
         let error = Error::new(format!("the cluster syncs {lost}, which is gone; making it anew would prune:"))
             .list(&pruned)
             .hint("restore it, or name its new place and pass `--allow=repoint`");
-        Ok((!pruned.is_empty()).then(|| Guard::passable(Allow::DataLoss, error, "to lose them")))
+        Ok((!pruned.is_empty()).then(|| Guard::passable(Allow::DataLoss, error, "to lose them").pruning(&pruned)))
     }
 
     fn repoint(&self, wanted: &SyncObjects, is_same_tree: bool) -> Result<Guard> {
-        let (situation, live) = (self.situation, self.cluster.sync());
+        let (observation, live) = (self.observation, self.cluster.sync());
         let mut applied = self.inventory();
         if let Some(path) = live.path().filter(|_| applied.is_empty() && is_same_tree) {
             applied = self.names_under(path)?;
@@ -100,15 +102,17 @@ impl Source<'_> {
                 row(
                     "repository",
                     source(live, synced_url(self.cluster)),
-                    source(wanted, situation.link.url.to_string()),
+                    source(wanted, observation.link.url.to_string()),
                 ),
                 row("branch", branch, wanted.pin().unwrap_or(self.repository.branch.clone())),
-                row("path", path, situation.folder.cluster.to_string()),
+                row("path", path, observation.folder.cluster.to_string()),
                 consequence.to_owned(),
             ])
             .list(pruned.iter().map(|name| format!("  {name}")))
             .hint("check that `--context` is the cluster you mean");
-        Ok(Guard::passable(Allow::Repoint, error, "to move it"))
+        let warning =
+            (wanted.prunes() && !is_listed).then(|| format!("Flux has no list of what it applied, and {consequence}"));
+        Ok(Guard { warning, ..Guard::passable(Allow::Repoint, error, "to move it").pruning(&pruned) })
     }
 
     /// What the root Kustomization has applied.
@@ -123,7 +127,8 @@ impl Source<'_> {
 
     fn not_kept(&self, mut names: Vec<String>) -> Result<Vec<String>> {
         if !names.is_empty() {
-            let kept = self.names_under(self.situation.folder.cluster.clone())?;
+            let mut kept = BTreeSet::from_iter(self.names_under(self.observation.folder.cluster.clone())?);
+            kept.extend(self.observation.desired.build.objects.iter().map(|object| object.id().to_string()));
             names.retain(|name| !kept.contains(name));
         }
         Ok(names)
@@ -139,8 +144,8 @@ fn inventory_name(id: &str) -> Option<String> {
 }
 
 /// Whether the sync objects, as Git has them, would keep this run from reaching the cluster.
-pub(super) fn out_of_reach(situation: &Situation) -> Option<Error> {
-    let (wanted, file) = (situation.desired.build.sync(&situation.folder.namespace), situation.folder.sync());
+pub(super) fn out_of_reach(observation: &Observation) -> Option<Error> {
+    let (wanted, file) = (observation.desired.build.sync(&observation.folder.namespace), observation.folder.sync());
     if let Some(object) = wanted.both().find(|object| readiness::is_suspended(object)) {
         return Some(
             Error::new(format!("{} is suspended in Git, so the cluster would never sync", object.id()))
@@ -148,7 +153,7 @@ pub(super) fn out_of_reach(situation: &Situation) -> Option<Error> {
         );
     }
     let followed = wanted.other_source().map(|source| source.to_string()).or(wanted.pin())?;
-    (!situation.desired.edits.is_empty()).then(|| {
+    (!observation.desired.edits.is_empty()).then(|| {
         Error::new(format!(
             "`{file}` makes the cluster follow {followed}, so a commit to the branch would not reach it"
         ))

@@ -2,18 +2,19 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
+
 use super::findings::{Controller, Credential, Problem, Status};
-use crate::cluster::readiness::{self, Readiness};
-use crate::cluster::{Cluster, ClusterState, Verdict, diagnosis, is_held};
-use crate::credentials::secret::{CredentialKind, Note};
-use crate::error::{Error, Result};
-use crate::host::Provider;
-use crate::manifests::Object;
+use crate::credentials::secret::{AGE_SECRET, Annotation, CredentialKind};
+use crate::error::Error;
+use crate::files::Files;
+use crate::object::Object;
 use crate::plan::decide::CredentialFacts;
-use crate::plan::mark::Mark;
-use crate::plan::observe::{HostKeys, RepositoryState, Situation};
 use crate::plan::step::permission;
-use crate::plan::{guards, link};
+use crate::plan::{Step, WhichProject, guards};
+use crate::state::readiness::{self, Readiness, is_suspended_by_bowline};
+use crate::state::{ClusterState, HostKeys, KeyOwner, Observation, RepositoryState, Verdict, diagnosis, link};
+use crate::values::Provider;
 
 pub struct Check<'a> {
     pub status: Status,
@@ -23,19 +24,18 @@ pub struct Check<'a> {
 }
 
 impl Check<'_> {
-    fn mend_by_bootstrap(&mut self, problem: impl Into<String>, more_flags: &str) {
+    fn fix_by_bootstrap(&mut self, problem: impl Into<String>, more_flags: &str) {
         self.status.problems.push(Problem { problem: problem.into(), remedy: format!("{}{more_flags}", self.repair) });
     }
 
-    pub async fn cluster_side(&mut self, cluster: &Cluster) -> Result<()> {
+    /// `crds` are Flux's CRDs, and `finding` is what the pods of the controllers that are not ready say.
+    pub fn cluster_side(&mut self, crds: &[Object], finding: Option<Error>, now: Timestamp) {
         let (state, sync, secret) = (self.state, self.state.sync(), self.state.sync_secret());
         let health = |deployment: &Object| Controller {
             name: deployment.name().to_owned(),
             ready: readiness::is_available(deployment) && readiness::is_rolled_out(deployment),
         };
         self.status = Status {
-            context: cluster.context.clone(),
-            server: cluster.server.clone(),
             namespace: state.namespace.to_string(),
             version: state.installed.components.as_ref().map(|components| components.version.to_string()),
             url: sync.url().map(|url| url.to_string()),
@@ -45,30 +45,27 @@ impl Check<'_> {
             controllers: state.controllers.iter().map(health).collect(),
             credential: link::kind_in_use(sync, Some(&secret)).map(|kind| Credential {
                 kind: kind.name(),
-                created: secret.note(Note::Created).map(str::to_owned),
+                created: secret.annotation(Annotation::Created).map(str::to_owned),
                 ..Credential::default()
             }),
-            ..Status::default()
+            ..std::mem::take(&mut self.status)
         };
         if sync.both().count() < 2 {
-            let is_placed = sync.path().is_some() || secret.note(Note::Path).is_some();
-            self.mend_by_bootstrap("the cluster syncs no repository", if is_placed { "" } else { " --name=NAME" });
-            return Ok(());
+            let is_placed = sync.path().is_some() || secret.annotation(Annotation::Path).is_some();
+            self.fix_by_bootstrap("the cluster syncs no repository", if is_placed { "" } else { " --name=NAME" });
+            return;
         }
-        if !secret.exists() {
-            self.mend_by_bootstrap(format!("{} is missing", secret.id()), "");
+        if !secret.exists() && sync.secret_name().is_some() {
+            self.fix_by_bootstrap(format!("{} is missing", secret.id()), "");
         }
         // A deleted controller still shows in its CRDs.
-        let crds = cluster.flux_crds(&state.namespace).await?;
         let expected: BTreeSet<&str> = crds.iter().filter_map(|crd| crd.label("app.kubernetes.io/component")).collect();
         let missing = expected.into_iter().filter(|name| state.controllers.iter().all(|found| found.name() != *name));
         self.status.controllers.extend(missing.map(|name| Controller { name: name.to_owned(), ready: false }));
-        let unwell: Vec<Object> =
-            state.controllers.iter().filter(|deployment| !health(deployment).ready).cloned().collect();
-        match cluster.diagnose(&unwell).await? {
-            Some(finding) => self.status.problems.push(finding.error.into()),
+        match finding {
+            Some(error) => self.status.problems.push(error.into()),
             None if self.status.controllers.iter().any(|controller| !controller.ready) || !state.follows_git() => {
-                self.mend_by_bootstrap("a controller is missing or scaled to zero", "")
+                self.fix_by_bootstrap("a controller is missing or scaled to zero", "")
             }
             None => {}
         }
@@ -78,44 +75,50 @@ impl Check<'_> {
                 .chain(sync.both().filter_map(diagnosis::of_flux_object))
                 .map(Problem::from),
         );
-        if sync.kustomization.iter().any(|root| readiness::is_download_stuck(root, jiff::Timestamp::now())) {
+        if sync.kustomization.iter().any(|root| readiness::is_download_stuck(root, now)) {
             self.status.problems.push(diagnosis::of_stuck_download(sync.source.as_ref()).into());
         }
         let never_ran = sync.both().any(|object| readiness::of_flux_object(object) == Readiness::Pending)
             && state.applied_revision().is_none();
-        if (never_ran && self.status.problems.is_empty()) || sync.both().any(is_held) {
-            self.mend_by_bootstrap("an earlier run did not finish", "");
+        if (never_ran && self.status.problems.is_empty()) || sync.both().any(is_suspended_by_bowline) {
+            self.fix_by_bootstrap("an earlier run did not finish", "");
         }
-        Ok(())
     }
 
-    pub fn credential(&mut self, situation: &Situation, repository: &RepositoryState) {
+    pub fn credential(&mut self, observation: &Observation, repository: &RepositoryState) {
         let Some(mut shown) = self.status.credential.take() else { return };
-        let facts = CredentialFacts { situation, repository, cluster: self.state, must_replace: false };
-        let (secret, mark) = (self.state.sync_secret(), Mark::new(&situation.folder, &self.state.uid));
-        let refusal = match situation.link.kind {
+        let facts = CredentialFacts {
+            observation,
+            repository,
+            cluster: observation.cluster.as_ref().unwrap_or(self.state),
+            must_replace: false,
+        };
+        let (secret, key_owner) = (self.state.sync_secret(), KeyOwner::new(&observation.folder, &self.state.uid));
+        let refusal = match observation.link.kind {
             CredentialKind::Key => repository.keys.as_ref().err(),
             CredentialKind::DeployToken => repository.tokens.as_ref().err(),
             _ => None,
         };
         self.status.skipped.extend(refusal.cloned().map(Problem::from));
-        match situation.link.kind {
-            _ if refusal.is_some() || repository.address.provider() == Provider::Git => {}
+        match observation.link.kind {
+            _ if refusal.is_some()
+                || observation.unlisted_key_works
+                || repository.address.provider() == Provider::Git => {}
             CredentialKind::Key => {
                 let key = secret.key().and_then(|key| repository.registered(&key.public()));
                 (shown.registered, shown.permission) =
                     (Some(key.is_some()), key.map(|key| permission(key.is_writable)));
                 shown.expires = key.and_then(|key| key.expires).map(|expiry| expiry.to_string());
                 match key {
-                    None => self.mend_by_bootstrap("the cluster's deploy key is not registered on the host", ""),
+                    None => self.fix_by_bootstrap("the cluster's deploy key is not registered on the host", ""),
                     Some(key) if !key.is_enabled => {
-                        self.mend_by_bootstrap("a policy has switched off the deploy key", " --token-auth")
+                        self.fix_by_bootstrap("a policy has switched off the deploy key", " --token-auth")
                     }
-                    Some(key) if key.expires.is_some_and(|expiry| expiry <= situation.now) => {
-                        self.mend_by_bootstrap("the deploy key has expired", "")
+                    Some(key) if key.expires.is_some_and(|expiry| expiry <= observation.now) => {
+                        self.fix_by_bootstrap("the deploy key has expired", "")
                     }
                     Some(key) if key.is_writable != facts.wants_writable_key() => {
-                        self.mend_by_bootstrap(
+                        self.fix_by_bootstrap(
                             format!("the deploy key is {}, and was set up otherwise", permission(key.is_writable)),
                             "",
                         );
@@ -128,7 +131,7 @@ impl Check<'_> {
                 (shown.registered, shown.expires) =
                     (Some(token.is_some()), token.and_then(|token| token.expires).map(|expiry| expiry.to_string()));
                 if token.is_none() {
-                    self.mend_by_bootstrap("the cluster's deploy token is revoked or has expired", "");
+                    self.fix_by_bootstrap("the cluster's deploy token is revoked or has expired", "");
                 }
             }
             _ => {}
@@ -139,61 +142,80 @@ impl Check<'_> {
             .keys
             .iter()
             .flatten()
-            .filter(|key| mark.is_on_this_path(&key.title) && Some(&key.key) != held.as_ref())
+            .filter(|key| key_owner.is_on_this_path(&key.title) && Some(&key.key) != held.as_ref())
         {
-            match mark.is_on(&key.title) {
+            let revocation = Step::RevokeKey { key: key.clone(), on: WhichProject::Current };
+            match key_owner.owns_title(&key.title) {
+                true if facts.other_user(&revocation, &secret).is_some() => {}
                 true => self
-                    .mend_by_bootstrap(format!("the old deploy key {} is still registered", key.key.fingerprint()), ""),
+                    .fix_by_bootstrap(format!("the old deploy key {} is still registered", key.key.fingerprint()), ""),
                 false => self.status.other_keys.push(key.title.clone()),
             }
         }
     }
 
-    pub fn host_keys(&mut self, situation: &Situation) {
-        if let HostKeys::Unreachable(error) = &situation.host_keys {
+    pub fn host_keys(&mut self, observation: &Observation) {
+        if let HostKeys::Unreachable(error) = &observation.host_keys {
             self.status.skipped.push(error.clone().within("host keys").hint("pass `--known-hosts-file`").into());
-        } else if !situation.host_keys.offered().is_empty() {
-            let change = guards::host_key_change(situation, self.state);
-            let is_misread = situation.misreads_host_keys(&self.state.sync_secret());
+        } else if !observation.host_keys.offered().is_empty() {
+            let change = guards::host_key_change(observation, self.state);
+            let is_misread = observation.misreads_host_keys(&self.state.sync_secret());
             self.status.host_keys_match = Some(change.is_none() && !is_misread);
             if let Some(guard) = change {
-                self.mend_by_bootstrap(Problem::from(guard.error).problem, " --allow=host-key-change");
+                self.fix_by_bootstrap(Problem::from(guard.error).problem, " --allow=host-key-change");
             } else if is_misread {
-                self.mend_by_bootstrap("Flux would not find the host's current key in the Secret's `known_hosts`", "");
+                self.fix_by_bootstrap("Flux would not find the host's current key in the Secret's `known_hosts`", "");
             }
         }
     }
 
-    pub fn drift(&mut self, situation: &Situation) {
-        let survey = &situation.consequences.survey;
+    /// The other Secrets that the installation needs, and the folder's place in the repository.
+    pub fn dependencies(&mut self, observation: &Observation, files: &dyn Files) {
+        let (desired, state) = (&observation.desired, observation.cluster.as_ref().unwrap_or(self.state));
+        if let Some(name) = desired.components.image_pull_secret.as_ref().filter(|name| !state.secret(name).exists()) {
+            let problem =
+                format!("{}, which the controllers pull their images with, is missing", state.secret(name).id());
+            self.fix_by_bootstrap(problem, " --registry-creds=USER:PASSWORD");
+        }
+        if desired.record.has_age_key && state.secret(AGE_SECRET).entries().is_empty() {
+            let problem = format!("{}, which holds the key for SOPS, is missing", state.secret(AGE_SECRET).id());
+            self.fix_by_bootstrap(problem, " --sops-age-key-file=FILE");
+        }
+        let misplaced = guards::of_folder(observation, files).unwrap_or_else(Some);
+        self.status.problems.extend(misplaced.map(Problem::from));
+    }
+
+    pub fn drift(&mut self, observation: &Observation) {
+        let survey = &observation.impact.comparisons;
         if survey.values().any(|comparison| matches!(comparison.verdict, Verdict::Forbidden(_))) {
             let remedy = "use a `--context` that may patch Flux's objects, which a dry run needs".to_owned();
             self.status
                 .skipped
                 .push(Problem { problem: "drift was looked for only as missing objects".to_owned(), remedy });
         }
-        let differs = |verdict: &Verdict| matches!(verdict, Verdict::Differs { .. }) && !situation.is_reshaped;
+        let differs =
+            |verdict: &Verdict| matches!(verdict, Verdict::Differs { .. }) && !observation.is_patched_from_above;
         let drifted = survey.iter().filter(|(_, comparison)| comparison.live.is_none() || differs(&comparison.verdict));
         let drifted: Vec<String> = drifted.map(|(id, _)| id.to_string()).collect();
         if !drifted.is_empty() {
-            self.mend_by_bootstrap(
+            self.fix_by_bootstrap(
                 Problem::from(Error::new("the cluster has drifted from Git").list(&drifted)).problem,
                 "",
             );
         }
-        for (name, deployments) in &situation.consequences.added_deployments {
+        for (name, deployments) in &observation.impact.added_deployments {
             let ready = deployments
                 .iter()
-                .all(|deployment| situation.consequences.live(deployment).is_some_and(readiness::is_rolled_out));
+                .all(|deployment| observation.impact.live(deployment).is_some_and(readiness::is_rolled_out));
             self.status.controllers.push(Controller { name: name.to_string(), ready });
-            let failure = situation
-                .consequences
-                .added_sync(name, &situation.folder.namespace)
+            let failure = observation
+                .impact
+                .added_sync(name, &observation.folder.namespace)
                 .1
                 .and_then(diagnosis::of_flux_object);
             match failure {
                 Some(error) => self.status.problems.push(error.into()),
-                None if !ready => self.mend_by_bootstrap(format!("the added controller `{name}` is not ready"), ""),
+                None if !ready => self.fix_by_bootstrap(format!("the added controller `{name}` is not ready"), ""),
                 None => {}
             }
         }

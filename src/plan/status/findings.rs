@@ -4,13 +4,36 @@ use serde::Serialize;
 
 use crate::error::Error;
 
+/// What `status` found, for one cluster or for each cluster of a fleet.
+#[derive(Debug)]
+pub struct StatusReport {
+    pub(crate) clusters: Vec<Status>,
+    pub(crate) now: jiff::Timestamp,
+}
+
+impl StatusReport {
+    /// Whether any cluster has something that needs fixing.
+    pub fn has_problems(&self) -> bool {
+        self.clusters.iter().any(|cluster| !cluster.problems.is_empty())
+    }
+
+    /// Whether any check had to be skipped, for example for want of a token.
+    pub fn has_skipped_checks(&self) -> bool {
+        self.clusters.iter().any(|cluster| !cluster.skipped.is_empty())
+    }
+}
+
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Status {
+    /// The cluster's name in a fleet.
+    pub name: Option<String>,
     pub context: String,
     pub server: String,
     pub namespace: String,
     pub version: Option<String>,
+    /// The newest release of Flux, if it is newer than the installed one.
+    pub newer_version: Option<String>,
     pub url: Option<String>,
     pub branch: Option<String>,
     pub path: Option<String>,

@@ -3,27 +3,27 @@
 use super::CredentialFacts;
 use crate::credentials::secret::{CredentialKind, Secret};
 use crate::credentials::{PublicKey, known_hosts};
-use crate::plan::observe::HostKeys;
+use crate::state::HostKeys;
 use crate::values::RepositoryUrl;
 
 impl CredentialFacts<'_> {
     /// Writes the host's keys into the Secret unless it has them, and returns those that it had before.
-    pub(super) fn pin_host_keys(&self, wanted: &mut Secret, warnings: &mut Vec<String>) -> Vec<PublicKey> {
-        let (situation, text) = (self.situation, wanted.get_public("known_hosts").unwrap_or_default());
-        let known = known_hosts::keys_for(&text, &situation.link.url.endpoint);
-        let is_outdated = match &situation.host_keys {
+    pub(super) fn pin_host_keys(&self, wanted: &mut Secret, unchecked: &mut Vec<String>) -> Vec<PublicKey> {
+        let (observation, text) = (self.observation, wanted.get_public("known_hosts").unwrap_or_default());
+        let known = known_hosts::keys_for(&text, &observation.link.url.endpoint);
+        let is_outdated = match &observation.host_keys {
             HostKeys::Scanned(offered) => known.is_empty() || known_hosts::contradicts(&known, offered),
             HostKeys::FromFile { listed, .. } => known != *listed,
             HostKeys::Unreachable(error) => {
-                warnings.push(format!("the SSH host keys were not checked: {}", error.message));
+                unchecked.push(format!("the SSH host keys were not checked: {}", error.message));
                 false
             }
             HostKeys::NotNeeded => false,
         };
-        if is_outdated || situation.misreads_host_keys(wanted) {
-            let mut keys = situation.host_keys.offered().to_vec();
-            keys.sort_by_key(|key| !situation.host_keys.in_use().contains(key));
-            wanted.set("known_hosts", &known_hosts::with_keys(&text, &situation.host_as_spelled(), &keys));
+        if is_outdated || observation.misreads_host_keys(wanted) {
+            let mut keys = observation.host_keys.offered().to_vec();
+            keys.sort_by_key(|key| !observation.host_keys.in_use().contains(key));
+            wanted.set("known_hosts", &known_hosts::with_keys(&text, &observation.host_as_spelled(), &keys));
         }
         known
     }
@@ -31,7 +31,7 @@ impl CredentialFacts<'_> {
     /// Flux asks a host for any type of key that `known_hosts` has, on other hosts' lines too, and then fails if it has
     /// no key of that type for this host. So after a move, the old host's lines of such types have to go.
     pub(super) fn known_hosts_without_old_host(&self, wanted: &Secret, warnings: &mut Vec<String>) -> Option<String> {
-        let link = &self.situation.link;
+        let link = &self.observation.link;
         let text = wanted.get_public("known_hosts").filter(|_| link.kind == CredentialKind::Key)?;
         let has_other_user = |old: &RepositoryUrl| {
             let mut urls = self.cluster.other_users_of(wanted).map(|source| source.text("/spec/url").parse());
@@ -42,7 +42,7 @@ impl CredentialFacts<'_> {
             old.and_then(|old| known_hosts::without_confusing_lines(&text, &link.url.endpoint, &old.endpoint));
 
         let confusing = known_hosts::types_of_other_hosts(narrowed.as_ref().unwrap_or(&text), &link.url.endpoint);
-        let in_use = self.situation.host_keys.in_use();
+        let in_use = self.observation.host_keys.in_use();
         let is_rsa_only = matches!(in_use, [only] if only.algorithm() == "ssh-rsa");
         let is_harmful = |key_type: &&String| is_rsa_only || in_use.iter().any(|key| key.algorithm() == *key_type);
         if let Some(key_type) = confusing.iter().find(is_harmful) {

@@ -1,28 +1,37 @@
 //! Credentials for HTTP: a token, a deploy token or a GitHub App.
 
-use super::{CredentialFacts, CredentialPlan, KeyMaker};
-use crate::credentials::secret::{CredentialKind, Note, Secret};
+use super::{CredentialFacts, CredentialPlan, CredentialSupply};
+use crate::credentials::secret::{Annotation, CredentialKind, Secret};
 use crate::error::{Error, Result};
-use crate::host::{DeployToken, github_api_url};
-use crate::plan::Address;
-use crate::plan::link::kind_in_use;
 use crate::plan::step::Step;
+use crate::settings::is_on;
+use crate::state::link::kind_in_use;
+use crate::state::{Address, DeployToken, diagnosis};
+use crate::values::github_api_url;
 use secrecy::ExposeSecret;
 
 impl CredentialFacts<'_> {
-    pub(super) fn token(&self, maker: &KeyMaker<'_>, wanted: &mut Secret) -> Result<()> {
-        let (request, provider) = (&self.situation.request, self.repository.address.provider());
+    pub(super) fn token(
+        &self,
+        supply: &CredentialSupply<'_>,
+        wanted: &mut Secret,
+        plan: &mut CredentialPlan,
+    ) -> Result<()> {
+        let (request, provider) = (&self.observation.request, self.repository.address.provider());
         let had_token =
             kind_in_use(self.cluster.sync(), Some(&self.current())).is_none_or(|kind| kind == CredentialKind::Token);
         let is_kept = (wanted.has("password") || wanted.has("bearerToken"))
             && had_token
-            && self.situation.link.is_same_repository;
+            && self.observation.link.is_same_repository;
         let flags = &request.options.credential;
         let is_bearer = flags.with_bearer_token.map_or(wanted.has("bearerToken"), |switch| switch.0);
-        if is_kept && !request.replaces_token && is_bearer == wanted.has("bearerToken") {
+        // With `exact` there is no other way to replace a token that has expired.
+        let is_rejected = self.cluster.sync().source.as_ref().is_some_and(diagnosis::is_login_rejected);
+        let must_replace = request.replaces_token || (is_rejected && is_on(request.options.run.exact));
+        if is_kept && !must_replace && is_bearer == wanted.has("bearerToken") {
             return Ok(());
         }
-        let token = maker.storable_token.ok_or_else(|| {
+        let token = supply.storable_token.ok_or_else(|| {
             Error::usage("the cluster needs a token of its own, and a login of `gh` or `glab` is never stored there")
                 .hint(format!("set `{}`, or pass `--token-auth=false` for a deploy key", provider.token_variables()[0]))
         })?;
@@ -35,8 +44,15 @@ impl CredentialFacts<'_> {
             wanted.set("username", flags.username.as_deref().or(stored.as_deref()).unwrap_or("git"));
         }
         if !is_same {
+            if !request.replaces_token {
+                plan.warnings.push(format!(
+                    "the token of this run is stored in {}, because the source fetches over HTTPS with a token; \
+                     `--token-auth=false` gives the cluster a deploy key instead",
+                    wanted.id()
+                ));
+            }
             wanted.set(entry, token.expose_secret());
-            wanted.set_note(Note::Created, Some(self.situation.now.strftime("%FT%TZ")));
+            wanted.set_annotation(Annotation::Created, Some(self.observation.now.strftime("%FT%TZ")));
         }
         Ok(())
     }
@@ -54,20 +70,24 @@ impl CredentialFacts<'_> {
     pub(super) fn deploy_token(&self, wanted: &mut Secret, plan: &mut CredentialPlan) -> Result<()> {
         self.repository.tokens.as_ref().map_err(Clone::clone)?;
         if self.must_replace || self.live_deploy_token().is_none() {
-            plan.register.push(Step::AddDeployToken { name: self.mark().title(&self.situation.now.to_string()) });
-            plan.prove =
-                Some(Step::Prove { url: self.situation.link.url.clone(), key: None, is_registered_by_user: false });
+            plan.register
+                .push(Step::AddDeployToken { name: self.key_owner().title(&self.observation.now.to_string()) });
+            plan.try_credential = Some(Step::TryCredential {
+                url: self.observation.link.url.clone(),
+                key: None,
+                is_registered_by_user: false,
+            });
             // The host fills these in.
             ["username", "password"].iter().for_each(|entry| wanted.set(entry, ""));
             wanted.remove("bearerToken");
-            wanted.set_note(Note::Created, Some(self.situation.now.strftime("%FT%TZ")));
+            wanted.set_annotation(Annotation::Created, Some(self.observation.now.strftime("%FT%TZ")));
         }
         Ok(())
     }
 
     pub(super) fn app(&self, wanted: &mut Secret) -> Result<()> {
         let (Some(app), Address::Hosted { provider, hostname, .. }) =
-            (&self.situation.request.inputs.github_app, &self.repository.address)
+            (&self.observation.request.inputs.github_app, &self.repository.address)
         else {
             return wanted.has("githubAppPrivateKey").then_some(()).ok_or_else(|| {
                 Error::usage("the cluster logs in as a GitHub App, but does not have the App's key")

@@ -5,24 +5,24 @@ mod key;
 mod login;
 mod retirement;
 mod rotation;
+mod sharing;
 
 pub use rotation::rotation;
 
 use jiff::Timestamp;
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::cluster::ClusterState;
-use crate::credentials::secret::{CredentialKind, Note, Secret, USERS_TLS_ENTRIES};
-use crate::credentials::{KeyPair, KeySpec};
+use self::key::KeyOrigin;
+use crate::credentials::secret::{Annotation, CredentialKind, Secret, USERS_TLS_ENTRIES};
+use crate::credentials::{KeyPair, KeySpec, PublicKey};
 use crate::error::{Error, Result};
-use crate::host::Provider;
-use crate::plan::mark::Mark;
-use crate::plan::observe::{RepositoryState, Situation};
 use crate::plan::step::Step;
 use crate::settings::{config_file, is_on};
+use crate::state::{ClusterState, KeyOwner, Observation, RepositoryState};
+use crate::values::Provider;
 
 /// The sources of credentials that a decision may draw on.
-pub struct KeyMaker<'a> {
+pub struct CredentialSupply<'a> {
     pub generate: &'a dyn Fn(KeySpec) -> Result<KeyPair>,
     pub storable_token: Option<&'a SecretString>,
 }
@@ -30,7 +30,7 @@ pub struct KeyMaker<'a> {
 #[derive(Default)]
 pub struct CredentialPlan {
     pub register: Vec<Step>,
-    pub prove: Option<Step>,
+    pub try_credential: Option<Step>,
     /// Adds the new credential and keeps what the running source still needs.
     pub store: Option<Step>,
     /// Takes the old host's keys out of `known_hosts`, between the commit and the first fetch from the new host.
@@ -40,27 +40,31 @@ pub struct CredentialPlan {
     pub tidy: Vec<Step>,
     /// Whether the cluster has to show that it can still fetch.
     pub needs_fetch: bool,
+    pub public_key: Option<PublicKey>,
+    /// Whether the key has to be tried again once the project exists.
+    pub is_provisional: bool,
     pub warnings: Vec<String>,
+    pub unchecked: Vec<String>,
 }
 
 pub struct CredentialFacts<'a> {
-    pub situation: &'a Situation,
+    pub observation: &'a Observation,
     pub repository: &'a RepositoryState,
     pub cluster: &'a ClusterState,
     pub must_replace: bool,
 }
 
 impl CredentialFacts<'_> {
-    fn mark(&self) -> Mark {
-        Mark::new(&self.situation.folder, &self.cluster.uid)
+    fn key_owner(&self) -> KeyOwner {
+        KeyOwner::new(&self.observation.folder, &self.cluster.uid)
     }
 
     fn stored(&self) -> Secret {
-        self.cluster.secret(self.situation.secret_name())
+        self.cluster.secret(self.observation.secret_name())
     }
 
     fn current(&self) -> Secret {
-        self.situation.current_secret(self.cluster)
+        self.observation.current_secret(self.cluster)
     }
 
     fn is_hosted(&self) -> bool {
@@ -68,12 +72,15 @@ impl CredentialFacts<'_> {
     }
 
     fn has_expired(&self, expiry: Option<Timestamp>) -> bool {
-        expiry.is_some_and(|expiry| expiry <= self.situation.now)
+        expiry.is_some_and(|expiry| expiry <= self.observation.now)
     }
 
-    pub fn decide(&self, maker: &KeyMaker<'_>) -> Result<CredentialPlan> {
-        let (stored, current, kind) = (self.stored(), self.current(), self.situation.link.kind);
+    pub fn decide(&self, supply: &CredentialSupply<'_>) -> Result<CredentialPlan> {
+        let (stored, current, kind) = (self.stored(), self.current(), self.observation.link.kind);
         let (mut plan, mut wanted) = (CredentialPlan::default(), stored.clone());
+        if kind == CredentialKind::Anonymous {
+            return Ok(plan);
+        }
         if let Some(manager) = stored.manager() {
             return self.leave_to(manager, &stored);
         }
@@ -82,26 +89,29 @@ impl CredentialFacts<'_> {
             current.get(entry).inspect(|value| wanted.set(entry, value.expose_secret()));
         }
         match kind {
-            CredentialKind::Key => self.key(maker, &mut wanted, &mut plan)?,
-            CredentialKind::Token => self.token(maker, &mut wanted)?,
+            CredentialKind::Key => self.key(supply, &mut wanted, &mut plan)?,
+            CredentialKind::Token => self.token(supply, &mut wanted, &mut plan)?,
             CredentialKind::DeployToken => self.deploy_token(&mut wanted, &mut plan)?,
             CredentialKind::App => self.app(&mut wanted)?,
+            CredentialKind::Anonymous => {}
         }
-        if kind != CredentialKind::Key && self.situation.request.options.repository.ca_file.is_some() {
-            match &self.situation.request.inputs.certificate_authority {
+        if kind != CredentialKind::Key && self.observation.request.options.repository.ca_file.is_some() {
+            match &self.observation.request.inputs.certificate_authority {
                 Some(certificates) => wanted.set("ca.crt", certificates),
                 None => ["ca.crt", "caFile"].into_iter().for_each(|entry| wanted.remove(entry)),
             }
         }
-        if kind != CredentialKind::Key && is_on(self.situation.request.options.credential.read_write_key) {
+        if kind != CredentialKind::Key && is_on(self.observation.request.options.credential.read_write_key) {
             plan.warnings.push(format!("`--read-write-key` has no effect, since the cluster uses a {}", kind.name()));
         }
+        plan.warnings.extend(self.image_automation_cannot_push());
+        plan.public_key = wanted.key().filter(|_| kind == CredentialKind::Key).map(|key| key.public());
         self.annotate(&mut wanted);
         self.retire(wanted, &mut plan);
         if stored.is_immutable()
             && plan.store.iter().chain(&plan.drop_host_keys).chain(&plan.tidy).any(Step::changes_secret_values)
         {
-            return Err(Error::new(format!("{} has to change, but is immutable", stored.id()))
+            return Err(Error::refused(format!("{} has to change, but is immutable", stored.id()))
                 .hint("delete it and run the command again, or pass another `--secret-name`"));
         }
         self.leave_old_secret(&mut plan);
@@ -110,8 +120,8 @@ impl CredentialFacts<'_> {
 
     /// A Secret that something else writes is only read, and its key registered.
     fn leave_to(&self, manager: &str, stored: &Secret) -> Result<CredentialPlan> {
-        let (mut plan, kind) = (CredentialPlan::default(), self.situation.link.kind);
-        let supplied = self.situation.request.inputs.private_key.as_ref().map(KeyPair::public);
+        let (mut plan, kind) = (CredentialPlan::default(), self.observation.link.kind);
+        let supplied = self.observation.request.inputs.private_key.as_ref().map(KeyPair::public);
         let is_usable = match (kind, stored.key()) {
             (CredentialKind::Key, key) => {
                 key.is_some_and(|key| supplied.is_none_or(|supplied| supplied == key.public()))
@@ -120,25 +130,48 @@ impl CredentialFacts<'_> {
             _ => stored.has("password") || stored.has("bearerToken"),
         };
         if !is_usable || self.must_replace {
-            return Err(Error::new(format!("{} needs a new {}, but {manager} manages it", stored.id(), kind.name()))
-                .hint("change the credential where that Secret comes from, or pass another `--secret-name`"));
+            return Err(Error::refused(format!(
+                "{} needs a new {}, but {manager} manages it",
+                stored.id(),
+                kind.name()
+            ))
+            .hint("change the credential where that Secret comes from, or pass another `--secret-name`"));
         }
-        if let Some(key) = stored.key().filter(|_| kind == CredentialKind::Key && self.is_hosted()) {
-            self.register(&key, true, false, &mut plan)?;
+        let key = stored.key().filter(|_| kind == CredentialKind::Key);
+        if let Some(key) = key.as_ref().filter(|_| self.is_hosted()) {
+            self.register(key, KeyOrigin::Supplied, &mut plan)?;
         }
+        plan.public_key = key.map(|key| key.public());
         plan.needs_fetch = !plan.register.is_empty();
         Ok(plan)
     }
 
+    fn image_automation_cannot_push(&self) -> Option<String> {
+        let has_automation =
+            self.observation.desired.components.components.iter().any(|name| &**name == "image-automation-controller");
+        let remedy = match self.observation.link.kind {
+            CredentialKind::Key
+                if self.is_hosted() && !self.wants_writable_key() && !self.observation.unlisted_key_works =>
+            {
+                "pass `--read-write-key`"
+            }
+            CredentialKind::DeployToken => "use a deploy key with `--read-write-key`, or `--token-auth`",
+            _ => return None,
+        };
+        (has_automation && !self.observation.desired.edits.is_empty())
+            .then(|| format!("image automation cannot push with the cluster's read-only credential; {remedy}"))
+    }
+
     fn annotate(&self, wanted: &mut Secret) {
-        let (situation, kind) = (self.situation, self.situation.link.kind);
+        let (observation, kind) = (self.observation, self.observation.link.kind);
         self.repository.address.record(wanted);
-        wanted.set_note(Note::Path, Some(&situation.folder.cluster));
-        wanted.set_note(Note::Credential, Some(kind.name()));
+        wanted.set_annotation(Annotation::Path, Some(&observation.folder.cluster));
+        wanted.set_annotation(Annotation::Credential, Some(kind.name()));
         // A rotation builds no manifests, and so knows nothing about patches.
-        if !situation.desired.build.objects.is_empty() {
-            let patched = &situation.desired.patched_options;
-            wanted.set_note(Note::PatchedOptions, (!patched.is_empty()).then(|| config_file::print(patched)));
+        if !observation.desired.build.objects.is_empty() {
+            let patched = &observation.desired.patched_options;
+            wanted
+                .set_annotation(Annotation::PatchedOptions, (!patched.is_empty()).then(|| config_file::print(patched)));
         }
     }
 }

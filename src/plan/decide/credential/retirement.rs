@@ -2,26 +2,27 @@
 
 use super::{CredentialFacts, CredentialPlan};
 use crate::credentials::KeyPair;
-use crate::credentials::secret::{CredentialKind, Note, Secret};
-use crate::host::{DeployKey, DeployToken};
+use crate::credentials::secret::{Annotation, CredentialKind, Secret};
 use crate::plan::decide::secrets::write_step;
-use crate::plan::mark::Mark;
-use crate::plan::step::{On, Step};
+use crate::plan::step::{Step, WhichProject};
+use crate::state::{DeployKey, DeployToken, KeyOwner};
 use secrecy::ExposeSecret;
 
 impl CredentialFacts<'_> {
     /// The credentials on the host that are provably this installation's.
     pub fn ours<'k>(
         secret: &Secret,
-        mark: &Mark,
+        key_owner: &KeyOwner,
         keys: &'k [DeployKey],
         tokens: &'k [DeployToken],
     ) -> (Vec<&'k DeployKey>, Vec<&'k DeployToken>) {
-        let is_own = secret.manager().is_none() && secret.note(Note::KeySupplied).is_none();
-        let (held, retiring) = (secret.key().filter(|_| is_own).map(|key| key.public()), secret.note(Note::Retiring));
+        let is_own = secret.manager().is_none() && secret.annotation(Annotation::KeySupplied).is_none();
+        let (held, retiring) =
+            (secret.key().filter(|_| is_own).map(|key| key.public()), secret.annotation(Annotation::Retiring));
         let username = secret.get_public("username").filter(|_| secret.manager().is_none());
-        let is_claimed = |title: &str, is_held: bool| {
-            mark.is_on(title) || (is_held && !mark.is_another_clusters(title) && !Mark::is_supplied(title))
+        let is_claimed = |title: &str, is_suspended_by_bowline: bool| {
+            key_owner.owns_title(title)
+                || (is_suspended_by_bowline && !key_owner.is_another_clusters(title) && !KeyOwner::is_supplied(title))
         };
         let is_supplied = |key: &DeployKey| !is_own && secret.key().is_some_and(|held| held.public() == key.key);
         let is_held_key = |key: &DeployKey| held.as_ref() == Some(&key.key) || retiring == Some(&key.key.fingerprint());
@@ -32,29 +33,33 @@ impl CredentialFacts<'_> {
         )
     }
 
-    /// Splits the way to `wanted` in two, around the moment at which the cluster stops needing the old credential.
+    /// Plans the writes of the Secret: one that adds the new credential beside the old, and one that removes the old
+    /// after it has been revoked.
     pub(super) fn retire(&self, mut wanted: Secret, plan: &mut CredentialPlan) {
-        let (stored, current, mark, kind) = (self.stored(), self.current(), self.mark(), self.situation.link.kind);
+        let (stored, current, key_owner, kind) =
+            (self.stored(), self.current(), self.key_owner(), self.observation.link.kind);
         let mints = plan.register.iter().any(|step| matches!(step, Step::AddDeployToken { .. }));
         let kept_key = wanted.key().filter(|_| kind == CredentialKind::Key).map(|key| key.public());
         let kept_token = self.live_deploy_token().filter(|_| kind == CredentialKind::DeployToken && !mints);
         let here = (
-            On::ThisProject,
+            WhichProject::Current,
             self.repository.keys.as_deref().unwrap_or_default(),
             self.repository.tokens.as_deref().unwrap_or_default(),
         );
         let before =
-            self.situation.previous.iter().map(|(_, old)| (On::PreviousProject, &old.keys[..], &old.tokens[..]));
+            self.observation.previous.iter().map(|(_, old)| (WhichProject::Previous, &old.keys[..], &old.tokens[..]));
         let mut unmarked = None;
         for (on, keys, tokens) in before.chain([here]) {
-            let (keys, tokens) = Self::ours(&current, &mark, keys, tokens);
-            for key in keys.into_iter().filter(|key| on == On::PreviousProject || Some(&key.key) != kept_key.as_ref()) {
-                unmarked = unmarked.or((!mark.is_on(&key.title)).then(|| key.key.fingerprint()));
+            let (keys, tokens) = Self::ours(&current, &key_owner, keys, tokens);
+            for key in
+                keys.into_iter().filter(|key| on == WhichProject::Previous || Some(&key.key) != kept_key.as_ref())
+            {
+                unmarked = unmarked.or((!key_owner.owns_title(&key.title)).then(|| key.key.fingerprint()));
                 plan.revoke.push(Step::RevokeKey { key: key.clone(), on });
             }
             for token in tokens.into_iter().filter(|token| Some(*token) != kept_token) {
-                unmarked = unmarked
-                    .or((on == On::PreviousProject || !mark.is_on(&token.name)).then(|| token.username.clone()));
+                unmarked = unmarked.or((on == WhichProject::Previous || !key_owner.owns_title(&token.name))
+                    .then(|| token.username.clone()));
                 plan.revoke.push(Step::RevokeDeployToken { token: token.clone(), on });
             }
         }
@@ -70,22 +75,35 @@ impl CredentialFacts<'_> {
             // With an App, Flux refuses a `password` that has no `username`, such as an old key's passphrase.
             ["username", "password"].into_iter().for_each(|entry| interim.remove(entry));
         }
-        // Once the Secret no longer holds the old credential, these notes are the only proof that it was ours.
-        interim.set_note(Note::Retiring, unmarked);
-        interim.set_note(Note::PreviousProject, self.situation.previous.as_ref().map(|(project, _)| project));
+        // Once the Secret no longer holds the old credential, these annotations are the only proof that it was ours.
+        interim.set_annotation(Annotation::Retiring, unmarked);
+        interim.set_annotation(
+            Annotation::PreviousProject,
+            self.observation.previous.as_ref().map(|(project, _)| project),
+        );
         let is_passphrase = |entry: &str| {
             entry == "password"
                 && kind == CredentialKind::Key
                 && wanted.get("identity").is_some_and(|key| KeyPair::is_encrypted(key.expose_secret()))
         };
-        let leftovers = CredentialKind::ALL
-            .iter()
-            .flat_map(|other| other.entries())
-            .filter(|entry| !kind.entries().contains(entry) && !is_passphrase(entry));
+        let leftovers = CredentialKind::ALL.iter().flat_map(|other| other.entries()).filter(|entry| {
+            !kind.entries().contains(entry) && !is_passphrase(entry) && !self.is_entry_shared(&stored, entry)
+        });
         leftovers.collect::<Vec<_>>().into_iter().for_each(|entry| wanted.remove(entry));
-        [Note::Retiring, Note::PreviousProject].into_iter().for_each(|note| wanted.set_note(note, None::<&str>));
-        if kind != CredentialKind::Key {
-            [Note::KeyPermission, Note::KeySupplied].into_iter().for_each(|note| wanted.set_note(note, None::<&str>));
+        [Annotation::Retiring, Annotation::PreviousProject]
+            .into_iter()
+            .for_each(|annotation| wanted.set_annotation(annotation, None::<&str>));
+        if kind != CredentialKind::Key && !wanted.has("identity") {
+            [Annotation::KeyPermission, Annotation::KeySupplied]
+                .into_iter()
+                .for_each(|annotation| wanted.set_annotation(annotation, None::<&str>));
+        }
+
+        self.keep_shared_credentials(&wanted, plan);
+        if plan.revoke.is_empty() {
+            [Annotation::Retiring, Annotation::PreviousProject]
+                .into_iter()
+                .for_each(|annotation| interim.set_annotation(annotation, None::<&str>));
         }
 
         let mut after_commit = interim.clone();
@@ -105,8 +123,10 @@ impl CredentialFacts<'_> {
         if !old.exists() || self.cluster.sync().source.is_none() || old.id() == self.stored().id() {
             return;
         }
-        let is_retired = old.note(Note::Credential).is_some_and(|kind| kind != self.situation.link.kind.name());
-        match is_retired && old.manager().is_none() && old.note(Note::KeySupplied).is_none() {
+        let is_retired =
+            old.annotation(Annotation::Credential).is_some_and(|kind| kind != self.observation.link.kind.name());
+        let is_shared = self.cluster.other_users_of(&old).next().is_some();
+        match is_retired && !is_shared && old.manager().is_none() && old.annotation(Annotation::KeySupplied).is_none() {
             true => plan.tidy.push(Step::Delete(old.expose_object().reference())),
             false => plan.warnings.push(format!("{} stays; delete it if no other source uses it", old.id())),
         }

@@ -1,39 +1,51 @@
 //! Replacing a credential that works.
 
-use super::{CredentialFacts, KeyMaker};
-use crate::cluster::{Ask, AwaitFetch};
-use crate::credentials::secret::{CredentialKind, Note};
+use super::{CredentialFacts, CredentialSupply};
+use crate::credentials::secret::{Annotation, CredentialKind};
 use crate::error::{Error, Result};
-use crate::plan::observe::{RepositoryState, Situation};
 use crate::plan::stages::ClusterPlan;
 use crate::plan::step::Step;
+use crate::state::{Ask, AwaitFetch, Observation, RepositoryState};
 
 /// The plan of `rotate-key`. At no point in it does the cluster hold a credential that the host refuses.
-pub fn rotation(situation: &Situation, repository: &RepositoryState, maker: &KeyMaker<'_>) -> Result<ClusterPlan> {
-    let synced = situation.cluster.as_ref().and_then(|cluster| Some((cluster, cluster.sync().source.clone()?)));
-    let (cluster, source) =
-        synced.ok_or_else(|| Error::new("the cluster syncs no repository").hint("run `bowline bootstrap` first"))?;
-    let kind = situation.link.kind;
+pub fn rotation(
+    observation: &Observation,
+    repository: &RepositoryState,
+    supply: &CredentialSupply<'_>,
+) -> Result<ClusterPlan> {
+    let synced = observation.cluster.as_ref().and_then(|cluster| Some((cluster, cluster.sync().source.clone()?)));
+    let (cluster, source) = synced
+        .ok_or_else(|| Error::refused("the cluster syncs no repository").hint("run `bowline bootstrap` first"))?;
+    let kind = observation.link.kind;
+    if kind == CredentialKind::Anonymous {
+        return Err(Error::refused("the cluster fetches without a credential, so there is none to replace")
+            .hint("`bowline bootstrap --secret-name=flux-system` gives it a deploy key"));
+    }
     if !matches!(kind, CredentialKind::Key | CredentialKind::DeployToken) {
-        return Err(Error::new(format!("the cluster uses a {}, which only you can replace", kind.name()))
+        return Err(Error::refused(format!("the cluster uses a {}, which only you can replace", kind.name()))
             .hint("run `bowline bootstrap` with the new one and `--token-auth` or the `--github-app-*` flags"));
     }
-    let mut facts = CredentialFacts { situation, repository, cluster, must_replace: true };
+    let mut facts = CredentialFacts { observation, repository, cluster, must_replace: true };
     let secret = facts.current();
     let on_host = || repository.registered(&secret.key()?.public())?.created;
-    let created = secret.note(Note::Created).and_then(|noted| noted.parse().ok()).or_else(on_host);
-    let age = created.map(|created| situation.now.duration_since(created).unsigned_abs());
-    let is_young = situation.request.options.command.older_than.zip(age).is_some_and(|(limit, age)| age < *limit);
+    let created = secret.annotation(Annotation::Created).and_then(|noted| noted.parse().ok()).or_else(on_host);
+    let age = created.map(|created| observation.now.duration_since(created).unsigned_abs());
+    let is_young = observation.request.options.command.older_than.zip(age).is_some_and(|(limit, age)| age < *limit);
     // A young credential still gets its predecessor revoked, so that a scheduled run finishes one that was killed.
     facts.must_replace = !is_young;
-    let credential = facts.decide(maker)?;
+    let credential = facts.decide(supply)?;
 
-    let mut plan =
-        ClusterPlan { watched: vec![source.reference()], warnings: credential.warnings, ..ClusterPlan::default() };
+    let mut plan = ClusterPlan {
+        watched: vec![source.reference()],
+        warnings: credential.warnings,
+        unchecked: credential.unchecked,
+        public_key: credential.public_key,
+        ..ClusterPlan::default()
+    };
     if credential.needs_fetch {
         let stages = &mut plan.before_commit;
         stages.add("Registering the new credential", credential.register);
-        stages.add("Trying it", credential.prove);
+        stages.add("Trying it", credential.try_credential);
         stages.add("Storing it in the cluster", credential.store);
         stages.add(
             "Waiting for the cluster to fetch",

@@ -5,19 +5,18 @@
 use serde_json::Value;
 
 use super::Install;
-use crate::cluster::{Ask, AwaitApplied, AwaitFetch, CORE_CONTROLLERS, Verdict};
-use crate::manifests::Object;
+use crate::object::Object;
 use crate::plan::stages::Stages;
 use crate::plan::step::Step;
+use crate::state::{Ask, AwaitApplied, AwaitFetch, CORE_CONTROLLERS, Verdict};
 
 impl Install<'_> {
     pub(super) fn add_confirmation(&self, stages: &mut Stages, source: &Object, kustomization: &Object) {
         let controllers = self.deployments().filter(|deployment| CORE_CONTROLLERS.contains(&deployment.name()));
-        let changes =
-            controllers.chain([source]).filter_map(|object| match self.situation.consequences.verdict(object) {
-                Verdict::Differs { before, after } if before["spec"] != after["spec"] => Some((before, after)),
-                _ => None,
-            });
+        let changes = controllers.chain([source]).filter_map(|object| match self.observation.impact.verdict(object) {
+            Verdict::Differs { before, after } if before["spec"] != after["spec"] => Some((before, after)),
+            _ => None,
+        });
         let changes: Vec<(&Value, &Value)> = changes.collect();
         let fetch = |ask| Step::AwaitFetch(AwaitFetch { source: source.clone(), ask, is_applied: false });
         let apply = |ask| Step::AwaitApplied {

@@ -1,0 +1,120 @@
+//! The `bowline` command. It is the only code that reads the environment, prompts, prints and handles signals, and it
+//! uses nothing but the library's public API.
+
+mod change;
+mod definition;
+#[cfg(test)]
+mod generated;
+mod output;
+mod progress;
+mod signals;
+mod terminal;
+mod tokens;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use bowline::{Command, Engine, Environment, Error, ErrorKind, Goal, OptionId, Report, Request, Result, Settings};
+use etcetera::BaseStrategy;
+
+use self::definition::Invocation;
+use self::output::Stream;
+use self::signals::Signals;
+use self::terminal::Terminal;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Done = 0,
+    Failed = 1,
+    Usage = 2,
+    Pending = 3,
+    Unchecked = 4,
+    Interrupted = 130,
+    Terminated = 143,
+}
+
+impl From<&Error> for Exit {
+    fn from(error: &Error) -> Self {
+        match error.kind {
+            ErrorKind::Usage => Self::Usage,
+            ErrorKind::Cancelled => Self::Interrupted,
+            _ => Self::Failed,
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    let exit = match definition::parse(std::env::args_os().collect()) {
+        Invocation::Completions(shell) => {
+            finish(output::print(&definition::completions(shell)).map(|()| Exit::Done), false)
+        }
+        Invocation::Run { command, flags, wants_json } => run(command, flags, wants_json),
+    };
+    ExitCode::from(exit as u8)
+}
+
+fn run(command: Command, flags: Result<Settings>, wants_json: bool) -> Exit {
+    let environment = environment(command);
+    let engine = Engine::new(environment.clone());
+    let (flags, request) = match flags.and_then(|flags| Ok((engine.request(&flags)?, flags))) {
+        Ok((request, flags)) => (flags, request),
+        Err(error) => return finish(Err(error), wants_json),
+    };
+    let terminal = Arc::new(Terminal::new(&request, environment));
+    let signals = Signals::watch(terminal.clone());
+    let engine = engine.with_frontend(terminal.clone()).with_cancel(signals.cancel.clone());
+    let change = |goal| change::run(&engine, &terminal, goal, &request, &flags);
+    let result = match command {
+        Command::Render => engine.render(&request).and_then(|text| output::print(&text)).map(|()| Exit::Done),
+        Command::Config => engine.installed_config(&request).and_then(|text| output::print(&text)).map(|()| Exit::Done),
+        Command::Status => status(&engine, &request),
+        Command::RotateKey => change(Goal::RotateKey),
+        Command::Uninstall => change(Goal::Uninstall),
+        _ => change(Goal::Bootstrap),
+    };
+    terminal.progress.clear();
+    let has_report = !matches!(command, Command::Render | Command::Config);
+    let exit = finish(result, has_report && is_json(&request));
+    signals.exit().filter(|_| exit != Exit::Done).unwrap_or(exit)
+}
+
+/// Reports an error that came before there was any report.
+fn finish(result: Result<Exit>, wants_json: bool) -> Exit {
+    result.unwrap_or_else(|error| {
+        output::tell(&error.text(Stream::Stderr.style()));
+        if wants_json {
+            let _ = output::print(&Report::from(error.clone()).json());
+        }
+        Exit::from(&error)
+    })
+}
+
+fn status(engine: &Engine, request: &Request) -> Result<Exit> {
+    let report = engine.status(request)?;
+    output::print(&if is_json(request) { report.json() } else { report.text(Stream::Stdout.style()) })?;
+    Ok(if report.has_problems() {
+        Exit::Pending
+    } else if report.has_skipped_checks() && request.settings().is_on(OptionId::ExitCode) {
+        Exit::Unchecked
+    } else {
+        Exit::Done
+    })
+}
+
+fn is_json(request: &Request) -> bool {
+    request.settings().values(OptionId::Output).eq(["json"])
+}
+
+fn environment(command: Command) -> Environment {
+    let cache = etcetera::choose_base_strategy().ok().map(|folders| folders.cache_dir().join("bowline"));
+    let email = || git2::Config::open_default().and_then(|config| config.get_string("user.email")).ok();
+    let commits = matches!(command, Command::Bootstrap | Command::Uninstall);
+    let environment = Environment::new(std::env::vars_os())
+        .with_cache_folder(cache)
+        .with_author_email(commits.then(email).flatten().filter(|address| !address.is_empty()));
+    // A service may have no `HOME`, and the system still knows its user's folder.
+    std::env::home_dir()
+        .filter(|_| cfg!(unix))
+        .into_iter()
+        .fold(environment, |environment, home| environment.with_variable("HOME", home))
+}

@@ -1,0 +1,85 @@
+//! Compares manifests with the cluster by a server-side dry run, which also finds what the server would refuse.
+
+use futures::{StreamExt, TryStreamExt, stream};
+use http::StatusCode;
+use serde_json::{Value, json};
+
+use super::Cluster;
+use super::write::unknown_kind;
+use crate::error::{Error, Result};
+use crate::object::Object;
+use crate::state::{Comparison, Comparisons, Verdict, ownership};
+
+/// More than Flux itself has, so that only a large overlay has to queue.
+const COMPARED_AT_ONCE: usize = 100;
+
+impl Cluster {
+    /// `known` holds live objects that were already read.
+    pub async fn compare_all(&self, manifests: &[&Object], known: &[&Object]) -> Result<Comparisons> {
+        manifests.iter().filter(|manifest| manifest.is_crd()).for_each(|crd| self.learn(crd));
+        let entry = async |manifest: &Object| {
+            let id = manifest.id();
+            let known = known.iter().find(|live| live.id() == id).copied();
+            Ok::<_, Error>((id, self.compare(manifest, known).await?))
+        };
+        stream::iter(manifests.iter().copied()).map(entry).buffer_unordered(COMPARED_AT_ONCE).try_collect().await
+    }
+
+    async fn compare(&self, manifest: &Object, known: Option<&Object>) -> Result<Comparison> {
+        let read = async { if known.is_some() { Ok(known.cloned()) } else { self.get(manifest).await } };
+        if manifest.is_crd() {
+            let live = read.await?;
+            let verdict = match &live {
+                None => Verdict::Missing,
+                Some(live) if ownership::is_exempt(manifest, live) => Verdict::Exempt,
+                Some(live) => compare_labels(live, manifest),
+            };
+            return Ok(Comparison { live, verdict });
+        }
+        let (live, answer) = tokio::try_join!(read, self.send_apply(manifest, true))?;
+        let verdict = match (&live, answer) {
+            (_, None) => Verdict::Invalid(unknown_kind(manifest)),
+            (Some(live), _) if ownership::is_exempt(manifest, live) => Verdict::Exempt,
+            (Some(live), Some(answer)) if answer.status.is_success() => {
+                differences(without_server_fields(live.0.clone()), without_server_fields(answer.body))
+            }
+            // A missing namespace or CRD answers 404, and comes in an earlier stage.
+            (_, Some(answer)) if answer.status.is_success() || answer.status == StatusCode::NOT_FOUND => {
+                Verdict::Missing
+            }
+            (_, Some(answer)) if answer.status == StatusCode::FORBIDDEN => Verdict::Forbidden(self.refusal(&answer)),
+            (_, Some(answer)) => Verdict::Invalid(
+                self.refusal(&answer)
+                    .within(format_args!("the cluster would refuse {}", manifest.id()))
+                    .hint("check the patches and flags that shape this object"),
+            ),
+        };
+        Ok(Comparison { live, verdict })
+    }
+}
+
+fn differences(before: Value, after: Value) -> Verdict {
+    if before == after { Verdict::Same } else { Verdict::Differs { before, after } }
+}
+
+/// A CRD's body is large and changes only with the release, which its labels name.
+fn compare_labels(live: &Object, manifest: &Object) -> Verdict {
+    let before = json!({"metadata": {"labels": live.at("/metadata/labels")}});
+    let mut after = before.clone();
+    json_patch::merge(&mut after, &json!({"metadata": {"labels": manifest.at("/metadata/labels")}}));
+    differences(before, after)
+}
+
+/// Leaves out what may change between the read and the dry run without anyone's intent.
+fn without_server_fields(mut object: Value) -> Value {
+    let noise = json!({
+        "apiVersion": null, "kind": null, "status": null,
+        "metadata": {
+            "creationTimestamp": null, "finalizers": null, "generation": null, "managedFields": null,
+            "resourceVersion": null, "uid": null,
+            "annotations": {"deployment.kubernetes.io/revision": null, "reconcile.fluxcd.io/requestedAt": null},
+        },
+    });
+    json_patch::merge(&mut object, &noise);
+    object
+}

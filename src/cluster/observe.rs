@@ -1,0 +1,134 @@
+//! Reads the state of Flux in a cluster, with all requests in flight at once.
+
+use std::collections::BTreeMap;
+
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::Cluster;
+use super::resources::{CRD_API, NETWORKING_API};
+use super::rights::Right;
+use crate::credentials::secret::Secret;
+use crate::error::{Context, Error, ErrorKind, Result};
+use crate::manifests::sync::{DEFAULT_SECRET, KUSTOMIZE_API, SOURCE_API, SyncObjects};
+use crate::manifests::{Installed, Record, components};
+use crate::object::Object;
+use crate::state::{CORE_CONTROLLERS, ClusterState, SourceLogin};
+use crate::values::DnsLabel;
+
+const SECRETS_AT_ONCE: usize = 32;
+const CORE_CRDS: [&str; 2] = ["gitrepositories.source.toolkit.fluxcd.io", "kustomizations.kustomize.toolkit.fluxcd.io"];
+
+impl Cluster {
+    /// Looks at the named namespace; without one, at the one where Flux is.
+    pub async fn observe(&self, namespace: Option<&DnsLabel>) -> Result<ClusterState> {
+        let state = self.observe_in(namespace.unwrap_or(&components::ComponentOptions::default().namespace)).await?;
+        match state.home_namespace() {
+            Some(home) if namespace.is_none() && home != state.namespace && state.controllers.is_empty() => {
+                self.observe_in(&home).await
+            }
+            _ => Ok(state),
+        }
+    }
+
+    async fn observe_in(&self, namespace: &DnsLabel) -> Result<ClusterState> {
+        let get = async |api_version, kind, namespace, name| {
+            self.get(&Object::named(api_version, kind, namespace, name)).await
+        };
+        let crd = |name| get(CRD_API, "CustomResourceDefinition", "", name);
+        let everything = Right::everything();
+        let (
+            system,
+            version,
+            is_admin,
+            source_crd,
+            kustomize_crd,
+            deployments,
+            policies,
+            mut sources,
+            kustomization,
+            record,
+            secret,
+        ) = tokio::try_join!(
+            get("v1", "Namespace", "", "kube-system"),
+            self.get_path("/version"),
+            self.may(&everything),
+            crd(CORE_CRDS[0]),
+            crd(CORE_CRDS[1]),
+            self.list("apps/v1", "Deployment", namespace, ""),
+            self.list(NETWORKING_API, "NetworkPolicy", namespace, ""),
+            self.list(SOURCE_API, "GitRepository", namespace, ""),
+            get(KUSTOMIZE_API, "Kustomization", namespace, namespace),
+            get("v1", "ConfigMap", namespace, Record::NAME),
+            self.secret(namespace, DEFAULT_SECRET),
+        )?;
+        let system = system
+            .ok_or_else(|| Error::new(format!("{self} has no namespace `kube-system`")).hint("check `--context`"))?;
+        let is_flux = |found: &Object| {
+            found.label("app.kubernetes.io/part-of") == Some("flux") || CORE_CONTROLLERS.contains(&found.name())
+        };
+        let controllers: Vec<Object> = deployments.into_iter().filter(is_flux).collect();
+        let record = record.map(|record| Record::read(&record, &record.id().to_string())).transpose().context(self)?;
+        let source = sources.extract_if(.., |source| source.name() == &**namespace).next();
+        let installed = Installed {
+            components: components::from_objects(&[controllers.as_slice(), &policies].concat()),
+            sync: SyncObjects { source, kustomization },
+            record: record.unwrap_or_default(),
+        };
+        let mut state = ClusterState {
+            uid: system.text("/metadata/uid").to_owned(),
+            kubernetes: version.and_then(|version| major_and_minor(version.text("/gitVersion"))),
+            is_admin,
+            namespace: namespace.clone(),
+            core_crds: source_crd.into_iter().chain(kustomize_crd).collect(),
+            controllers,
+            installed,
+            other_sources: sources,
+            other_logins: None,
+            secrets: BTreeMap::from([(DEFAULT_SECRET.to_owned(), secret)]),
+        };
+        let in_use = state.sync().secret_name().map(str::to_owned);
+        self.observe_secrets(&mut state, in_use).await?;
+        Ok(state)
+    }
+
+    /// Adds the named Secrets to the state, unless it has them.
+    pub async fn observe_secrets(
+        &self,
+        state: &mut ClusterState,
+        names: impl IntoIterator<Item = String>,
+    ) -> Result<()> {
+        let names: Vec<String> = names.into_iter().filter(|name| !state.secrets.contains_key(name)).collect();
+        let found = futures::future::try_join_all(names.iter().map(|name| self.secret(&state.namespace, name))).await?;
+        state.secrets.extend(names.into_iter().zip(found));
+        Ok(())
+    }
+
+    /// Every GitRepository other than Flux's own, with its Secret. What this user may not read is left out.
+    pub async fn other_logins(&self, state: &ClusterState) -> Result<Vec<SourceLogin>> {
+        let is_forbidden = |error: &Error| error.kind == ErrorKind::Auth;
+        let sources = match self.list(SOURCE_API, "GitRepository", "", "").await {
+            Err(error) if is_forbidden(&error) => state.other_sources.clone(),
+            listed => listed?,
+        };
+        let is_root = |source: &Object| [source.namespace(), source.name()] == [&*state.namespace; 2];
+        let others =
+            sources.into_iter().filter(|source| !is_root(source) && source.at("/spec/secretRef/name").is_string());
+        let with_secret =
+            async |source: Object| match self.secret(source.namespace(), source.text("/spec/secretRef/name")).await {
+                Err(error) if is_forbidden(&error) => Ok(None),
+                secret => Ok::<_, Error>(Some(SourceLogin { source, secret: secret? })),
+            };
+        let logins: Vec<_> = stream::iter(others).map(with_secret).buffered(SECRETS_AT_ONCE).try_collect().await?;
+        Ok(logins.into_iter().flatten().collect())
+    }
+
+    pub(super) async fn secret(&self, namespace: &str, name: &str) -> Result<Secret> {
+        let absent = Secret::absent(namespace, name);
+        Ok(self.get(absent.expose_object()).await?.map_or(absent, Secret::from_object))
+    }
+}
+
+fn major_and_minor(git_version: &str) -> Option<(u64, u64)> {
+    let mut numbers = git_version.trim_start_matches('v').split('.');
+    Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
+}

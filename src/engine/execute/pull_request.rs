@@ -1,0 +1,255 @@
+//! Gets a run's commit in through a pull request, without ever overwriting a commit of someone else's.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use sha2::{Digest, Sha256};
+
+use crate::engine::draft::Draft;
+use crate::engine::observe::{Repository, manifests};
+use crate::engine::session::Session;
+use crate::engine::setup::Authorship;
+use crate::engine::target::Target;
+use crate::error::{Error, Result};
+use crate::files::{Edited, Edits, Files, is_below};
+use crate::git::{Pushed, Snapshot};
+use crate::host::{Host, Login};
+use crate::manifests::{FluxFolder, Installed};
+use crate::plan::{PullRequestPlan, RepositoryPlan, decide};
+use crate::report::pull_request_text;
+use crate::state::{ManifestInputs, PullRequest};
+use crate::values::{Branch, CommitId};
+
+/// The pauses between looks at an open request, in seconds. The last one repeats.
+const MERGE_CHECKS: [u64; 4] = [1, 2, 3, 5];
+/// This line marks a commit of Bowline's that has other people's commits below it.
+const FOLLOWS: &str = "Bowline-Follows: ";
+
+/// The commit for a pull request's branch.
+pub struct ProposedCommit {
+    /// What it goes on top of: the base branch, or the request's own branch if others have committed there.
+    parent: Snapshot,
+    edits: Edits,
+    /// An earlier commit of Bowline's own that this one replaces.
+    replaces: Option<CommitId>,
+    follows_others: bool,
+}
+
+/// Works out the pull request for the clusters of one run.
+pub struct Proposer<'a> {
+    pub session: &'a Session,
+    pub repository: &'a Repository,
+    pub authorship: &'a Authorship,
+    pub clusters: Vec<(&'a Target, &'a Draft)>,
+    pub plan: RepositoryPlan<'a>,
+}
+
+fn host_of(repository: &Repository) -> Result<&Arc<dyn Host>> {
+    repository.host.as_ref().ok_or_else(|| {
+        Error::usage("`--pull-request` needs a host's API")
+            .hint("use `bootstrap github`, `gitlab` or `gitea`, or push to another `--branch`")
+    })
+}
+
+impl Proposer<'_> {
+    fn folders(&self) -> impl Iterator<Item = &FluxFolder> {
+        self.clusters.iter().filter_map(|(_, draft)| draft.folder.as_ref())
+    }
+
+    fn is_removal(&self) -> bool {
+        self.clusters.iter().all(|(_, draft)| draft.observation.is_none())
+    }
+
+    /// A name that people can read, and the name that these folders get. The two differ by a hash unless the readable
+    /// one can mean nothing else.
+    fn head_names(&self) -> (String, String) {
+        let (folders, base): (Vec<_>, _) = (self.folders().collect(), &self.repository.state.branch);
+        let readable = match folders[..] {
+            [only] => {
+                let is_unfit = |c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '.';
+                let name = format!("bowline/{}", only.cluster.cluster_name().replace(is_unfit, "-"));
+                if name.parse::<Branch>().is_ok() { name } else { name.replace('.', "-") }
+            }
+            _ => "bowline/fleet".to_owned(),
+        };
+        let mut paths: Vec<String> = folders.iter().map(|folder| folder.path()).collect();
+        paths.sort();
+        let is_usual = paths == [format!("clusters/{}/flux-system", &readable["bowline/".len()..])]
+            && *base == self.repository.default_branch()
+            && !self.is_removal();
+        let hash = hex::encode(&Sha256::digest(format!("{base} {} {paths:?}", self.is_removal()))[..4]);
+        (readable.clone(), if is_usual { readable } else { format!("{readable}-{hash}") })
+    }
+
+    /// The branch to propose from, and its open request if an earlier run made one.
+    async fn find_request(&self) -> Result<(String, Option<PullRequest>)> {
+        let (host, base) = (host_of(self.repository)?, &self.repository.state.branch);
+        let (readable, head) = self.head_names();
+        let names = self
+            .repository
+            .refs
+            .heads
+            .keys()
+            .filter(|name| **name == head || name.starts_with(&format!("{head}-after-")));
+        for name in names {
+            if let Some(open) = host.pull_request(name, base).await? {
+                return Ok((name.clone(), Some(open)));
+            }
+        }
+        // Earlier releases always used the readable name, so such a request is ours only if it is about our folders.
+        if readable != head && !self.is_removal() && self.repository.refs.heads.contains_key(&readable) {
+            let is_ours = |open: &PullRequest| {
+                let files =
+                    open.body.split_whitespace().filter(|word| word.contains("/gotk-") || word.contains("/bowline/"));
+                let mut files = files.peekable();
+                files.peek().is_some() && files.all(|file| self.folders().any(|folder| is_below(file, &folder.path())))
+            };
+            if let Some(open) = host.pull_request(&readable, base).await?.filter(is_ours) {
+                return Ok((readable, Some(open)));
+            }
+        }
+        Ok((head, None))
+    }
+
+    /// The URL of an earlier run's request that is still open, although there is nothing left to propose.
+    pub async fn needless_request(&self) -> Result<Option<String>> {
+        let has_branch = self.repository.refs.heads.keys().any(|name| name.starts_with("bowline/"));
+        Ok(if has_branch { self.find_request().await?.1.map(|open| open.url) } else { None })
+    }
+
+    pub async fn plan(&self) -> Result<(PullRequestPlan, ProposedCommit)> {
+        let (repository, base) = (self.repository, &self.repository.state.branch);
+        host_of(repository)?;
+        if repository.state.tip.is_none() {
+            return Err(Error::refused(format!("there is no branch {base} yet for a pull request to go into"))
+                .hint("run once without `--pull-request`, or create the project and the branch first"));
+        }
+        let (mut head, open) = self.find_request().await?;
+        let mut proposed = repository.remote.fetch(&repository.refs, &head).await?;
+        // A branch whose request was closed is left to those who committed to it.
+        while let Some(tip) = proposed.commit().filter(|_| open.is_none() && !self.is_own(&proposed, None)) {
+            head = format!("{}-after-{tip:.7}", self.head_names().1);
+            proposed = repository.remote.fetch(&repository.refs, &head).await?;
+        }
+        let (commit, is_current) = if proposed.commit().is_some() && !self.is_own(&proposed, open.as_ref()) {
+            let edits = self.edits_on(&proposed).await?;
+            let is_current = edits.is_empty();
+            (ProposedCommit { parent: proposed, edits, replaces: None, follows_others: true }, is_current)
+        } else {
+            let edits = self.plan.edits();
+            let is_current = open.is_some() && self.holds(&proposed, &edits)?;
+            (
+                ProposedCommit {
+                    parent: repository.files.clone(),
+                    edits,
+                    replaces: proposed.commit(),
+                    follows_others: false,
+                },
+                is_current,
+            )
+        };
+        Ok((PullRequestPlan { head, is_current, open, defers_clusters: !self.is_removal() }, commit))
+    }
+
+    /// Whether the branch holds nothing but one commit that Bowline made and nobody has amended.
+    fn is_own(&self, proposed: &Snapshot, open: Option<&PullRequest>) -> bool {
+        let Some(tip) = proposed.describe() else { return false };
+        let subject = tip.message.lines().next().unwrap_or_default();
+        let is_our_subject = open.is_some_and(|open| open.title == subject)
+            || self.authorship.commit(&self.plan.commit_message()).message.lines().next() == Some(subject)
+            || (subject.contains("Flux") && self.folders().any(|folder| subject.contains(folder.cluster.as_str())));
+        tip.author_name == self.authorship.name && tip.is_untouched && is_our_subject && !tip.message.contains(FOLLOWS)
+    }
+
+    /// Whether the branch already has these edits. Commits elsewhere in the base branch are no reason to push again.
+    fn holds(&self, proposed: &Snapshot, edits: &Edits) -> Result<bool> {
+        let (wanted, mut paths) =
+            (Edited { base: &self.repository.files, edits }, Vec::from_iter(edits.keys().cloned()));
+        for folder in self.folders() {
+            paths.extend([wanted.walk(&folder.path())?, proposed.walk(&folder.path())?].concat());
+        }
+        paths.iter().try_fold(true, |is_same, path| Ok(is_same && wanted.read(path)? == proposed.read(path)?))
+    }
+
+    /// The edits that make the request's branch right, and keep what reviewers have added to it.
+    async fn edits_on(&self, proposed: &Snapshot) -> Result<Edits> {
+        let mut edits = Edits::new();
+        for (target, draft) in &self.clusters {
+            let Some(folder) = &draft.folder else { continue };
+            let Some(observation) = &draft.observation else {
+                edits.extend(decide::removal_edits(proposed, folder)?);
+                continue;
+            };
+            let (in_git, earlier) = (Installed::in_git(proposed, folder)?, observation.earlier());
+            let inputs = ManifestInputs {
+                in_git: &in_git,
+                ..observation.manifest_inputs(&earlier, &self.repository.state.branch)
+            };
+            edits.extend(manifests::desired(self.session, target, &inputs, proposed).await?.edits);
+        }
+        Ok(edits)
+    }
+}
+
+impl ProposedCommit {
+    /// Returns the request's URL, or `None` if someone else has pushed to its branch since it was read.
+    pub async fn deliver(
+        &self,
+        repository: &Repository,
+        plan: &RepositoryPlan<'_>,
+        request: &PullRequestPlan,
+        authorship: &Authorship,
+    ) -> Result<Option<String>> {
+        if let Some(open) = request.open.as_ref().filter(|_| request.is_current) {
+            return Ok(Some(open.url.clone()));
+        }
+        let mut commit = authorship.commit(&plan.commit_message());
+        if let Some(tip) = self.parent.commit().filter(|_| self.follows_others) {
+            commit.message += &format!("\n{FOLLOWS}{tip}\n");
+        }
+        if repository.remote.push(&self.parent, &self.edits, &commit, &request.head, self.replaces).await?
+            == Pushed::LostRace
+        {
+            return Ok(None);
+        }
+        let warnings: Vec<String> = plan
+            .clusters
+            .iter()
+            .flat_map(|cluster| cluster.warnings.iter().chain(&cluster.unchecked))
+            .cloned()
+            .collect();
+        let next_step = if request.defers_clusters {
+            "After the merge, run the same command again to finish."
+        } else {
+            "Merge this once the uninstall has finished."
+        };
+        let body = pull_request_text(&plan.summary(plan.changes_after_merge()), &warnings, next_step);
+        let (host, title) = (host_of(repository)?, commit.message.lines().next().unwrap_or_default());
+        Ok(Some(match &request.open {
+            Some(open) => host.update_pull_request(open.number, title, &body).await.map(|()| open.url.clone())?,
+            None => host.open_pull_request(&request.head, &plan.project.branch, title, &body).await?.url,
+        }))
+    }
+}
+
+/// Waits until the request is no longer open. Returns false if `--timeout` comes first.
+pub async fn await_merge(session: &Session, repository: &Repository, head: &str) -> Result<bool> {
+    let pauses = MERGE_CHECKS
+        .into_iter()
+        .chain(std::iter::repeat(MERGE_CHECKS[MERGE_CHECKS.len() - 1]))
+        .map(Duration::from_secs);
+    let (base, mut host) = (&repository.state.branch, host_of(repository)?.clone());
+    for pause in pauses.take_while(|pause| *pause < session.deadline.left()) {
+        tokio::time::sleep(pause).await;
+        let mut open = host.pull_request(head, base).await;
+        // An App's token lasts an hour, and a review may take longer.
+        if open.is_err() && matches!(repository.access.login, Some(Login::App(_))) {
+            host = repository.access.connect(&repository.http, None).await?.unwrap_or(host);
+            open = host.pull_request(head, base).await;
+        }
+        if open?.is_none() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}

@@ -1,0 +1,130 @@
+//! Renders Flux's components, which may take a download and a post-renderer, and composes a cluster's folder.
+
+use std::time::Duration;
+
+use crate::engine::session::Session;
+use crate::engine::target::Target;
+use crate::error::{Error, Result};
+use crate::files::Files;
+use crate::git::Snapshot;
+use crate::manifests::Record;
+use crate::manifests::components::{self, ComponentOptions};
+use crate::manifests::compose::record_for;
+use crate::manifests::release::Release;
+use crate::manifests::selection::{self, Selection};
+use crate::net::timed_out;
+use crate::programs::PostRenderer;
+use crate::settings::{chosen, listed};
+use crate::state::{Desired, ManifestInputs, Observation};
+use crate::values::{FluxVersion, VersionChoice};
+
+/// How long a download may take when Git already holds the same components.
+const OPTIONAL_DOWNLOAD_TIME: Duration = Duration::from_secs(10);
+
+/// The components of one cluster, and the options that go with them.
+pub struct Rendered {
+    pub components: ComponentOptions,
+    pub record: Record,
+    pub text: String,
+    /// Why Git's copy was taken without comparing it with the release, if it was.
+    pub unchecked: Option<String>,
+}
+
+/// What the cluster's folder should hold on top of these files.
+pub async fn desired_on(
+    session: &Session,
+    target: &Target,
+    observation: &Observation,
+    branch: &str,
+    files: &Snapshot,
+) -> Result<Desired> {
+    let earlier = observation.earlier();
+    let desired = desired(session, target, &observation.manifest_inputs(&earlier, branch), files).await?;
+    files.check_edits(&desired.edits)?;
+    Ok(desired)
+}
+
+pub async fn desired(
+    session: &Session,
+    target: &Target,
+    inputs: &ManifestInputs<'_>,
+    files: &dyn Files,
+) -> Result<Desired> {
+    let Rendered { components, record, text, unchecked } = render(session, target, inputs, files).await?;
+    Ok(Desired {
+        unchecked: Vec::from_iter(unchecked),
+        ..inputs.composed(&session.programs, files, components, record, text)?
+    })
+}
+
+pub async fn render(
+    session: &Session,
+    target: &Target,
+    inputs: &ManifestInputs<'_>,
+    files: &dyn Files,
+) -> Result<Rendered> {
+    let options = &inputs.request.options;
+    let version = wanted_version(session, target, inputs).await?;
+    let Selection { components, added } =
+        selection::select(options, inputs.earlier, version, &inputs.folder.namespace)?;
+    let record = record_for(inputs.request, &Selection { components: components.clone(), added }, inputs.earlier)?;
+    let is_same_in_git = inputs.in_git.components.as_ref() == Some(&components);
+    let in_git = || Ok::<_, Error>(files.read_text(&inputs.folder.components())?.unwrap_or_default());
+    let can_keep = is_same_in_git
+        && record.post_renderer.is_none()
+        && inputs.in_git.record.post_renderer.is_none()
+        && chosen(&options.components.manifests).is_none();
+
+    let version = components.version.clone();
+    let release = session.release(&target.http, &options.components, &version);
+    let (mut text, mut unchecked) = (None, None);
+    if is_same_in_git && components.version < FluxVersion::OLDEST {
+        // A release that is too old to render can still be kept as it is.
+        text = Some(in_git()?);
+    } else if can_keep {
+        match tokio::time::timeout(OPTIONAL_DOWNLOAD_TIME.min(session.deadline.left() / 3), release).await {
+            Ok(Ok(release)) => text = Some(rendered(&release, &components, &record)?),
+            _ => {
+                unchecked = Some(format!(
+                    "Flux {} could not be downloaded, so Git's copy of it was kept unchecked",
+                    components.version
+                ))
+            }
+        }
+    } else {
+        text = Some(rendered(&*release.await?, &components, &record)?);
+    }
+    let mut text = text.map_or_else(in_git, Ok)?;
+    if let Some(program) = chosen(&options.customisation.post_renderer) {
+        let arguments = listed(&options.customisation.post_renderer_args).collect();
+        let renderer = PostRenderer { program, arguments, programs: &session.programs };
+        text = session.deadline.race(renderer.run(&text, inputs.folder)).await.unwrap_or_else(|| {
+            Err(timed_out("running the post-renderer")
+                .hint("check that it reads stdin to the end and exits, or raise `--timeout`"))
+        })?;
+    }
+    Ok(Rendered { components, record, text, unchecked })
+}
+
+async fn wanted_version(session: &Session, target: &Target, inputs: &ManifestInputs<'_>) -> Result<FluxVersion> {
+    let options = &inputs.request.options.components;
+    match chosen(&options.version) {
+        Some(VersionChoice::Exactly(version)) => Ok(version.clone()),
+        _ if chosen(&options.manifests).is_some() => {
+            Err(Error::usage("`--manifests` needs `--version`, since the archive does not name its own")
+                .hint("pass the version that it is from, such as `--version=v2.8.8`"))
+        }
+        Some(VersionChoice::Latest) => session.latest_version(&target.http, options).await,
+        None => {
+            Ok(inputs.earlier.components.as_ref().map_or(FluxVersion::DEFAULT, |installed| installed.version.clone()))
+        }
+    }
+}
+
+fn rendered(release: &Release, components: &ComponentOptions, record: &Record) -> Result<String> {
+    if let Some(name) = record.added.iter().find(|name| release.controllers().contains(&&***name)) {
+        return Err(Error::usage(format!("`{name}` is one of Flux's own controllers"))
+            .hint("list it without a source, or give the added controller another name"));
+    }
+    components::render(release, components)
+}

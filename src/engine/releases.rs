@@ -1,0 +1,152 @@
+//! Fetches Flux's releases, checks them, and keeps them in the user's cache.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use sha2::{Digest, Sha256};
+use tokio::sync::OnceCell;
+
+use super::session::{Session, locked};
+use crate::error::{Context, Error, ErrorKind, Result};
+use crate::files::read_file;
+use crate::manifests::release::Release;
+use crate::net::Http;
+use crate::settings::{InstallOptions, chosen};
+use crate::values::FluxVersion;
+use crate::yaml::MAX_MANIFEST_BYTES;
+
+const DEFAULT_RELEASES_URL: &str = "https://github.com/fluxcd/flux2/releases";
+const ARCHIVE: &str = "manifests.tar.gz";
+const OFFLINE_HINT: &str =
+    "without internet access, pass `--releases-url` with a mirror or `--manifests` with the archive";
+
+/// The releases that a run has read, by where each came from.
+#[derive(Default)]
+pub struct Releases {
+    latest: OnceCell<FluxVersion>,
+    by_origin: Mutex<BTreeMap<(String, FluxVersion), ReleaseCell>>,
+}
+
+type ReleaseCell = Arc<OnceCell<Result<Arc<Release>>>>;
+
+impl Session {
+    fn release_page<'a>(&'a self, http: &'a Http, options: &'a InstallOptions) -> ReleasePage<'a> {
+        let named =
+            options.releases_url.as_ref().map(url::Url::as_str).or(self.environment.get("BOWLINE_RELEASES_URL"));
+        ReleasePage {
+            http,
+            url: named.unwrap_or(DEFAULT_RELEASES_URL),
+            cache: self.environment.cache_folder.as_deref(),
+        }
+    }
+
+    pub async fn latest_version(&self, http: &Http, options: &InstallOptions) -> Result<FluxVersion> {
+        self.releases.latest.get_or_try_init(async || self.release_page(http, options).latest().await).await.cloned()
+    }
+
+    pub async fn release(&self, http: &Http, options: &InstallOptions, version: &FluxVersion) -> Result<Arc<Release>> {
+        if *version < FluxVersion::OLDEST {
+            return Err(Error::refused(format!("Bowline renders Flux from {} on, not {version}", FluxVersion::OLDEST))
+                .hint(format!("pass `--version={}` or a later one", FluxVersion::OLDEST)));
+        }
+        let (page, local) = (self.release_page(http, options), chosen(&options.manifests));
+        let origin = local.map_or(page.url.to_owned(), |path| path.display().to_string());
+        let cell = locked(&self.releases.by_origin).entry((origin, version.clone())).or_default().clone();
+        let read = async || {
+            let Some(path) = local else { return page.release(version).await.map(Arc::new) };
+            let release = local_release(path)?;
+            release.check_is(version).map(|()| Arc::new(release))
+        };
+        cell.get_or_init(read).await.clone()
+    }
+}
+
+/// Flux's release page, or a mirror of it.
+struct ReleasePage<'a> {
+    http: &'a Http,
+    url: &'a str,
+    cache: Option<&'a Path>,
+}
+
+impl ReleasePage<'_> {
+    async fn latest(&self) -> Result<FluxVersion> {
+        let page = self.http.download(&self.link("latest"), MAX_MANIFEST_BYTES).await;
+        let page = page.context("cannot find the latest Flux release").hint(OFFLINE_HINT)?;
+        page.and_then(|page| page.final_url.rsplit('/').next()?.parse().ok()).ok_or_else(|| {
+            Error::new("the release page does not say which Flux release is the latest").hint("pass `--version=vX.Y.Z`")
+        })
+    }
+
+    async fn release(&self, version: &FluxVersion) -> Result<Release> {
+        let entry = self.cache_entry(version);
+        if let Some(archive) = entry.as_deref().and_then(read_cached) {
+            return Release::from_archive(&archive);
+        }
+        let checksum_file = format!("flux_{}_checksums.txt", version.0);
+        let (archive, checksums) = tokio::try_join!(self.asset(version, ARCHIVE), self.asset(version, &checksum_file))?;
+        let actual = digest(&archive);
+        let checksums = String::from_utf8_lossy(&checksums);
+        let mut lines = checksums.lines().filter_map(|line| line.split_once(' '));
+        let published = lines.find(|(_, name)| name.trim().trim_start_matches('*') == ARCHIVE).map(|(sum, _)| sum);
+        if !published.is_some_and(|published| published.eq_ignore_ascii_case(&actual)) {
+            return Err(Error::new(format!("the download of Flux {version} does not match its checksum"))
+                .details([format!("published: {}", published.unwrap_or("none")), format!("received:  {actual}")])
+                .hint("try again; if it persists, do not trust this `--releases-url` or proxy"));
+        }
+        let release = Release::from_archive(&archive)?;
+        if let Some(entry) = entry {
+            // A cache that cannot be written only costs the next run a download.
+            let _ = write_cached(&entry, &actual, &archive);
+        }
+        Ok(release)
+    }
+
+    fn link(&self, path: &str) -> String {
+        format!("{}/{path}", self.url.trim_end_matches('/'))
+    }
+
+    async fn asset(&self, version: &FluxVersion, name: &str) -> Result<Vec<u8>> {
+        let found = self.http.download(&self.link(&format!("download/{version}/{name}")), MAX_MANIFEST_BYTES).await;
+        let found = found.context(format_args!("cannot download Flux {version}")).hint(OFFLINE_HINT)?;
+        found.map(|download| download.body).ok_or_else(|| {
+            Error::new(format!("the release page has no `{name}` for Flux {version}"))
+                .with_kind(ErrorKind::NotFound)
+                .hint("check `--version` and `--releases-url`")
+        })
+    }
+
+    /// Keyed by the page too, so that one mirror cannot answer for another.
+    fn cache_entry(&self, version: &FluxVersion) -> Option<PathBuf> {
+        Some(self.cache?.join(format!("flux-{version}-{}", &digest(self.url.as_bytes())[..12])))
+    }
+}
+
+/// Reads what `--manifests` names.
+fn local_release(path: &Path) -> Result<Release> {
+    if path.is_dir() {
+        return Release::from_folder(path);
+    }
+    Release::from_archive(&read_file(path, "--manifests", MAX_MANIFEST_BYTES)?)
+}
+
+fn digest(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+/// An entry is the archive's checksum and then the archive; a damaged one reads as absent.
+fn read_cached(entry: &Path) -> Option<Vec<u8>> {
+    let bytes = fs_err::read(entry).ok()?;
+    let (checksum, archive) = bytes.split_at_checked(64)?;
+    (digest(archive).as_bytes() == checksum).then(|| archive.to_vec())
+}
+
+fn write_cached(entry: &Path, checksum: &str, archive: &[u8]) -> std::io::Result<()> {
+    let folder = entry.parent().unwrap_or(entry);
+    fs_err::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(&[checksum.as_bytes(), archive].concat())?;
+    file.persist(entry)?;
+    Ok(())
+}

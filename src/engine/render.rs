@@ -1,0 +1,44 @@
+//! The text of `bowline render`, which needs no repository and no cluster.
+
+use std::collections::BTreeMap;
+
+use super::observe::manifests::{self, Rendered};
+use super::session::Session;
+use super::setup;
+use crate::error::{Error, Result};
+use crate::manifests::components::ComponentOptions;
+use crate::manifests::{FluxFolder, Installed, Record};
+use crate::settings::{Command, Request, is_on};
+use crate::state::ManifestInputs;
+use crate::values::ClusterPath;
+use crate::yaml;
+
+pub async fn render(session: &Session, request: &Request) -> Result<String> {
+    let [target] = &setup::targets(session, request, Command::Render).await?[..] else {
+        return Err(Error::usage("the config file has several clusters").hint("pick one with `--name`"));
+    };
+    let request = &target.request;
+    let namespace = request.options.components.namespace.clone().unwrap_or(ComponentOptions::default().namespace);
+    let by_name = request.options.sync.name.iter().flatten().next().map(ClusterPath::named);
+    let folder = FluxFolder { cluster: request.options.sync.path.clone().or(by_name).unwrap_or_default(), namespace };
+    let (nothing, files) = (Installed::default(), BTreeMap::new());
+    let inputs = ManifestInputs { request, folder: &folder, in_git: &nothing, earlier: &nothing, source: None };
+    let warn = |warning: &str| session.warn(None, warning);
+    if !is_on(request.options.command.built) {
+        let Rendered { record, text, .. } = manifests::render(session, target, &inputs, &files).await?;
+        let is_customised =
+            !Record::customisation_in(&request.settings).is_empty() || request.inputs.kustomization.is_some();
+        if is_customised || !record.added.is_empty() || !record.patches.is_empty() {
+            warn("patches and added controllers lie beside this file; `--built` prints their effect");
+        }
+        return Ok(text);
+    }
+    let desired = manifests::desired(session, target, &inputs, &files).await?;
+    desired.warnings.iter().for_each(|warning| warn(warning));
+    let mut text = yaml::emit_all(desired.build.objects.iter().map(|object| &object.0));
+    for added in &desired.build.added {
+        text += request.inputs.added.get(&added.name).map_or("", |source| &source.crds);
+        text += &yaml::emit_all(added.objects.iter().map(|object| &object.0));
+    }
+    Ok(text)
+}

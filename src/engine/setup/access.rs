@@ -1,0 +1,192 @@
+//! Joins a repository's address with the user's way into it.
+
+use std::sync::Arc;
+
+use futures::future::{join_all, select_ok};
+use secrecy::SecretString;
+
+use super::address::Finder;
+use super::login;
+use crate::credentials::secret::{Annotation, CredentialKind};
+use crate::engine::Event;
+use crate::engine::session::Session;
+use crate::engine::target::Target;
+use crate::error::{Context, Error, ErrorKind, Result};
+use crate::git::Auth;
+use crate::host::{self, Host, Login};
+use crate::net::Http;
+use crate::settings::{Command, Only, OptionId, chosen, is_on};
+use crate::state::{Address, ClusterState, link};
+use crate::values::{ProjectPath, Provider, RepositoryUrl, Scheme};
+
+/// A repository, and how Bowline itself logs in to it.
+#[derive(Clone)]
+pub struct Access {
+    pub address: Address,
+    /// For a host's API, which then also supplies the login for Git.
+    pub login: Option<Login>,
+    /// For a plain Git server.
+    pub git_auth: Auth,
+    /// The token or password that the cluster may be given. A login borrowed from `gh` or `glab` is not.
+    pub storable_token: Option<SecretString>,
+}
+
+impl Access {
+    /// Logs in to the host's API, if there is one, for this project or for `other` on the same host.
+    pub async fn connect(&self, http: &Http, other: Option<&ProjectPath>) -> Result<Option<Arc<dyn Host>>> {
+        let (Address::Hosted { provider, hostname, project }, Some(login)) = (&self.address, &self.login) else {
+            return Ok(None);
+        };
+        host::connect(http, *provider, hostname, other.unwrap_or(project), login).await.map(Some)
+    }
+}
+
+/// Finds the repository that these clusters share, from the options or else from the clusters, and the login for it.
+pub async fn access(session: &Session, targets: &mut [Target], command: Command) -> Result<Access> {
+    let (first, options) = (&targets[0], &targets[0].request.options.repository);
+    // The table takes the URL as plain text, so that no refusal can repeat a password in it.
+    let url = options.url.as_deref().filter(|url| !url.is_empty()).map(str::parse::<RepositoryUrl>);
+    let url = url.transpose().context("invalid `--url`")?;
+    let is_complete = url.is_some()
+        || (chosen(&options.hostname).is_some() && options.owner.is_some() && options.repository.is_some());
+    let state = match &first.name {
+        _ if is_complete && options.provider.is_some() => None,
+        None => first.state(session).await?,
+        // In a fleet whichever cluster answers first will do. One that is down fails later, alone.
+        Some(_) => select_ok(targets.iter().map(|target| Box::pin(target.state_in_turn(session))))
+            .await
+            .ok()
+            .and_then(|found| found.0),
+    };
+    let recalled = state.and_then(|state| Address::recalled(&state.sync_secret(), state.sync().url()));
+    let is_known_plain = state.is_some_and(|state| Address::is_recorded_as_plain(&state.sync_secret()));
+    if recalled.is_none() && command != Command::Bootstrap && !session.is_fleet {
+        first.state(session).await?.and_then(|state| state.sync().url()).ok_or_else(syncs_nothing)?;
+    }
+
+    let may_ask = !matches!(command, Command::Status | Command::Config);
+    let finder = Finder { session, options: &first.request.options, url, recalled, may_ask };
+    let provider = finder.provider(is_known_plain)?;
+    if provider == Provider::Git {
+        return plain_access(session, first, finder.plain_url()?, command);
+    }
+    let access = hosted_access(&finder, first, provider).await?;
+    if let Some(pasted) = finder.url.filter(RepositoryUrl::is_ssh) {
+        let requests = targets.iter_mut().map(|target| &mut target.request);
+        for request in requests.filter(|request| chosen(&request.options.repository.ssh_hostname).is_none()) {
+            request.settings.put(OptionId::SshHostname, &pasted.endpoint);
+            request.options = request.settings.options()?;
+        }
+    }
+    Ok(access)
+}
+
+pub fn syncs_nothing() -> Error {
+    Error::new("the cluster syncs no repository")
+        .with_kind(ErrorKind::NotFound)
+        .hint("check `--context` and `--namespace`, or run `bowline bootstrap`")
+}
+
+async fn hosted_access(finder: &Finder<'_>, target: &Target, provider: Provider) -> Result<Access> {
+    let (session, hostname) = (finder.session, finder.hostname(provider)?);
+    loop {
+        let address =
+            Address::Hosted { provider, hostname: hostname.clone(), project: finder.project(provider, &hostname)? };
+        let (login, storable_token) = match &target.request.inputs.github_app {
+            Some(app) if provider == Provider::Github => (Login::App(app.clone()), None),
+            _ => {
+                let token = login::token(session, provider, &hostname, finder.may_ask)?;
+                (Login::Token(token.value.clone()), token.may_be_stored.then_some(token.value))
+            }
+        };
+        let access = Access { address, login: Some(login), git_auth: Auth::Anonymous, storable_token };
+        let was_typed = session.answers().has(OptionId::Owner);
+        match if was_typed { check_owner(&access, &target.http).await } else { Ok(()) } {
+            Err(error) if error.kind == ErrorKind::NotFound => {
+                session.frontend.show(None, Event::Warning(&error.message));
+                session.answers().remove(OptionId::Owner);
+            }
+            checked => return checked.map(|()| access),
+        }
+    }
+}
+
+async fn check_owner(access: &Access, http: &Http) -> Result<()> {
+    match access.connect(http, None).await? {
+        Some(host) if host.project().await?.is_none() => host.owner().await.map(drop),
+        _ => Ok(()),
+    }
+}
+
+fn plain_access(session: &Session, target: &Target, mut url: RepositoryUrl, command: Command) -> Result<Access> {
+    let options = &target.request.options;
+    let username = options.credential.username.clone().filter(|name| !name.is_empty()).unwrap_or("git".to_owned());
+    if url.scheme == Scheme::Http && !is_on(options.repository.allow_insecure_http) {
+        return Err(Error::usage("`--url` is plain HTTP, which shows the password to the network")
+            .hint("use https, or pass `--allow-insecure-http`"));
+    }
+    if url.is_ssh() {
+        url.user.get_or_insert(username.clone());
+    }
+    let (git_auth, storable_token) = if matches!(command, Command::RotateKey | Command::Config) {
+        // A rotation reads Git only with the cluster's new key.
+        (Auth::Anonymous, None)
+    } else if url.is_ssh() {
+        let agent = session.environment.get("SSH_AUTH_SOCK").map(|socket| Auth::Agent(socket.into()));
+        let auth = target.request.inputs.private_key.clone().map(Auth::Key).or(agent).ok_or_else(|| {
+            Error::usage(format!("there is no SSH key for {url}"))
+                .hint("pass `--private-key-file`, or start ssh-agent and add a key")
+        })?;
+        (auth, login::given_password(session, options))
+    } else {
+        let password = login::password(session, options, &url, command != Command::Status)?;
+        let auth = if is_on(options.credential.with_bearer_token) {
+            Auth::Bearer(password.clone())
+        } else {
+            Auth::Basic { username, password: password.clone() }
+        };
+        (auth, Some(password))
+    };
+    Ok(Access { address: Address::Plain(url), login: None, git_auth, storable_token })
+}
+
+/// An uninstall needs the host only to revoke a credential or to delete files, and otherwise asks for no token.
+pub async fn access_for_removal(session: &Session, targets: &mut [Target]) -> Result<Option<Access>> {
+    let mut is_needed = false;
+    let states = join_all(targets.iter().map(|target| target.state_in_turn(session))).await;
+    for (target, state) in targets.iter().zip(states) {
+        // In a fleet, a cluster that is down fails later, alone.
+        let state = if session.is_fleet { state.unwrap_or(None) } else { state? };
+        is_needed |= state.is_some_and(|state| removal_needs_host(session, target, state));
+    }
+    if !is_needed {
+        return Ok(None);
+    }
+    access(session, targets, Command::Uninstall)
+        .await
+        .hint("or pass `--only=cluster` to leave the host as it is")
+        .map(Some)
+}
+
+fn removal_needs_host(session: &Session, target: &Target, state: &ClusterState) -> bool {
+    let (secret, options) = (state.sync_secret(), &target.request.options);
+    // Without a path no key title can be matched. An uninstall removes both only after it has dealt with the host.
+    let has_path = secret.exists() || state.sync().path().is_some();
+    let Some(address) = Address::recalled(&secret, state.sync().url()).filter(|_| has_path) else { return false };
+    let kind = link::kind_in_use(state.sync(), Some(&secret));
+    let is_revocable = matches!(kind, None | Some(CredentialKind::Key | CredentialKind::DeployToken))
+        && secret.annotation(Annotation::KeySupplied).is_none();
+    let is_named = options.repository.hostname.is_some() || options.repository.provider.is_some();
+    let has_api = !Address::is_recorded_as_plain(&secret) && (matches!(address, Address::Hosted { .. }) || is_named);
+    if options.run.only != Some(Only::Cluster) && ((is_revocable && has_api) || is_on(options.command.delete_manifests))
+    {
+        return true;
+    }
+    if is_revocable && (secret.exists() || state.follows_git()) {
+        session.warn(
+            target.name.as_deref(),
+            &format!("the cluster's credential stays registered at {address}; remove it there"),
+        );
+    }
+    false
+}

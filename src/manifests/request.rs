@@ -1,0 +1,37 @@
+//! One cluster's options, together with the content of the files that they name.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use secrecy::SecretString;
+
+use super::added::AddedManifests;
+use super::patches::Patch;
+use crate::credentials::{GitHubApp, KeyPair};
+use crate::settings::{Options, Settings};
+use crate::values::DnsLabel;
+
+#[derive(Clone)]
+pub struct ClusterRequest {
+    pub settings: Settings,
+    /// The same settings as typed values.
+    pub options: Options,
+    pub inputs: Inputs,
+    /// Whether a token that the cluster already has is replaced by this run's.
+    pub replaces_token: bool,
+}
+
+/// The content of the files that the options name, read and checked.
+#[derive(Clone, Default)]
+pub struct Inputs {
+    pub certificate_authority: Option<String>,
+    pub private_key: Option<KeyPair>,
+    pub known_hosts: Option<String>,
+    pub github_app: Option<GitHubApp>,
+    pub registry_login: Option<(String, SecretString)>,
+    pub age_key: Option<SecretString>,
+    pub kustomization: Option<String>,
+    pub patches: Vec<Patch>,
+    /// The sources of added controllers.
+    pub added: BTreeMap<DnsLabel, Arc<AddedManifests>>,
+}

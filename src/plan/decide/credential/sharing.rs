@@ -1,0 +1,63 @@
+//! Keeps a credential that other GitRepositories of the cluster still fetch with.
+
+use super::{CredentialFacts, CredentialPlan};
+use crate::credentials::secret::{CredentialKind, Secret};
+use crate::object::{Object, ObjectId};
+use crate::plan::Step;
+
+fn is_over_ssh(source: &Object) -> bool {
+    source.text("/spec/url").starts_with("ssh://")
+}
+
+impl CredentialFacts<'_> {
+    /// Whether another source that shares the Secret needs this entry, whatever Flux's own source changes to.
+    pub(super) fn is_entry_shared(&self, secret: &Secret, entry: &str) -> bool {
+        self.cluster.other_users_of(secret).any(|source| {
+            if is_over_ssh(source) { CredentialKind::Key } else { CredentialKind::Token }.entries().contains(&entry)
+        })
+    }
+
+    /// Another source that fetches with the credential that `revocation` revokes, once the Secret holds `wanted`.
+    pub fn other_user(&self, revocation: &Step, wanted: &Secret) -> Option<ObjectId> {
+        let logins = self.cluster.other_logins.iter().flatten().map(|login| (&login.source, &login.secret));
+        let separate = logins.filter(|(_, secret)| secret.id() != wanted.id());
+        let sharing = self.cluster.other_users_of(wanted).map(|source| (source, wanted));
+        let uses_it = |(source, secret): &(&Object, &Secret)| match revocation {
+            Step::RevokeKey { key, .. } => {
+                is_over_ssh(source) && secret.key().is_some_and(|held| held.public() == key.key)
+            }
+            Step::RevokeDeployToken { token, .. } => {
+                !is_over_ssh(source) && secret.get_public("username").as_ref() == Some(&token.username)
+            }
+            _ => false,
+        };
+        separate.chain(sharing).find(uses_it).map(|(source, _)| source.id())
+    }
+
+    /// Takes each revocation that would cut another source off out of the plan, and says so.
+    pub(super) fn keep_shared_credentials(&self, wanted: &Secret, plan: &mut CredentialPlan) {
+        for revocation in std::mem::take(&mut plan.revoke) {
+            match self.other_user(&revocation, wanted).zip(revocation.change()) {
+                Some((source, change)) => {
+                    plan.warnings.push(format!(
+                        "the {} stays registered, because {source} still fetches with it",
+                        change.object
+                    ));
+                }
+                None => plan.revoke.push(revocation),
+            }
+        }
+        let is_new_key = self.stored().has("identity") && !wanted.has_same_entry(&self.stored(), "identity");
+        let is_elsewhere = |source: &&Object| {
+            let url = source.text("/spec/url").parse();
+            is_over_ssh(source) && !url.is_ok_and(|url| self.observation.link.url.is_same_repository(&url))
+        };
+        for source in self.cluster.other_users_of(wanted).filter(is_elsewhere).filter(|_| is_new_key) {
+            plan.warnings.push(format!(
+                "{} shares {}, so its repository needs the new key too",
+                source.id(),
+                wanted.id()
+            ));
+        }
+    }
+}

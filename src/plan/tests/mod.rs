@@ -1,0 +1,3 @@
+//! Tests of the decision alone, with no server.
+
+mod world;

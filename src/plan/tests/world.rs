@@ -1,0 +1,322 @@
+//! A property of the pure decision: whatever state earlier runs, kills and accidents have left, carrying out the plan
+//! gives a state whose plan is empty.
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+use serde_json::json;
+
+use crate::credentials::secret::Secret;
+use crate::credentials::{KeyPair, KeySpec, PublicKey};
+use crate::manifests::build::Build;
+use crate::manifests::compose::record_for;
+use crate::manifests::release::Release;
+use crate::manifests::sync::SyncObjects;
+use crate::manifests::{ClusterRequest, FluxFolder, Inputs, Installed, Record, components, selection};
+use crate::object::{Object, ObjectId};
+use crate::overlay::InProcessOnly;
+use crate::plan::decide::{CredentialSupply, bootstrap};
+use crate::plan::stages::ClusterPlan;
+use crate::plan::step::Step;
+use crate::settings::{OptionId, Settings};
+use crate::state::{
+    Address, ClusterImpact, ClusterState, Comparison, DeployKey, DeployToken, HostKeys, ManifestInputs, Observation,
+    Project, RepositoryState, Verdict, ownership,
+};
+use crate::values::{FluxVersion, Provider, Visibility};
+
+const NAMESPACE: &str = "flux-system";
+const TOKEN: &str = "the-users-token";
+
+/// A host, its repository and a cluster with working controllers.
+struct World {
+    release: Release,
+    host_key: PublicKey,
+    keys: Vec<DeployKey>,
+    tokens: Vec<DeployToken>,
+    last_id: u64,
+    files: BTreeMap<String, String>,
+    commits: u8,
+    objects: BTreeMap<ObjectId, Object>,
+    secrets: BTreeMap<String, Secret>,
+    applied: Option<String>,
+}
+
+fn new_key() -> KeyPair {
+    KeyPair::generate(KeySpec::Ed25519).unwrap()
+}
+
+fn folder() -> FluxFolder {
+    FluxFolder { cluster: "clusters/prod".parse().unwrap(), namespace: NAMESPACE.parse().unwrap() }
+}
+
+impl World {
+    fn new() -> Self {
+        let mut world = Self {
+            release: components::small_release(),
+            host_key: new_key().public(),
+            keys: Vec::new(),
+            tokens: Vec::new(),
+            last_id: 0,
+            files: BTreeMap::new(),
+            commits: 0,
+            objects: BTreeMap::new(),
+            secrets: BTreeMap::new(),
+            applied: None,
+        };
+        world.add_key("bowline:clusters/prod:flux-system:a-twin:0", new_key().public(), false);
+        world
+    }
+
+    fn add_key(&mut self, title: &str, key: PublicKey, is_writable: bool) {
+        self.last_id += 1;
+        let (id, title) = (self.last_id, title.to_owned());
+        self.keys.push(DeployKey { id, title, key, is_writable, is_enabled: true, created: None, expires: None });
+    }
+
+    fn repository(&self) -> RepositoryState {
+        let (hostname, project) = ("git.test".parse().unwrap(), "acme/fleet".parse().unwrap());
+        RepositoryState {
+            project: Some(Project {
+                path: "acme/fleet".parse().unwrap(),
+                visibility: Visibility::Private,
+                default_branch: None,
+                ssh_url: "git@git.test:acme/fleet.git".parse().unwrap(),
+                is_archived: false,
+                is_being_deleted: false,
+                may_administer: true,
+            }),
+            address: Address::Hosted { provider: Provider::Gitlab, hostname, project },
+            owner: None,
+            keys: Ok(self.keys.clone()),
+            tokens: Ok(self.tokens.clone()),
+            teams: Vec::new(),
+            push_refusal: None,
+            branch: "main".to_owned(),
+            is_branch_a_tag: false,
+            tip: Some(git2::Oid::from_bytes(&[self.commits; 20]).unwrap()),
+        }
+    }
+
+    /// An object with the status that a healthy controller gives it.
+    fn live(&self, object: &Object) -> Object {
+        let mut live = object.clone();
+        live.0["status"] = json!({
+            "availableReplicas": 1, "updatedReplicas": 1, "lastAppliedRevision": self.applied,
+            "artifact": {"revision": self.applied},
+            "conditions": [{"type": "Ready", "status": (self.applied.is_some()).then_some("True")}],
+        });
+        live
+    }
+
+    fn cluster(&self) -> ClusterState {
+        let live: Vec<Object> = self.objects.values().map(|object| self.live(object)).collect();
+        let record =
+            live.iter().find(|object| object.kind() == "ConfigMap").map(|found| Record::read(found, "").unwrap());
+        ClusterState {
+            uid: "this-cluster".to_owned(),
+            kubernetes: None,
+            is_admin: true,
+            namespace: NAMESPACE.parse().unwrap(),
+            core_crds: Vec::new(),
+            controllers: live.iter().filter(|object| object.kind() == "Deployment").cloned().collect(),
+            installed: Installed {
+                components: components::from_objects(&live),
+                sync: SyncObjects::among(&live, NAMESPACE),
+                record: record.unwrap_or_default(),
+            },
+            other_sources: Vec::new(),
+            other_logins: None,
+            secrets: self.secrets.clone(),
+        }
+    }
+
+    fn plan(&self, settings: &Settings) -> ClusterPlan {
+        let (repository, replaces_token) = (self.repository(), settings.is_on(OptionId::TokenAuth));
+        let request = ClusterRequest {
+            settings: settings.clone(),
+            options: settings.options().unwrap(),
+            inputs: Inputs::default(),
+            replaces_token,
+        };
+        let mut observation = Observation::recalled(
+            &request,
+            folder(),
+            &repository,
+            &self.files,
+            Some(self.cluster()),
+            jiff::Timestamp::now(),
+        )
+        .unwrap();
+        let Observation { request, folder, in_git, link, .. } = &observation;
+        let earlier = observation.earlier();
+        let selection = selection::select(&request.options, &earlier, FluxVersion::DEFAULT, &folder.namespace).unwrap();
+        let record = record_for(request, &selection, &earlier).unwrap();
+        let text = components::render(&self.release, &selection.components).unwrap();
+        let inputs = ManifestInputs { request, folder, in_git, earlier: &earlier, source: Some((link, "main")) };
+        observation.desired = inputs.composed(&InProcessOnly, &self.files, selection.components, record, text).unwrap();
+
+        observation.host_keys = HostKeys::Scanned(vec![self.host_key.clone()]);
+        observation.impact = ClusterImpact::unexamined(&observation.desired, NAMESPACE);
+        let exists = |object: &&Object| self.objects.contains_key(&object.id());
+        observation.impact.pruned = observation.desired.removed.iter().filter(exists).cloned().collect();
+        for manifest in &observation.impact.manifests {
+            let stored = self.objects.get(&manifest.id());
+            let verdict = match stored {
+                None => Verdict::Missing,
+                Some(stored) if stored == manifest => Verdict::Same,
+                Some(stored) => Verdict::Differs { before: stored.0.clone(), after: manifest.0.clone() },
+            };
+            observation
+                .impact
+                .comparisons
+                .insert(manifest.id(), Comparison { live: stored.map(|stored| self.live(stored)), verdict });
+        }
+        bootstrap(
+            &observation,
+            &repository,
+            &CredentialSupply { generate: &|_| Ok(new_key()), storable_token: Some(&TOKEN.into()) },
+        )
+        .unwrap()
+    }
+
+    /// Whether the host would let the cluster's source in.
+    fn can_fetch(&self) -> bool {
+        let (cluster, now) = (self.cluster(), jiff::Timestamp::now());
+        let secret = cluster.sync_secret();
+        let is_valid = |key: KeyPair| {
+            self.keys.iter().any(|known| known.key == key.public() && known.expires.is_none_or(|expiry| expiry > now))
+        };
+        match cluster.sync().url() {
+            None => false,
+            Some(url) if url.is_ssh() => secret.key().is_some_and(is_valid) && secret.has("known_hosts"),
+            Some(_) => {
+                let is_deploy_token =
+                    self.tokens.iter().any(|token| secret.get_public("username").as_ref() == Some(&token.username));
+                is_deploy_token || secret.get_public("password").as_deref() == Some(TOKEN)
+            }
+        }
+    }
+
+    /// Carries out the first `limit` steps, with the commit counted as one.
+    fn carry_out(&mut self, plan: &ClusterPlan, limit: usize) {
+        let steps = plan
+            .before_commit
+            .steps()
+            .chain(plan.before_merge.steps())
+            .map(Some)
+            .chain([None])
+            .chain(plan.after_commit.steps().map(Some));
+        for step in steps.take(limit) {
+            let could_fetch = self.can_fetch();
+            match step {
+                Some(step) => self.take(step),
+                None if plan.edits.is_empty() => {}
+                None => {
+                    self.files.retain(|path, _| !plan.edits.contains_key(path));
+                    self.files.extend(plan.edits.iter().filter_map(|(path, text)| Some((path.clone(), text.clone()?))));
+                    self.commits += 1;
+                }
+            }
+            assert!(self.can_fetch() || !could_fetch, "a working cluster lost its access at {step:?}");
+        }
+    }
+
+    fn take(&mut self, step: &Step) {
+        match step {
+            Step::AddKey { title, key, is_writable, .. } => self.add_key(title, key.clone(), *is_writable),
+            Step::SetKeyPermission { key, is_writable } => {
+                self.keys
+                    .iter_mut()
+                    .filter(|known| known.id == key.id)
+                    .for_each(|known| known.is_writable = *is_writable);
+            }
+            Step::RevokeKey { key, .. } => self.keys.retain(|known| known.id != key.id),
+            Step::AddDeployToken { name } => {
+                self.last_id += 1;
+                let (id, username) = (self.last_id, format!("gitlab+deploy-token-{}", self.last_id));
+                self.tokens.push(DeployToken { id, name: name.clone(), username, expires: None });
+            }
+            Step::RevokeDeployToken { token, .. } => self.tokens.retain(|known| known.id != token.id),
+            Step::WriteSecret { secret, takes_deploy_token, .. } => {
+                let mut secret = secret.clone().at_version("1");
+                if let Some(token) = self.tokens.last().filter(|_| *takes_deploy_token) {
+                    secret.set("username", &token.username);
+                    secret.set("password", "minted");
+                }
+                self.secrets.insert(secret.id().name, secret);
+            }
+            Step::Apply { object, .. } => drop(self.objects.insert(object.id(), object.clone())),
+            Step::Delete(object) => drop(self.objects.remove(&object.id())),
+            Step::AwaitFetch(_) => assert!(self.can_fetch(), "the wait for the source would never end"),
+            Step::AwaitApplied { .. } => {
+                assert!(self.cluster().follows_git(), "no controller is there to apply");
+                let built = Build::of(&self.files, &folder(), &[], &InProcessOnly).unwrap().objects;
+                self.objects = built
+                    .iter()
+                    .map(|object| (object.id(), ownership::as_applied_by(NAMESPACE, NAMESPACE, object)))
+                    .collect();
+                self.applied = self.repository().revision();
+            }
+            _ => {}
+        }
+    }
+
+    fn suffer(&mut self, random: &mut Rng) {
+        match random.usize(..9) {
+            0 => self.keys.truncate(1),
+            1 => self.tokens.clear(),
+            2 => self.secrets.clear(),
+            3 => self.keys.iter_mut().skip(1).for_each(|key| key.expires = Some(jiff::Timestamp::UNIX_EPOCH)),
+            4 => self.keys.iter_mut().skip(1).for_each(|key| key.is_writable ^= true),
+            5 => self.objects.retain(|_, _| random.usize(..4) > 0),
+            6 => self.files.retain(|_, _| random.bool()),
+            _ => {}
+        }
+    }
+}
+
+fn flags(random: &mut Rng) -> Settings {
+    let choices: [&[(&str, &str)]; 8] = [
+        &[
+            ("token-auth", "true"),
+            ("token-auth", "false"),
+            ("deploy-token-auth", "true"),
+            ("deploy-token-auth", "false"),
+        ],
+        &[("read-write-key", "true"), ("read-write-key", "false")],
+        &[("ssh-hostname", "ssh.git.test:2222"), ("ssh-hostname", "")],
+        &[("secret-name", "git-login"), ("secret-name", "flux-system")],
+        &[("toleration-keys", "infra"), ("toleration-keys", ""), ("log-level", "debug")],
+        &[("network-policy", "false"), ("network-policy", "true")],
+        &[("interval", "90s"), ("sync-period", "1h"), ("interval", "")],
+        &[("size", "large"), ("size", ""), ("multitenant", "true"), ("multitenant", ""), ("node-selector", "a=1")],
+    ];
+    let mut settings = Settings::default();
+    for choice in choices {
+        if let Some((name, value)) = choice.get(random.usize(..choice.len() * 2)) {
+            settings.put(OptionId::named(name).unwrap(), value);
+        }
+    }
+    settings
+}
+
+#[test]
+fn carrying_out_a_plan_leaves_nothing_to_do() {
+    for seed in 0..60 {
+        let (mut world, mut random) = (World::new(), Rng::with_seed(seed));
+        for _ in 0..random.usize(..4) {
+            let (plan, limit) =
+                (world.plan(&flags(&mut random)), if random.bool() { usize::MAX } else { random.usize(..12) });
+            world.carry_out(&plan, limit);
+            world.suffer(&mut random);
+        }
+        let settings = flags(&mut random);
+        world.carry_out(&world.plan(&settings), usize::MAX);
+        for again in [&settings, &Settings::default()] {
+            assert_eq!(world.plan(again).changes(), [], "seed {seed}, after {:?}", settings.as_flags());
+        }
+        assert!(world.keys[0].title.contains("a-twin"), "seed {seed} removed another cluster's key");
+        assert!(world.keys.len() + world.tokens.len() <= 2, "seed {seed} left a credential behind");
+    }
+}

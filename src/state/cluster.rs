@@ -1,0 +1,104 @@
+//! The state of Flux in one cluster, as it is seen before anything is known from Git.
+
+use std::collections::BTreeMap;
+
+use super::{ownership, readiness};
+use crate::credentials::secret::Secret;
+use crate::manifests::Installed;
+use crate::manifests::sync::{DEFAULT_SECRET, SyncObjects};
+use crate::object::Object;
+use crate::values::{DnsLabel, revision};
+
+/// The controllers without which a cluster cannot follow Git.
+pub const CORE_CONTROLLERS: [&str; 2] = ["source-controller", "kustomize-controller"];
+
+#[derive(Clone)]
+pub struct ClusterState {
+    /// The UID of `kube-system`, which tells clusters apart.
+    pub uid: String,
+    /// The major and minor version of Kubernetes.
+    pub kubernetes: Option<(u64, u64)>,
+    pub is_admin: bool,
+    pub namespace: DnsLabel,
+    /// The metadata of the two CRDs that every Flux has.
+    pub core_crds: Vec<Object>,
+    /// Flux's own Deployments.
+    pub controllers: Vec<Object>,
+    pub installed: Installed,
+    /// The namespace's other GitRepositories, which may share Flux's Secret.
+    pub other_sources: Vec<Object>,
+    /// The other GitRepositories of every namespace. They are read only before a credential is revoked.
+    pub other_logins: Option<Vec<SourceLogin>>,
+    /// The Secrets that were looked for, whether they exist or not.
+    pub secrets: BTreeMap<String, Secret>,
+}
+
+/// A GitRepository other than Flux's own, with the Secret that it fetches with.
+#[derive(Clone)]
+pub struct SourceLogin {
+    pub source: Object,
+    pub secret: Secret,
+}
+
+/// Everything that an uninstall touches.
+#[derive(Debug, Clone, Default)]
+pub struct Inventory {
+    pub namespace: Option<Object>,
+    /// The objects that the installation made.
+    pub parts: Vec<Object>,
+    /// The objects of Flux's kinds, in all namespaces.
+    pub instances: Vec<Object>,
+    /// The pods of the controllers that prune.
+    pub pods: Vec<Object>,
+}
+
+impl ClusterState {
+    pub fn sync(&self) -> &SyncObjects {
+        &self.installed.sync
+    }
+
+    pub fn secret(&self, name: &str) -> Secret {
+        self.secrets.get(name).cloned().unwrap_or_else(|| Secret::absent(&self.namespace, name))
+    }
+
+    /// The Secret that the cluster fetches with, or did before it lost its source.
+    pub fn sync_secret(&self) -> Secret {
+        self.secret(self.sync().secret_name().unwrap_or(DEFAULT_SECRET))
+    }
+
+    pub fn applied_revision(&self) -> Option<&str> {
+        self.sync().kustomization.as_ref()?.at("/status/lastAppliedRevision").as_str()
+    }
+
+    /// The branch of the source or, if that was deleted, of what the cluster last applied.
+    pub fn branch(&self) -> Option<&str> {
+        let applied = || revision::branch_in(self.applied_revision()?);
+        if self.sync().source.is_some() { self.sync().branch() } else { applied() }
+    }
+
+    /// The other GitRepositories that fetch with this Secret.
+    pub fn other_users_of(&self, secret: &Secret) -> impl Iterator<Item = &Object> {
+        let name = secret.id().name;
+        self.other_sources.iter().filter(move |source| source.text("/spec/secretRef/name") == name)
+    }
+
+    /// The version of the running kustomize-controller, if its image's tag tells.
+    pub fn kustomize_controller_version(&self) -> Option<semver::Version> {
+        let deployment = self.controllers.iter().find(|deployment| deployment.name() == "kustomize-controller")?;
+        let image = deployment.text("/spec/template/spec/containers/0/image").split('@').next()?;
+        image.rsplit_once(":v")?.1.parse().ok()
+    }
+
+    /// The namespace that Flux was installed in, by the label on its CRDs.
+    pub fn home_namespace(&self) -> Option<DnsLabel> {
+        let crd = self.core_crds.iter().find(|crd| ownership::installer(crd).is_none())?;
+        crd.label("app.kubernetes.io/instance")?.parse().ok()
+    }
+
+    /// Whether the controllers are there to carry a commit into the cluster.
+    pub fn follows_git(&self) -> bool {
+        let is_up =
+            |name: &&str| self.controllers.iter().any(|found| found.name() == *name && readiness::is_available(found));
+        self.sync().both().count() == 2 && CORE_CONTROLLERS.iter().all(is_up)
+    }
+}

@@ -1,0 +1,225 @@
+//! What a cluster's folder should hold, and the objects that this amounts to.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Link;
+use super::crds::served_types;
+use crate::credentials::secret::CredentialKind;
+use crate::error::{Error, Result};
+use crate::files::{Edited, Edits, Files};
+use crate::manifests::build::{self, Build};
+use crate::manifests::components::{self, ComponentOptions};
+use crate::manifests::compose::Composition;
+use crate::manifests::sync::{DEFAULT_INTERVAL, DEFAULT_PERIOD, DEFAULT_SECRET, SyncObjects};
+use crate::manifests::sync_file::{self, SyncOptions};
+use crate::manifests::{ClusterRequest, FluxFolder, Installed, Record, objects_in, selection};
+use crate::object::Object;
+use crate::overlay::Kustomize;
+use crate::settings::{OptionId, Settings, chosen, is_on, listed};
+use crate::values::VersionChoice;
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Desired {
+    pub components: ComponentOptions,
+    pub record: Record,
+    /// The API versions and kinds that Git's CRDs serve before the edits, of the CRDs that stay.
+    pub served_before: Vec<(String, String)>,
+    pub edits: Edits,
+    /// The present text of the edited files that exist.
+    pub replaced: BTreeMap<String, String>,
+    pub build: Build,
+    /// The objects that the edits take out of Git.
+    pub removed: Vec<Object>,
+    /// The options that someone who reads only the built objects would get wrong.
+    pub patched_options: Settings,
+    /// Whether the root Kustomization has `postBuild`.
+    pub substitutes_variables: bool,
+    pub warnings: Vec<String>,
+    /// What could not be checked.
+    pub unchecked: Vec<String>,
+}
+
+impl Desired {
+    pub fn crd(&self, name: &str) -> Option<&Object> {
+        self.build.objects.iter().find(|object| object.is_crd() && object.name() == name)
+    }
+
+    /// Whether one of the user's objects holds a variable that Flux fills in, so that only Flux can apply it.
+    pub fn needs_substitution(&self, object: &Object) -> bool {
+        self.substitutes_variables
+            && object.label("app.kubernetes.io/part-of") != Some("flux")
+            && object.name() != &*self.components.namespace
+            && object.0.to_string().contains("${")
+    }
+}
+
+/// What [`Desired`] is worked out from.
+pub struct ManifestInputs<'a> {
+    /// The request, with earlier choices filled in.
+    pub request: &'a ClusterRequest,
+    pub folder: &'a FluxFolder,
+    pub in_git: &'a Installed,
+    pub earlier: &'a Installed,
+    /// The link and the branch; absent when only manifests are printed.
+    pub source: Option<(&'a Link, &'a str)>,
+}
+
+impl ManifestInputs<'_> {
+    /// Composes the folder around the rendered components in `text`, and builds it.
+    pub fn composed(
+        &self,
+        kustomize: &dyn Kustomize,
+        files: &dyn Files,
+        components: ComponentOptions,
+        record: Record,
+        text: String,
+    ) -> Result<Desired> {
+        let sync = self.sync_options();
+        let composition = Composition {
+            folder: self.folder,
+            request: self.request,
+            components: &components,
+            record: &record,
+            sync: sync.as_ref(),
+        };
+        let edits = composition.edits(files, text, &self.in_git.record)?;
+        let build = Build::of(&Edited { base: files, edits: &edits }, self.folder, &record.added, kustomize)?;
+        self.refuse_secret_patches(&record, &build)?;
+        let mut replaced = BTreeMap::new();
+        for path in edits.keys() {
+            replaced.extend(files.read_text(path)?.map(|text| (path.clone(), text)));
+        }
+        // What did not build before was not applied either.
+        let before =
+            (!replaced.is_empty()).then(|| Build::of(files, self.folder, &self.in_git.record.added, kustomize));
+        let before = before.and_then(Result::ok).unwrap_or_default();
+        let stays = |old: &&Object| old.is_crd() && build.objects.iter().any(|new| new.id() == old.id());
+        Ok(Desired {
+            served_before: before.objects.iter().filter(stays).flat_map(served_types).collect(),
+            removed: self.removed(&before, &build, &edits, &replaced)?,
+            warnings: build.overridden_arguments(&composition),
+            patched_options: patched_options(&components, sync.as_ref().map(as_objects).transpose()?.as_ref(), &build),
+            substitutes_variables: substitutes_variables(&build, self.folder),
+            unchecked: Vec::new(),
+            components,
+            record,
+            edits,
+            replaced,
+            build,
+        })
+    }
+
+    /// A patch is committed as it is, so it must not carry the values of a Secret.
+    fn refuse_secret_patches(&self, record: &Record, build: &Build) -> Result<()> {
+        let secrets = build.all().filter(|object| object.kind() == "Secret");
+        let new_patches = record.patches.iter().filter(|patch| !self.in_git.record.patches.contains(patch));
+        for patch in new_patches.filter(|patch| patch.writes_data()) {
+            if let Some(secret) = secrets.clone().find(|secret| patch.selects_any(std::slice::from_ref(secret))) {
+                return Err(Error::refused(format!(
+                    "a patch sets values of {}, which would be committed to Git",
+                    secret.id()
+                ))
+                .hint("create the Secret in the cluster, or commit it encrypted with SOPS"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Exactly what Git holds, with no download.
+    pub fn as_in_git(&self, kustomize: &dyn Kustomize, files: &dyn Files) -> Result<Desired> {
+        let Installed { components: Some(components), sync: sync @ SyncObjects { source: Some(_), .. }, record } =
+            self.in_git
+        else {
+            return Err(Error::new(format!("the branch holds no Flux manifests in `{}`", self.folder.path()))
+                .hint("check `--path` and `--branch`, or run `bowline bootstrap` without `--only=cluster`"));
+        };
+        let build = Build::of(files, self.folder, &record.added, kustomize)?;
+        Ok(Desired {
+            patched_options: patched_options(components, Some(sync), &build),
+            components: components.clone(),
+            record: record.clone(),
+            warnings: Vec::from_iter(
+                self.asks_for_other_than(components, record)
+                    .then(|| "`--only=cluster` installs what Git holds, which differs from the flags".to_owned()),
+            ),
+            substitutes_variables: substitutes_variables(&build, self.folder),
+            build,
+            ..Desired::default()
+        })
+    }
+
+    fn asks_for_other_than(&self, components: &ComponentOptions, record: &Record) -> bool {
+        let version = match chosen(&self.request.options.components.version) {
+            Some(VersionChoice::Exactly(version)) => version,
+            _ => &components.version,
+        };
+        let asked = selection::select(&self.request.options, self.earlier, version.clone(), &self.folder.namespace);
+        Record::customisation_in(&self.request.settings) != Record::customisation_in(&record.options)
+            || (record.post_renderer.is_none() && asked.is_ok_and(|asked| asked.components != *components))
+    }
+
+    fn sync_options(&self) -> Option<SyncOptions> {
+        let ((link, branch), flags) = (self.source?, &self.request.options.sync);
+        Some(SyncOptions {
+            namespace: self.folder.namespace.clone(),
+            url: link.url.clone(),
+            branch: branch.to_owned(),
+            path: self.folder.cluster.clone(),
+            interval: flags.interval.as_ref().map(|given| given.0.unwrap_or(DEFAULT_INTERVAL)),
+            period: flags.sync_period.as_ref().map(|given| given.0.unwrap_or(DEFAULT_PERIOD)),
+            secret_name: (link.kind != CredentialKind::Anonymous)
+                .then(|| chosen(&flags.secret_name).map_or(DEFAULT_SECRET, |name| name).to_owned()),
+            uses_github_app: link.kind == CredentialKind::App,
+            recurse_submodules: is_on(flags.recurse_submodules),
+            sparse_checkout: listed(&flags.sparse_checkout).cloned().collect(),
+            running: self.running_sync(),
+        })
+    }
+
+    /// The earlier sync objects, less what our own patches gave them.
+    fn running_sync(&self) -> SyncObjects {
+        let mut sync = self.earlier.sync.clone();
+        let record = &self.earlier.record;
+        let patched =
+            [("decryption", record.has_age_key), ("serviceAccountName", record.options.is_on(OptionId::Multitenant))];
+        if let Some(spec) = sync.kustomization.as_mut().and_then(|root| root.0["spec"].as_object_mut()) {
+            spec.retain(|field, _| !patched.contains(&(field, true)));
+        }
+        sync
+    }
+
+    fn removed(
+        &self,
+        before: &Build,
+        after: &Build,
+        edits: &Edits,
+        replaced: &BTreeMap<String, String>,
+    ) -> Result<Vec<Object>> {
+        let kept: BTreeSet<_> = after.all().map(Object::id).collect();
+        let mut removed: Vec<Object> = before.all().filter(|old| !kept.contains(&old.id())).cloned().collect();
+        for path in self.in_git.record.added.iter().map(|name| build::added_crds(self.folder, name)) {
+            let (Some(old), Some(new)) = (replaced.get(&path), edits.get(&path)) else { continue };
+            let kept = objects_in(new.as_deref().unwrap_or_default(), &path)?;
+            removed.extend(
+                objects_in(old, &path)?.into_iter().filter(|old| kept.iter().all(|new| new.name() != old.name())),
+            );
+        }
+        Ok(removed)
+    }
+}
+
+fn substitutes_variables(build: &Build, folder: &FluxFolder) -> bool {
+    build.sync(&folder.namespace).kustomization.is_some_and(|root| root.at("/spec/postBuild").is_object())
+}
+
+fn as_objects(options: &SyncOptions) -> Result<SyncObjects> {
+    Ok(SyncObjects::among(&objects_in(&sync_file::render(options, "", "")?, "")?, &options.namespace))
+}
+
+fn patched_options(components: &ComponentOptions, sync: Option<&SyncObjects>, build: &Build) -> Settings {
+    let as_settings = |components: Option<&ComponentOptions>, sync: &SyncObjects| {
+        components.map(selection::as_settings).unwrap_or_default().over(&sync.as_settings())
+    };
+    let seeming = as_settings(components::from_objects(&build.objects).as_ref(), &build.sync(&components.namespace));
+    as_settings(Some(components), sync.unwrap_or(&SyncObjects::default())).differing_from(&seeming)
+}

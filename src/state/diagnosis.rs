@@ -1,0 +1,297 @@
+//! Explains what a Flux object or a pod reports, and names the option that fixes it.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+use super::readiness::{self, Readiness, is_suspended_by_bowline};
+use crate::error::{Error, ErrorKind};
+use crate::object::Object;
+
+const UNREACHABLE_ARTIFACT: &str =
+    "check that `--cluster-domain` is right and that pods in Flux's namespace can reach each other";
+
+/// What a controller prints before it exits over one of its arguments.
+const BAD_ARGUMENT: [&str; 7] = [
+    "unknown flag",
+    "unknown shorthand flag",
+    "flag provided but not defined",
+    "flag needs an argument",
+    "bad flag syntax",
+    "invalid argument \"",
+    "unable to load feature gates",
+];
+
+/// Words in a pod's or a Deployment's complaint, and the next step.
+const POD_REMEDIES: [(&[&str], &str); 8] = [
+    (
+        &BAD_ARGUMENT,
+        "correct that `--controller-arg` or `--feature-gate`; the flag with an empty value drops the earlier ones",
+    ),
+    (&["taint"], "pass the taint's key to `--toleration-keys`"),
+    (
+        &["imagepull", "errimage", "invalidimagename", "pulling image", "pull image"],
+        "if the nodes cannot reach that registry, pass a mirror to `--registry`; if it needs a login, add `--image-pull-secret`",
+    ),
+    (
+        &["node affinity", "node selector"],
+        "no node has the labels of `--node-selector`; change it, or drop it with `--node-selector=`",
+    ),
+    (
+        &["insufficient", "exceeded quota", "no nodes available"],
+        "make room on the nodes, or lower the requests with `--patch`",
+    ),
+    (&["oomkilled"], "raise the memory limit with `--size` or `--patch`"),
+    (
+        &["crashloop", "exited with"],
+        "read its whole log with `kubectl logs`, and check any `--controller-arg` or `--patch` for it",
+    ),
+    (
+        &["podsecurity", "admission", "forbidden"],
+        "a policy of the cluster refuses the pod; adapt the pod with `--patch`",
+    ),
+];
+
+/// Words in a source's complaint, and the next step.
+const FETCH_REMEDIES: [(&[&str], &str); 10] = [
+    (
+        &[
+            "no such host",
+            "could not resolve",
+            "connection refused",
+            "connection reset",
+            "unreachable",
+            "no route",
+            "timeout",
+            "timed out",
+            "deadline exceeded",
+        ],
+        "if the cluster cannot reach that address, pass another to `--ssh-hostname`, or use HTTPS with `--token-auth`",
+    ),
+    (&["sparse checkout"], "take that folder out of `--sparse-checkout`, or add it to the repository"),
+    (
+        &["repository is empty", "find remote ref", "reference not found", "unable to resolve"],
+        "the repository lacks what the source follows; run `bowline bootstrap`, with `--branch` if it was renamed",
+    ),
+    (
+        &["knownhosts", "host key"],
+        "the cluster meets other host keys than this machine; pass them with `--known-hosts-file`",
+    ),
+    (&["x509", "certificate"], "pass the host's certificate authority to `--ca-file`"),
+    (&["signature", "verification"], "the source verifies commits; sign the branch's tip, as `--gpg-key-ring` does"),
+    (&["failed to get secret"], "run `bowline bootstrap`, which makes the Secret again"),
+    (
+        &["authorization failed", "error: 403"],
+        "the cluster's credential may not read this repository; give it access, or store another with `--token-auth`",
+    ),
+    (
+        &["authenticat", "permission denied", "access denied", "secret", "not found", "could not read username"],
+        "the host refuses the cluster's credential; run `bowline rotate-key`, or pass `--token-auth` again to store a new token",
+    ),
+    (&[""], "read source-controller's log with `kubectl logs`; a fault in the Secret is reported only there"),
+];
+
+/// URLs and quoted names, which may hold any word.
+static NAMES: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"\S+://\S+|\s'[^'\s]*'"#).expect("the pattern is fixed"));
+
+/// Phrases, since a single word may as well be in the name of a broken file or field.
+const TRANSIENT: [&str; 12] = [
+    "failed calling webhook",
+    "connection refused",
+    "connection reset",
+    "i/o timeout",
+    "handshake timeout",
+    "timeout waiting",
+    "timed out",
+    "deadline exceeded",
+    "too many requests",
+    "service unavailable",
+    "currently unable",
+    "has been modified",
+];
+
+fn mentions(text: &str, words: &[&str]) -> bool {
+    let text = NAMES.replace_all(text, " ").to_lowercase();
+    words.iter().any(|word| text.contains(word))
+}
+
+fn remedy(text: &str, table: &[(&[&str], &'static str)]) -> Option<&'static str> {
+    table.iter().find(|(words, _)| mentions(text, words)).map(|(_, remedy)| *remedy)
+}
+
+pub fn pod_remedy(complaint: &str) -> Option<String> {
+    let taint = complaint.split_once("untolerated taint {").and_then(|(_, rest)| rest.split_once(':'));
+    match taint {
+        Some((key, _)) => Some(format!("if Flux belongs on those nodes, add `{key}` to `--toleration-keys`")),
+        None => remedy(complaint, &POD_REMEDIES).map(str::to_owned),
+    }
+}
+
+/// Whether a controller's complaint is of a kind that often ends by itself.
+pub fn is_transient(message: &str) -> bool {
+    mentions(message, &TRANSIENT) && !message.contains("denied the request")
+}
+
+/// Whether a Kustomization failed only because its artifact or a dependency is not there yet.
+pub fn waits_for_another_object(reason: &str, message: &str) -> bool {
+    matches!(reason, "ArtifactFailed" | "DependencyNotReady") && !is_path_missing(message)
+}
+
+/// Whether a source fails because the host does not accept its credential.
+pub fn is_login_rejected(source: &Object) -> bool {
+    let words = ["authenticat", "authorization failed", "access denied"];
+    matches!(readiness::of_flux_object(source), Readiness::Failed { message, .. } if mentions(message, &words))
+}
+
+/// kustomize-controller gives this the same reason as an artifact that it cannot download.
+pub fn is_path_missing(message: &str) -> bool {
+    message.contains("kustomization path not found")
+}
+
+/// The line of a crashed controller's log that says which argument it does not accept.
+pub fn bad_argument_in(log: &str) -> Option<&str> {
+    log.lines().rfind(|line| mentions(line, &BAD_ARGUMENT))
+}
+
+/// Explains a Kustomization that has been downloading its source's artifact for too long.
+pub fn of_stuck_download(source: Option<&Object>) -> Error {
+    Error::new("kustomize-controller cannot download the manifests from source-controller")
+        .with_kind(ErrorKind::NotReady)
+        .details(source.map(|source| format!("it keeps trying {}", source.text("/status/artifact/url"))))
+        .hint(UNREACHABLE_ARTIFACT)
+}
+
+/// Explains a GitRepository or Kustomization that someone other than Bowline has suspended.
+pub fn of_suspension(object: &Object) -> Option<Error> {
+    let kind = if object.kind() == "GitRepository" { "source git" } else { "kustomization" };
+    (readiness::is_suspended(object) && !is_suspended_by_bowline(object)).then(|| {
+        Error::refused(format!("{} is suspended, so the cluster would not apply a commit", object.id())).hint(format!(
+            "find out why, then run `flux resume {kind} {} -n {}`",
+            object.name(),
+            object.namespace()
+        ))
+    })
+}
+
+/// Explains a GitRepository or Kustomization that has failed.
+pub fn of_flux_object(object: &Object) -> Option<Error> {
+    let Readiness::Failed { reason, message } = readiness::of_flux_object(object) else { return None };
+    let path = object.text("/spec/path");
+    let (summary, hint) = match reason {
+        _ if object.kind() == "GitRepository" => {
+            (format!("the cluster cannot fetch {}", object.text("/spec/url")), remedy(message, &FETCH_REMEDIES)?)
+        }
+        _ if message.contains("source-controller.") && mentions(message, &["no such host", "lookup"]) => (
+            "kustomize-controller cannot look up source-controller".to_owned(),
+            "pass the cluster's DNS domain to `--cluster-domain`",
+        ),
+        _ if message.contains("storedVersions") => {
+            ("an upgrade of Flux is stuck on stored objects".to_owned(), "run `bowline bootstrap`, which migrates them")
+        }
+        _ if is_path_missing(message) => (
+            format!("the branch has no folder `{path}`, which {} syncs", object.id()),
+            "restore the folder in Git; if it was moved, run `bowline bootstrap` with `--path` and `--allow=repoint`",
+        ),
+        "ArtifactFailed"
+            if message.contains("Source artifact not found") || message.contains("not found, retrying") =>
+        {
+            (
+                format!("{} has no artifact from its source", object.id()),
+                "the source has to fetch first; `bowline status` says why it does not",
+            )
+        }
+        "ArtifactFailed" => (format!("{} has no artifact from its source", object.id()), UNREACHABLE_ARTIFACT),
+        _ if mentions(message, &["decryption failed", "to decrypt", "sops encrypted", "sops data key"]) => {
+            (format!("Flux cannot decrypt a file under `{path}`"), "pass the age key to `--sops-age-key-file`")
+        }
+        _ if object.name() != object.namespace() => (
+            format!("Flux cannot apply the added controller in `{path}`"),
+            "fix its source and pass it to `--components-extra` again",
+        ),
+        _ => (
+            format!("Flux is installed, but cannot apply your own manifests under `{path}`"),
+            "fix the file in Git; Flux applies it by itself once you push",
+        ),
+    };
+    Some(Error::new(summary).with_kind(ErrorKind::NotReady).details(message.trim().lines().take(12)).hint(hint))
+}
+
+pub fn pod_complaint(pod: &Object) -> Option<String> {
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let scheduled = readiness::condition(pod, "PodScheduled");
+    if scheduled["status"] == "False" {
+        return Some(text(&scheduled["message"]));
+    }
+    pod.list("/status/initContainerStatuses").iter().chain(pod.list("/status/containerStatuses")).find_map(
+        |container| {
+            let (waiting, ended) = (&container["state"]["waiting"], &container["lastState"]["terminated"]);
+            let reason = waiting["reason"]
+                .as_str()
+                .filter(|reason| !matches!(*reason, "ContainerCreating" | "PodInitializing"))?;
+            Some(match ended["exitCode"].as_i64() {
+                Some(code) => {
+                    format!("{reason}: exited with {code} ({}) {}", text(&ended["reason"]), text(&ended["message"]))
+                }
+                None => format!("{reason}: {}", text(&waiting["message"])),
+            })
+        },
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn hint(kind: &str, reason: &str, message: &str) -> String {
+        let ready =
+            json!({"type": "Ready", "status": "False", "reason": reason, "message": message, "observedGeneration": 1});
+        let object = json!({"kind": kind, "metadata": {"generation": 1}, "status": {"conditions": [ready]}});
+        of_flux_object(&Object(object)).unwrap().to_string()
+    }
+
+    #[test]
+    fn each_failure_names_its_way_out() {
+        let lookup = "dial tcp: lookup source-controller.flux-system.svc.cluster.local. on 10.96.0.10:53: no such host";
+        assert!(hint("Kustomization", "ArtifactFailed", lookup).contains("--cluster-domain"));
+        let broken = "accumulating resources from 'sops-webhook-timeout.yaml': unknown field maxUnavailable";
+        assert!(hint("Kustomization", "BuildFailed", broken).contains("your own manifests") && !is_transient(broken));
+        assert!(hint("Kustomization", "BuildFailed", "decryption failed for 'a'").contains("--sops-age-key-file"));
+        assert!(
+            hint("GitRepository", "GitOperationFailed", "dial tcp 10.0.0.1:22: i/o timeout").contains("--ssh-hostname")
+        );
+        assert!(hint("GitRepository", "GitOperationFailed", "ssh: unable to authenticate").contains("rotate-key"));
+    }
+
+    #[test]
+    fn the_real_controllers_messages_get_the_remedy_that_fits() {
+        let fetch = |cause: &str| {
+            let url = "https://git.test/secrets/certificate-timeout";
+            hint("GitRepository", "GitOperationFailed", &format!("unable to clone '{url}': {cause}"))
+        };
+        for (cause, remedy) in [
+            ("authorization failed", "may not read"),
+            ("sparse checkout dir 'secrets' does not exist in repository", "--sparse-checkout"),
+            ("git repository is empty", "lacks what the source follows"),
+            ("dial tcp: lookup secrets.test: no such host", "--ssh-hostname"),
+            ("something new", "kubectl logs"),
+        ] {
+            assert!(fetch(cause).contains(remedy), "{}", fetch(cause));
+        }
+        let moved = "kustomization path not found: stat /tmp/kustomization-1/clusters/prod: no such file or directory";
+        assert!(hint("Kustomization", "ArtifactFailed", moved).contains("--allow=repoint"));
+        assert!(!waits_for_another_object("ArtifactFailed", moved));
+    }
+
+    #[test]
+    fn a_pod_killed_for_memory_is_not_blamed_on_its_arguments() {
+        let container = json!({
+            "state": {"waiting": {"reason": "CrashLoopBackOff"}},
+            "lastState": {"terminated": {"exitCode": 137, "reason": "OOMKilled"}},
+        });
+        let complaint = pod_complaint(&Object(json!({"status": {"containerStatuses": [container]}}))).unwrap();
+        assert!(pod_remedy(&complaint).unwrap().contains("--size"));
+    }
+}

@@ -1,0 +1,64 @@
+//! What the wanted manifests would mean for the objects in a cluster and for the user's own files.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Comparisons, Desired, Verdict, ownership};
+use crate::manifests::added;
+use crate::manifests::sync::KUSTOMIZE_API;
+use crate::object::Object;
+use crate::values::DnsLabel;
+
+#[derive(Clone, Default)]
+pub struct ClusterImpact {
+    /// Flux's objects and the Deployments of added controllers, as they would be applied.
+    pub manifests: Vec<Object>,
+    pub added_deployments: BTreeMap<DnsLabel, Vec<Object>>,
+    pub comparisons: Comparisons,
+    /// The live CRDs, whole, that are about to change.
+    pub changing_crds: Vec<Object>,
+    /// The names of those that lose a version in which some object's owners are still on record.
+    pub crds_with_old_owners: BTreeSet<String>,
+    /// The live objects that leave Git with this commit, less those that are marked to stay.
+    pub pruned: Vec<Object>,
+    /// Live objects that are deleted because their CRD is.
+    pub objects_of_removed_crds: Vec<Object>,
+    /// The user's objects, by file, whose API version the new release drops.
+    pub outdated: Vec<(String, Object)>,
+    /// What a killed uninstall left suspended.
+    pub left_suspended: Vec<Object>,
+    /// The kinds that each added controller uses and nothing defines.
+    pub missing_kinds: BTreeMap<DnsLabel, BTreeSet<String>>,
+}
+
+impl ClusterImpact {
+    /// Just the manifests, with nothing known about a cluster.
+    pub fn unexamined(desired: &Desired, namespace: &str) -> Self {
+        let plain =
+            desired.build.objects.iter().filter(|object| !object.is_encrypted() && !desired.needs_substitution(object));
+        let mut found = Self {
+            manifests: plain.map(|object| ownership::as_applied_by(namespace, namespace, object)).collect(),
+            ..Self::default()
+        };
+        for controller in &desired.build.added {
+            let as_applied =
+                |object| ownership::as_applied_by(&added::kustomization_name(&controller.name), namespace, object);
+            found.added_deployments.insert(controller.name.clone(), controller.deployments().map(as_applied).collect());
+        }
+        found
+    }
+
+    pub fn live(&self, manifest: &Object) -> Option<&Object> {
+        self.comparisons.get(&manifest.id())?.live.as_ref()
+    }
+
+    pub fn verdict(&self, manifest: &Object) -> &Verdict {
+        self.comparisons.get(&manifest.id()).map_or(&Verdict::Missing, |comparison| &comparison.verdict)
+    }
+
+    /// The live Kustomization of an added controller.
+    pub fn added_sync(&self, controller: &str, namespace: &str) -> (Object, Option<&Object>) {
+        let named = Object::named(KUSTOMIZE_API, "Kustomization", namespace, &added::kustomization_name(controller));
+        let live = self.live(&named);
+        (named, live)
+    }
+}

@@ -1,0 +1,36 @@
+//! What was seen on the host, in Git and in the cluster, as plain data, and what can be read from it.
+//!
+//! Nothing here sends a request. `engine::observe` fills these types in, and `plan` decides from them.
+
+mod address;
+pub mod as_config;
+mod cluster;
+mod comparison;
+pub mod crds;
+mod desired;
+pub mod diagnosis;
+mod folder;
+mod host;
+mod host_keys;
+mod impact;
+mod key_owner;
+pub mod link;
+mod observation;
+pub mod ownership;
+pub mod readiness;
+mod repository;
+mod waits;
+
+pub use address::Address;
+pub use cluster::{CORE_CONTROLLERS, ClusterState, Inventory, SourceLogin};
+pub use comparison::{Comparison, Comparisons, Verdict};
+pub use desired::{Desired, ManifestInputs};
+pub use folder::{locate, objects_under};
+pub use host::{Credentials, DeployKey, DeployToken, Owner, Project, PullRequest, TeamState};
+pub use host_keys::HostKeys;
+pub use impact::ClusterImpact;
+pub use key_owner::KeyOwner;
+pub use link::Link;
+pub use observation::Observation;
+pub use repository::RepositoryState;
+pub use waits::{Ask, AwaitApplied, AwaitFetch};

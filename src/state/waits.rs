@@ -1,0 +1,33 @@
+//! What a plan waits for from Flux's controllers.
+
+use crate::manifests::sync::SyncObjects;
+use crate::object::Object;
+
+/// When a wait asks the controller to reconcile.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ask {
+    /// The present status is out of date, so only the answer to a new request counts.
+    First,
+    /// The controller is at work already, or has no older status that could be mistaken for the result.
+    IfStalled,
+}
+
+/// A wait for the source to fetch.
+#[derive(Debug, Clone, PartialEq)]
+pub struct AwaitFetch {
+    pub source: Object,
+    pub ask: Ask,
+    /// Whether this run applies the source, so that a reconcile still under way may put the old one back.
+    pub is_applied: bool,
+}
+
+/// A wait for a Kustomization to apply what was fetched.
+#[derive(Debug, Clone, PartialEq)]
+pub struct AwaitApplied {
+    pub kustomization: Object,
+    pub ask: Ask,
+    /// The revision that it last tried before this run. A different one sets it off without being asked.
+    pub last_attempted: Option<String>,
+    /// The sync objects that this run applied, which a reconcile from before the suspension may put back as they were.
+    pub moved_to: Option<SyncObjects>,
+}

@@ -1,0 +1,6 @@
+# --node-selector
+- deployment:
+    spec:
+      template:
+        spec:
+          nodeSelector: "{{labels}}"

@@ -1,0 +1,6 @@
+# --sops-age-key-file
+- kustomization:
+    decryption:
+      provider: sops
+      secretRef:
+        name: "{{secret}}"

@@ -1,0 +1,13 @@
+# The second object of gotk-sync.yaml: the folder that the cluster applies.
+apiVersion: kustomize.toolkit.fluxcd.io/v1
+kind: Kustomization
+metadata:
+  name: "{{namespace}}"
+  namespace: "{{namespace}}"
+spec:
+  interval: "{{interval}}"
+  path: "{{path}}"
+  prune: true
+  sourceRef:
+    kind: GitRepository
+    name: "{{namespace}}"
