@@ -27,7 +27,7 @@ pub trait Files: Send + Sync {
 }
 
 /// New content by path; `None` deletes the file.
-pub type Edits = BTreeMap<String, Option<String>>;
+pub type Edits = BTreeMap<String, Option<std::sync::Arc<str>>>;
 
 pub fn is_below(path: &str, folder: &str) -> bool {
     folder.is_empty() || path.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'))
@@ -53,7 +53,7 @@ pub struct Edited<'a> {
 impl Files for Edited<'_> {
     fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
         match self.edits.get(path) {
-            Some(edit) => Ok(edit.clone().map(String::into_bytes)),
+            Some(edit) => Ok(edit.as_deref().map(Vec::from)),
             None => self.base.read(path),
         }
     }

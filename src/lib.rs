@@ -24,6 +24,7 @@
 // Basic types.
 mod error;
 mod files;
+mod memo;
 mod object;
 mod values;
 mod yaml;

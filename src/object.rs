@@ -1,6 +1,7 @@
 //! A Kubernetes object of any kind, and how objects are named.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
@@ -26,13 +27,45 @@ impl fmt::Display for ObjectId {
 }
 
 /// A manifest or a live object. Absent text fields read as empty.
+///
+/// Clones share their content until one of them is changed, since a CRD takes up to a megabyte.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Object(pub Value);
+pub struct Object {
+    content: Arc<Content>,
+}
+
+/// What an [`Object`] dereferences to.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Content {
+    pub json: Value,
+}
+
+impl std::ops::Deref for Object {
+    type Target = Content;
+
+    fn deref(&self) -> &Content {
+        &self.content
+    }
+}
+
+impl std::ops::DerefMut for Object {
+    fn deref_mut(&mut self) -> &mut Content {
+        Arc::make_mut(&mut self.content)
+    }
+}
 
 impl Object {
+    pub fn new(json: Value) -> Self {
+        Self { content: Arc::new(Content { json }) }
+    }
+
+    pub fn into_json(self) -> Value {
+        Arc::unwrap_or_clone(self.content).json
+    }
+
     /// Accepts a document that has an `apiVersion`, a `kind` and a name; `origin` names its file in the error.
     pub fn checked(document: Value, origin: &str) -> Result<Self> {
-        let object = Self(document);
+        let object = Self::new(document);
         let required =
             [("apiVersion", object.api_version()), ("kind", object.kind()), ("metadata.name", object.name())];
         match required.iter().find(|(_, value)| value.is_empty()) {
@@ -44,7 +77,7 @@ impl Object {
 
     /// Just enough to address an object.
     pub fn named(api_version: &str, kind: &str, namespace: &str, name: &str) -> Self {
-        Self(json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": namespace}}))
+        Self::new(json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": namespace}}))
     }
 
     /// Just enough to address this object.
@@ -54,13 +87,13 @@ impl Object {
 
     /// Restores the type, which the server leaves out of list items and of metadata-only answers.
     pub fn with_type(mut self, api_version: &str, kind: &str) -> Self {
-        json_patch::merge(&mut self.0, &json!({"apiVersion": api_version, "kind": kind}));
+        json_patch::merge(&mut self.json, &json!({"apiVersion": api_version, "kind": kind}));
         self
     }
 
     /// The value at a JSON pointer, or null.
     pub fn at(&self, pointer: &str) -> &Value {
-        self.0.pointer(pointer).unwrap_or(&Value::Null)
+        self.json.pointer(pointer).unwrap_or(&Value::Null)
     }
 
     pub fn text(&self, pointer: &str) -> &str {

@@ -41,6 +41,16 @@ templates! {
     MULTITENANT = "presets/multitenant.yaml";
     NODE_SELECTOR = "presets/node-selector.yaml";
     SOPS = "presets/sops.yaml";
+    AWS = "presets/aws.yaml";
+    GCP = "presets/gcp.yaml";
+    AZURE = "presets/azure.yaml";
+    PROXY = "presets/proxy.yaml";
+    SOCKS_PROXY = "presets/proxy-socks.yaml";
+    OPENSHIFT = "presets/openshift.yaml";
+    SHARD = "presets/shard.yaml";
+    MAIN_BESIDE_SHARDS = "presets/shard-main.yaml";
+    ARTIFACT_STORAGE = "presets/artifact-storage.yaml";
+    RECEIVER = "sync/receiver.yaml";
 }
 
 pub const SYNC_HEADER: &str = include_str!("../templates/sync/header.txt");

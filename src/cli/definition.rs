@@ -15,7 +15,8 @@ Examples:
     --private-key-file=id_ed25519
   bowline bootstrap --config=fleet.yaml --dry-run
 
-The token comes from GITHUB_TOKEN, GITLAB_TOKEN or GITEA_TOKEN. On later runs
+The token comes from GITHUB_TOKEN, GITLAB_TOKEN, GITEA_TOKEN or
+BITBUCKET_TOKEN. On later runs
 an omitted flag keeps the earlier choice, and an empty value undoes it.";
 
 const TEMPLATE: &str = "{about}\n\n{usage-heading} {usage}\n\n{before-help}{all-args}{after-help}";
@@ -40,6 +41,7 @@ pub enum Invocation {
         wants_json: bool,
     },
     Completions(Shell),
+    InstallProvider,
 }
 
 /// Lists an option's choices for the help and the completions, and leaves checking the value to the library.
@@ -108,6 +110,12 @@ fn subcommand((command, name, about): (Command, &'static str, &'static str)) -> 
 pub fn command() -> clap::Command {
     let shell =
         Arg::new("shell").value_name("SHELL").help("The shell").required(true).value_parser(clap::value_parser!(Shell));
+    let install =
+        clap::Command::new("install").about("Install the provider for this user, so that `init` finds it offline");
+    let terraform = clap::Command::new("terraform")
+        .about("Use Bowline as a Terraform or OpenTofu provider")
+        .subcommand_required(true)
+        .subcommand(install);
     clap::Command::new("bowline")
         .bin_name("bowline")
         .about(env!("CARGO_PKG_DESCRIPTION"))
@@ -117,6 +125,7 @@ pub fn command() -> clap::Command {
         .subcommand_required(true)
         .arg_required_else_help(true)
         .subcommands(COMMANDS.map(subcommand))
+        .subcommand(terraform)
         .subcommand(clap::Command::new("completions").about("Print completions for a shell").arg(shell))
 }
 
@@ -131,6 +140,7 @@ pub fn parse(arguments: Vec<OsString>) -> Invocation {
                 .is_ok_and(|format| format.is_some_and(|format| format == "json"));
             Invocation::Run { command: *command, flags: settings(*command, matches), wants_json }
         }
+        None if name == "terraform" => Invocation::InstallProvider,
         None => Invocation::Completions(*matches.get_one("shell").expect("the shell is required")),
     }
 }

@@ -18,7 +18,10 @@ fn files() -> Vec<(String, String)> {
     files.push(("schema/config.json".to_owned(), bowline::config_schema()));
     let mut root = definition::command().disable_help_subcommand(true);
     root.build();
-    for command in [&root].into_iter().chain(root.get_subcommands()) {
+    for command in [&root]
+        .into_iter()
+        .chain(root.get_subcommands().flat_map(|command| [command].into_iter().chain(command.get_subcommands())))
+    {
         let (page, mut text) = (clap_mangen::Man::new(command.clone()), Vec::new());
         page.render(&mut text).unwrap();
         files.push((format!("man/{}", page.get_filename()), String::from_utf8(text).unwrap()));

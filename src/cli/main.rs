@@ -9,6 +9,7 @@ mod output;
 mod progress;
 mod signals;
 mod terminal;
+mod terraform;
 mod tokens;
 
 use std::process::ExitCode;
@@ -44,9 +45,17 @@ impl From<&Error> for Exit {
 }
 
 fn main() -> ExitCode {
+    if terraform::is_started_as_plugin() {
+        return ExitCode::from(
+            finish(terraform::serve(environment(Command::Bootstrap)).map(|()| Exit::Done), false) as u8
+        );
+    }
     let exit = match definition::parse(std::env::args_os().collect()) {
         Invocation::Completions(shell) => {
             finish(output::print(&definition::completions(shell)).map(|()| Exit::Done), false)
+        }
+        Invocation::InstallProvider => {
+            finish(terraform::install().map(|message| output::tell(&message)).map(|()| Exit::Done), false)
         }
         Invocation::Run { command, flags, wants_json } => run(command, flags, wants_json),
     };

@@ -195,7 +195,7 @@ impl Cluster {
     /// The answer's object, or nothing if the server has none there.
     pub(super) async fn find(&self, call: Call<'_>) -> Result<Option<Object>> {
         match self.call(call).await? {
-            answer if answer.status.is_success() => Ok(Some(Object(answer.body))),
+            answer if answer.status.is_success() => Ok(Some(Object::new(answer.body))),
             answer if answer.status == StatusCode::NOT_FOUND => Ok(None),
             answer => Err(self.refusal(&answer)),
         }
@@ -220,7 +220,7 @@ impl Cluster {
         let Some(mut list) = self.get_path(&format!("{}?{query}", resource.collection(namespace))).await? else {
             return Ok(Vec::new());
         };
-        let items = list.0.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default();
-        Ok(items.into_iter().map(|item| Object(item).with_type(api_version, kind)).collect())
+        let items = list.json.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default();
+        Ok(items.into_iter().map(|item| Object::new(item).with_type(api_version, kind)).collect())
     }
 }

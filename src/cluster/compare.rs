@@ -41,7 +41,7 @@ impl Cluster {
             (_, None) => Verdict::Invalid(unknown_kind(manifest)),
             (Some(live), _) if ownership::is_exempt(manifest, live) => Verdict::Exempt,
             (Some(live), Some(answer)) if answer.status.is_success() => {
-                differences(without_server_fields(live.0.clone()), without_server_fields(answer.body))
+                differences(without_server_fields(live.json.clone()), without_server_fields(answer.body))
             }
             // A missing namespace or CRD answers 404, and comes in an earlier stage.
             (_, Some(answer)) if answer.status.is_success() || answer.status == StatusCode::NOT_FOUND => {

@@ -2,14 +2,12 @@
 
 use std::path::PathBuf;
 
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::TokioExecutor;
-use kube::client::ConfigExt;
+use kube::Config;
 use kube::config::{AuthInfo, ExecInteractiveMode, Kubeconfig, NamedAuthInfo, NamedCluster, NamedContext};
-use kube::{Client, Config};
 use secrecy::ExposeSecret;
 
 use super::Cluster;
+use super::transport;
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::net::DirectPorts;
 use crate::settings::{FileInput, KubeOptions, chosen, is_on};
@@ -38,8 +36,8 @@ impl Cluster {
         config.default_retry = false;
         config.disable_compression |= is_on(flags.disable_compression);
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-        let client = client(config)
-            .map_err(|error| login_failure(&error).within(format_args!("cannot use kube context `{context}`")))?;
+        let client =
+            transport::client(config).context(format_args!("cannot use kube context `{context}`")).hint(HINT)?;
         Ok(Self::new(client, context, server))
     }
 }
@@ -163,27 +161,6 @@ fn override_user(user: &mut AuthInfo, flags: &KubeOptions) -> Result<()> {
         user.impersonate_user_extra.get_or_insert_default().entry(key.to_owned()).or_default().push(value.to_owned());
     }
     Ok(())
-}
-
-/// kube's own client speaks HTTP/1.1, which costs a handshake for each request in flight. It stays for the
-/// uncommon set-ups that need its connectors.
-fn client(config: Config) -> kube::Result<Client> {
-    if config.proxy_url.is_some() || config.tls_server_name.is_some() {
-        return Client::try_from(config);
-    }
-    let mut tcp = HttpConnector::new();
-    tcp.enforce_http(false);
-    tcp.set_nodelay(true);
-    tcp.set_keepalive(Some(std::time::Duration::from_secs(15)));
-    let tls = hyper_rustls::HttpsConnectorBuilder::new().with_tls_config(config.rustls_client_config()?);
-    let connector = tls.https_or_http().enable_all_versions().wrap_connector(tcp);
-    let service = tower::ServiceBuilder::new()
-        .layer(config.base_uri_layer())
-        .option_layer(config.auth_layer()?)
-        .layer(config.extra_headers_layer()?)
-        .map_err(tower::BoxError::from)
-        .service(hyper_util::client::legacy::Client::builder(TokioExecutor::new()).build(connector));
-    Ok(Client::new(service, config.default_namespace))
 }
 
 /// Words a failure to log in. kube's own text for a failed plugin holds its stdout, which may be a credential.

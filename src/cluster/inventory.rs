@@ -9,7 +9,7 @@ use crate::object::Object;
 use crate::state::crds::{served_types, storage_version};
 use crate::state::{Inventory, readiness};
 
-const KINDS: [(&str, &str); 8] = [
+const KINDS: [(&str, &str); 9] = [
     (CRD_API, "CustomResourceDefinition"),
     (RBAC_API, "ClusterRoleBinding"),
     (RBAC_API, "ClusterRole"),
@@ -17,6 +17,7 @@ const KINDS: [(&str, &str); 8] = [
     ("v1", "Service"),
     ("v1", "ServiceAccount"),
     ("v1", "ResourceQuota"),
+    ("v1", "PersistentVolumeClaim"),
     (NETWORKING_API, "NetworkPolicy"),
 ];
 
@@ -54,7 +55,10 @@ impl Cluster {
         let parts = try_join_all(KINDS.map(|(api_version, kind)| self.list(api_version, kind, namespace, &labels)));
         let (parts, namespace, mut pods) =
             tokio::try_join!(parts, self.get(&named), self.list("v1", "Pod", namespace, ""))?;
-        pods.retain(|pod| pod.label("app").is_some_and(|name| DELETING_CONTROLLERS.contains(&name)));
+        pods.retain(|pod| {
+            pod.label("app")
+                .is_some_and(|name| DELETING_CONTROLLERS.iter().any(|controller| name.starts_with(controller)))
+        });
         let parts = parts.concat();
         let instances = try_join_all(parts.iter().filter(|part| part.is_crd()).map(|crd| self.instances(crd))).await?;
         Ok(Inventory { namespace, instances: instances.concat(), parts, pods })

@@ -9,6 +9,7 @@ mod observe;
 mod reconcile;
 mod resources;
 mod rights;
+mod transport;
 mod watch;
 mod write;
 

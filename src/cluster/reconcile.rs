@@ -6,6 +6,7 @@ use serde_json::json;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::Cluster;
+use crate::credentials::WebhookToken;
 use crate::error::{Error, Result};
 use crate::manifests::sync::SyncObjects;
 use crate::object::Object;
@@ -56,6 +57,15 @@ impl Cluster {
     pub async fn await_idle(&self, kustomization: &Object) -> Result<()> {
         let idle = self.wait_until(kustomization, |live| !readiness::may_still_apply(live));
         timeout(LONGEST_WAIT_FOR_IDLE, idle).await.unwrap_or(Ok(()))
+    }
+
+    pub async fn await_receiver(&self, receiver: &Object, token: &WebhookToken) -> Result<()> {
+        let is_receiving = |live: &Object| readiness::is_receiving(live, token);
+        // The controller does not watch the Secret, so it has to be told of a new token.
+        if !self.get(receiver).await?.is_some_and(|live| is_receiving(&live)) {
+            self.ask(receiver).await?;
+        }
+        self.wait_until(receiver, is_receiving).await
     }
 
     /// Returns the fetched revision. `outdated` is the tip before our push, which a lagging mirror may still serve.

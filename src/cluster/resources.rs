@@ -17,10 +17,11 @@ pub const RBAC_API: &str = "rbac.authorization.k8s.io/v1";
 pub const NETWORKING_API: &str = "networking.k8s.io/v1";
 
 /// API version, kind, plural, and whether it lives in a namespace.
-const KNOWN: [(&str, &str, &str, bool); 17] = [
+const KNOWN: [(&str, &str, &str, bool); 18] = [
     ("v1", "Namespace", "namespaces", false),
     ("v1", "ConfigMap", "configmaps", true),
     ("v1", "Event", "events", true),
+    ("v1", "PersistentVolumeClaim", "persistentvolumeclaims", true),
     ("v1", "Pod", "pods", true),
     ("v1", "ResourceQuota", "resourcequotas", true),
     ("v1", "Secret", "secrets", true),

@@ -65,7 +65,9 @@ impl Watch<'_> {
     /// The object's next state, starting with its current one; nothing while it does not exist.
     pub async fn next(&mut self) -> Result<Option<Object>> {
         match timeout(self.patience, self.next_event()).await.map(Result::transpose) {
-            Ok(Some(Ok(WatchEvent::Added(object) | WatchEvent::Modified(object)))) => return Ok(Some(Object(object))),
+            Ok(Some(Ok(WatchEvent::Added(object) | WatchEvent::Modified(object)))) => {
+                return Ok(Some(Object::new(object)));
+            }
             Ok(Some(Ok(WatchEvent::Deleted(_)))) => return Ok(None),
             Ok(Some(Err(error))) => return Err(error),
             Ok(_) if matches!(self.position, Position::Lost) => {}
@@ -73,12 +75,12 @@ impl Watch<'_> {
             Err(_) => self.patience = SILENCE.1.min(self.patience * 2),
         }
         self.position = Position::Lost;
-        let list = self.cluster.get_path(&self.path).await?.unwrap_or(Object(Value::Null));
+        let list = self.cluster.get_path(&self.path).await?.unwrap_or(Object::new(Value::Null));
         self.position = Position::Listed { version: list.text("/metadata/resourceVersion").to_owned() };
         Ok(list
             .list("/items")
             .first()
-            .map(|item| Object(item.clone()).with_type(self.named.api_version(), self.named.kind())))
+            .map(|item| Object::new(item.clone()).with_type(self.named.api_version(), self.named.kind())))
     }
 
     /// Nothing if it takes a new list to go on.

@@ -25,7 +25,7 @@ impl Cluster {
     pub(super) async fn send_apply(&self, object: &Object, is_dry_run: bool) -> Result<Option<Answer>> {
         let Some(path) = self.path_of(object).await? else { return Ok(None) };
         let path = format!("{path}?fieldManager={MANAGER}&force=true{}", if is_dry_run { "&dryRun=All" } else { "" });
-        let call = Call::patch(&path, "application/apply-patch+yaml", &object.0);
+        let call = Call::patch(&path, "application/apply-patch+yaml", &object.json);
         self.call(if object.is_crd() { call.metadata_only() } else { call }).await.map(Some)
     }
 
@@ -105,10 +105,10 @@ impl Cluster {
             false => (Method::POST, collection),
         };
         let answer =
-            self.call(Call::new(method, &format!("{path}?fieldManager={OWN_MANAGER}"), Some(&object.0))).await?;
+            self.call(Call::new(method, &format!("{path}?fieldManager={OWN_MANAGER}"), Some(&object.json))).await?;
         let refusal = self.refusal(&answer).within(format_args!("cannot write {}", secret.id()));
         let stored = match answer.status {
-            status if status.is_success() => Secret::from_object(Object(answer.body)),
+            status if status.is_success() => Secret::from_object(Object::new(answer.body)),
             // The rival may be our own first attempt, whose answer was lost.
             StatusCode::CONFLICT => self.secret(object.namespace(), object.name()).await?,
             status if status.is_client_error() => return Ok(Written::Refused(refusal)),

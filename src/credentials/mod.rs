@@ -7,8 +7,11 @@ mod openpgp;
 mod public_key;
 pub mod secret;
 mod signer;
+mod webhook;
 
 pub use github_app::GitHubApp;
 pub use key_pair::{KeyPair, KeySpec};
 pub use public_key::PublicKey;
 pub use signer::Signer;
+
+pub use webhook::{WEBHOOK_NAME, WebhookToken};

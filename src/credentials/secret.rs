@@ -115,7 +115,7 @@ impl fmt::Debug for Secret {
 impl Secret {
     /// A Secret that the cluster does not have.
     pub fn absent(namespace: &str, name: &str) -> Self {
-        Self::from_object(Object(
+        Self::from_object(Object::new(
             json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, "namespace": namespace}}),
         ))
     }
@@ -123,7 +123,7 @@ impl Secret {
     pub fn from_object(mut object: Object) -> Self {
         // Empty and absent must compare equal.
         for pointer in [&["data"][..], &["metadata", "annotations"]] {
-            let field = pointer.iter().fold(&mut object.0, |value, key| &mut value[*key]);
+            let field = pointer.iter().fold(&mut object.json, |value, key| &mut value[*key]);
             if !field.is_object() {
                 *field = json!({});
             }
@@ -150,7 +150,7 @@ impl Secret {
 
     /// This content, to replace the stored Secret of that version.
     pub fn at_version(mut self, version: &str) -> Self {
-        self.0.0["metadata"]["resourceVersion"] = json!(version);
+        self.0.json["metadata"]["resourceVersion"] = json!(version);
         self
     }
 
@@ -193,19 +193,19 @@ impl Secret {
     }
 
     pub fn set(&mut self, entry: &str, value: &str) {
-        self.0.0["data"][entry] = json!(BASE64_STANDARD.encode(value));
+        self.0.json["data"][entry] = json!(BASE64_STANDARD.encode(value));
         self.forget_last_applied();
     }
 
     pub fn remove(&mut self, entry: &str) {
-        if remove_field(&mut self.0.0["data"], entry) {
+        if remove_field(&mut self.0.json["data"], entry) {
             self.forget_last_applied();
         }
     }
 
     /// kubectl's annotation would keep the old values readable.
     fn forget_last_applied(&mut self) {
-        remove_field(&mut self.0.0["metadata"]["annotations"], "kubectl.kubernetes.io/last-applied-configuration");
+        remove_field(&mut self.0.json["metadata"]["annotations"], "kubectl.kubernetes.io/last-applied-configuration");
     }
 
     pub fn annotation(&self, annotation: Annotation) -> Option<&str> {
@@ -213,7 +213,7 @@ impl Secret {
     }
 
     pub fn set_annotation(&mut self, annotation: Annotation, value: Option<impl ToString>) {
-        let annotations = &mut self.0.0["metadata"]["annotations"];
+        let annotations = &mut self.0.json["metadata"]["annotations"];
         match value {
             Some(value) => annotations[annotation.key()] = json!(value.to_string()),
             None => drop(remove_field(annotations, annotation.key())),
@@ -241,7 +241,7 @@ impl Secret {
         let auth = BASE64_STANDARD.encode(format!("{username}:{password}"));
         config["auths"][registry] = json!({"username": username, "password": password, "auth": auth});
         if stored.as_ref() != Some(&config) {
-            self.0.0["type"] = json!("kubernetes.io/dockerconfigjson");
+            self.0.json["type"] = json!("kubernetes.io/dockerconfigjson");
             self.set(ENTRY, &config.to_string());
         }
     }

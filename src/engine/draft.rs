@@ -6,7 +6,7 @@ use super::observe::{self, Observed, Repository};
 use super::session::Session;
 use super::target::Target;
 use crate::cluster::Cluster;
-use crate::credentials::KeyPair;
+use crate::credentials::{KeyPair, WEBHOOK_NAME};
 use crate::error::{Error, Result};
 use crate::files::Edits;
 use crate::host::Host;
@@ -128,9 +128,20 @@ impl Drafter<'_> {
                 ))?;
             }
         }
+        let (mut state, mut hooks) = (state.clone(), Vec::new());
+        if let Some(repository) = repository.filter(|_| state.installed.record.webhook_url().is_some()) {
+            let secret = target.limit(
+                session,
+                format!("reading {cluster}"),
+                cluster.observe_secrets(&mut state, [WEBHOOK_NAME.to_owned()]),
+            );
+            ((), hooks) = tokio::try_join!(secret, repository.hooks())?;
+        }
         let repository = repository.map(|repository| &repository.state).zip(folder.as_ref());
         let keeps_namespace = is_on(options.command.keep_namespace);
-        let mut plan = Removal { cluster: state, inventory: &inventory, repository, edits, keeps_namespace }.plan();
+        let mut plan =
+            Removal { cluster: &state, hooks: &hooks, inventory: &inventory, repository, edits, keeps_namespace }
+                .plan();
         plan.warnings.extend(passed.into_iter().filter_map(|guard| guard.warning));
         Ok(Draft { plan, cluster: self.cluster, folder, observation: None, previous_host: None })
     }

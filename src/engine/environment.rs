@@ -9,7 +9,7 @@ use crate::net::{Deadline, DirectPorts};
 use crate::programs::Programs;
 
 /// No program that Bowline starts for the user sees these, or any variable with one of their values.
-const TOKEN_VARIABLES: [&str; 9] = [
+const TOKEN_VARIABLES: [&str; 10] = [
     "GITHUB_TOKEN",
     "GH_TOKEN",
     "GH_ENTERPRISE_TOKEN",
@@ -18,6 +18,7 @@ const TOKEN_VARIABLES: [&str; 9] = [
     "GITLAB_ACCESS_TOKEN",
     "CI_JOB_TOKEN",
     "GITEA_TOKEN",
+    "BITBUCKET_TOKEN",
     "GIT_PASSWORD",
 ];
 

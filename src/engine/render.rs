@@ -35,10 +35,10 @@ pub async fn render(session: &Session, request: &Request) -> Result<String> {
     }
     let desired = manifests::desired(session, target, &inputs, &files).await?;
     desired.warnings.iter().for_each(|warning| warn(warning));
-    let mut text = yaml::emit_all(desired.build.objects.iter().map(|object| &object.0));
+    let mut text = yaml::emit_all(desired.build.objects.iter().map(|object| &object.json));
     for added in &desired.build.added {
         text += request.inputs.added.get(&added.name).map_or("", |source| &source.crds);
-        text += &yaml::emit_all(added.objects.iter().map(|object| &object.0));
+        text += &yaml::emit_all(added.objects.iter().map(|object| &object.json));
     }
     Ok(text)
 }

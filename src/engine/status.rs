@@ -18,7 +18,7 @@ use crate::object::Object;
 use crate::plan::guards;
 use crate::plan::status::{Check, Problem, Status, StatusReport};
 use crate::settings::{Command, Request};
-use crate::state::{Address, ClusterState, KeyOwner, readiness};
+use crate::state::{Address, ClusterState, KeyOwner, Observation, readiness};
 use crate::values::FluxVersion;
 
 /// How long the release page may take to say which Flux is the latest.
@@ -139,6 +139,12 @@ impl Group<'_> {
         check.host_keys(&observation);
         check.dependencies(&observation, &repository.files);
         check.drift(&observation);
+        if let Some(address) = observation.in_git.record.webhook_url() {
+            match repository.hooks().await {
+                Ok(hooks) => check.webhook(&Observation { hooks, ..observation }, &address),
+                Err(error) => check.status.skipped.push(error.into()),
+            }
+        }
         Ok(())
     }
 }

@@ -8,6 +8,7 @@ use git2::{FileMode, ObjectType, Oid, Repository, Signature, Tree};
 use crate::credentials::Signer;
 use crate::error::{Context, Result};
 use crate::files::Edits;
+use crate::memo::Memo;
 use crate::values::CommitId;
 
 #[derive(Debug, Clone)]
@@ -23,7 +24,11 @@ pub fn write(repository: &Repository, base: Option<CommitId>, edits: &Edits, spe
     let attempt = "cannot make the commit";
     let parent = base.map(|id| repository.find_commit(id)).transpose().context(attempt)?;
     let old_tree = parent.as_ref().map(git2::Commit::tree).transpose().context(attempt)?;
-    let edits = edits.iter().map(|(path, content)| (path.as_str(), content.as_deref())).collect();
+    // The clusters of a fleet share their largest files, which are then hashed once.
+    let blobs = Memo::<Arc<str>, Oid, 64>::new();
+    let blob = |text: &Arc<str>| blobs.get_or_try(text, || repository.blob(text.as_bytes()));
+    let edits = edits.iter().map(|(path, content)| Ok((path.as_str(), content.as_ref().map(blob).transpose()?)));
+    let edits = edits.collect::<Result<_, git2::Error>>().context(attempt)?;
     let tree = edited_tree(repository, old_tree, edits).context(attempt)?;
     if let Some(parent) = parent.as_ref().filter(|parent| parent.tree_id() == tree.id()) {
         return Ok(parent.id());
@@ -47,7 +52,7 @@ pub fn write(repository: &Repository, base: Option<CommitId>, edits: &Edits, spe
 fn edited_tree<'a>(
     repository: &'a Repository,
     old: Option<Tree<'a>>,
-    edits: Vec<(&str, Option<&str>)>,
+    edits: Vec<(&str, Option<Oid>)>,
 ) -> Result<Tree<'a>, git2::Error> {
     let mut builder = repository.treebuilder(old.as_ref())?;
     let old_entry = |name: &str| old.as_ref()?.get_name(name).map(|entry| (entry.id(), entry.filemode()));
@@ -62,7 +67,7 @@ fn edited_tree<'a>(
             folders.entry(folder).or_default().push((rest, content));
         } else {
             let mode = old_entry(path).map_or(FileMode::Blob.into(), |(_, mode)| mode);
-            set(path, content.map(|text| repository.blob(text.as_bytes())).transpose()?.map(|id| (id, mode)))?;
+            set(path, content.map(|id| (id, mode)))?;
         }
     }
     for (folder, edits) in folders {
@@ -81,7 +86,7 @@ mod tests {
     use crate::git::snapshot::Store;
 
     fn edits(pairs: &[(&str, Option<&str>)]) -> Edits {
-        pairs.iter().map(|(path, text)| (path.to_string(), text.map(str::to_owned))).collect()
+        pairs.iter().map(|(path, text)| (path.to_string(), text.map(Into::into))).collect()
     }
 
     /// A commit with a script, a link, a submodule and `old/only`.

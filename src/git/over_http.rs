@@ -38,7 +38,7 @@ impl OverHttp {
                 request.header(AUTHORIZATION, authorization(Some(username), password)?)
             }
             Auth::Bearer(token) => request.header(AUTHORIZATION, authorization(None, token)?),
-            Auth::Anonymous | Auth::Key(_) | Auth::Agent(_) => request,
+            Auth::Anonymous | Auth::Key(_) | Auth::Identities { .. } => request,
         };
         let request = request.header(USER_AGENT, GIT_AGENT).body(body).context("cannot make the request")?;
         self.http.send(&request).await?.successful().map_err(|failure| match (failure.kind, &self.auth) {

@@ -14,7 +14,7 @@ use tokio::sync::Mutex;
 
 use super::refs::{FLUSH, Packet, next_packet};
 use super::transport::{Auth, Chunks, LONGEST_ADVERTISEMENT, Service, Transport};
-use crate::credentials::PublicKey;
+use crate::credentials::{KeyPair, PublicKey};
 use crate::error::{Context, Error};
 use crate::net::ssh::{self, Pinned, Stop};
 use crate::net::{Failure, Kind, readable_lines};
@@ -74,17 +74,26 @@ impl OverSsh {
         let mut connection = handshake.await.map_err(|stop| match stop {
             Stop::UnknownKey(key) => untrusted(format!("the host key {} is not trusted", key.fingerprint())).into(),
             Stop::NoSuchKeyType => untrusted("the server has none of the trusted host keys".to_owned()).into(),
-            Stop::Failed(failure) => failure.map(|error| error.hint("check the host and port in the SSH address")),
+            Stop::Failed(failure) if failure.error.hints.is_empty() => {
+                failure.map(|error| error.hint("check the host and port in the SSH address"))
+            }
+            Stop::Failed(failure) => failure,
         })?;
         let user = self.url.user.as_deref().unwrap_or("git");
         let (is_accepted, offered) = match &self.auth {
-            Auth::Key(pair) => {
-                let hash = signature_hash(&connection, pair.private().public_key()).await?;
-                let outcome = connection.authenticate_publickey(user, PrivateKeyWithHashAlg::new(pair.private(), hash));
-                (outcome.await.map_err(ssh::failure)?.success(), format!("the key {}", pair.public().fingerprint()))
-            }
-            Auth::Agent(socket) => {
-                (log_in_with_agent(&mut connection, user, socket).await?, "any key in ssh-agent".to_owned())
+            Auth::Key(pair) => (
+                log_in_with_key(&mut connection, user, pair).await?,
+                format!("the key {}", pair.public().fingerprint()),
+            ),
+            Auth::Identities { keys, agent } => {
+                let mut is_accepted = false;
+                for key in keys {
+                    is_accepted = is_accepted || log_in_with_key(&mut connection, user, key).await?;
+                }
+                if let Some(socket) = agent.as_ref().filter(|_| !is_accepted) {
+                    is_accepted = log_in_with_agent(&mut connection, user, socket).await?;
+                }
+                (is_accepted, "any key in ssh-agent or `~/.ssh/config`".to_owned())
             }
             Auth::Anonymous | Auth::Basic { .. } | Auth::Bearer(_) => {
                 return Err(Error::new("SSH needs a key").hint("give `--private-key-file`, or start ssh-agent").into());
@@ -175,6 +184,12 @@ async fn signature_hash(connection: &Connection, key: &russh::keys::PublicKey) -
         return Ok(None);
     }
     Ok(connection.best_supported_rsa_hash().await.map_err(ssh::failure)?.unwrap_or(Some(HashAlg::Sha256)))
+}
+
+async fn log_in_with_key(connection: &mut Connection, user: &str, pair: &KeyPair) -> Result<bool, Failure> {
+    let hash = signature_hash(connection, pair.private().public_key()).await?;
+    let outcome = connection.authenticate_publickey(user, PrivateKeyWithHashAlg::new(pair.private(), hash)).await;
+    Ok(outcome.map_err(ssh::failure)?.success())
 }
 
 async fn log_in_with_agent(connection: &mut Connection, user: &str, socket: &Path) -> Result<bool, Failure> {

@@ -9,6 +9,7 @@ use tempfile::TempDir;
 
 use crate::error::{Context, Error, Result};
 use crate::files::{Edits, Files};
+use crate::memo::Memo;
 use crate::values::CommitId;
 
 /// A bare repository that is removed when the last user lets go.
@@ -50,6 +51,8 @@ pub struct Tip {
     pub commit: CommitId,
     /// libgit2 parses a large folder anew for each lookup, which makes reading all of its files quadratic.
     listings: Mutex<BTreeMap<Oid, Listing>>,
+    /// A plan reads the same few files again and again, and libgit2 would unpack them each time.
+    blobs: Memo<Oid, Vec<u8>, 24>,
 }
 
 /// A folder's entries by name.
@@ -69,7 +72,13 @@ impl Snapshot {
     }
 
     pub(super) fn new(store: Arc<Store>, branch: &str, commit: CommitId) -> Self {
-        Self(Some(Arc::new(Tip { store, branch: branch.to_owned(), commit, listings: Mutex::default() })))
+        Self(Some(Arc::new(Tip {
+            store,
+            branch: branch.to_owned(),
+            commit,
+            listings: Mutex::default(),
+            blobs: Memo::new(),
+        })))
     }
 
     pub fn commit(&self) -> Option<CommitId> {
@@ -143,7 +152,9 @@ impl Snapshot {
 impl Files for Snapshot {
     fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
         let Some((Entry::File, id)) = self.entry_at(path)? else { return Ok(None) };
-        self.with_repository(|repository, _| Ok(repository.find_blob(id)?.content().to_vec()))
+        self.with_repository(|repository, tip| {
+            tip.blobs.get_or_try(&id, || Ok(repository.find_blob(id)?.content().to_vec()))
+        })
     }
 
     fn folders(&self, folder: &str) -> Result<Vec<String>> {

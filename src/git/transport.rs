@@ -23,8 +23,11 @@ pub enum Auth {
     },
     Bearer(SecretString),
     Key(KeyPair),
-    /// The socket of an `ssh-agent`.
-    Agent(PathBuf),
+    /// The user's own keys, tried in turn, and after them those of the `ssh-agent` at this socket.
+    Identities {
+        keys: Vec<KeyPair>,
+        agent: Option<PathBuf>,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

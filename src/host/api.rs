@@ -1,12 +1,16 @@
 //! What the hosts' APIs share: the login, the retry policy, and advice on a refusal.
 
 use bytes::Bytes;
+use http::Method;
 use http::StatusCode;
+use http::header::CONTENT_TYPE;
 use http::header::{AUTHORIZATION, HeaderValue};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use secrecy::SecretString;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
+use super::pace::Pace;
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::git::Auth;
 use crate::net::{Failure, Http, Kind, Reply, Request, Retry, authorization};
@@ -38,12 +42,21 @@ pub struct Api {
     token: SecretString,
     authorization: HeaderValue,
     pub advice: Advice,
+    pace: Option<std::sync::Arc<Pace>>,
 }
 
 impl Api {
     pub fn new(http: &Http, hostname: &Hostname, root: String, token: &SecretString, advice: Advice) -> Result<Self> {
         let authorization = authorization(None, token)?;
-        Ok(Self { http: http.clone(), hostname: hostname.clone(), root, token: token.clone(), authorization, advice })
+        Ok(Self {
+            http: http.clone(),
+            hostname: hostname.clone(),
+            root,
+            token: token.clone(),
+            authorization,
+            advice,
+            pace: Pace::of(hostname).map(Into::into),
+        })
     }
 
     /// The token as a login for Git over HTTP.
@@ -53,6 +66,9 @@ impl Api {
 
     /// Sends a request once. Anything but success is a failure.
     pub async fn send(&self, mut request: Request) -> Result<Reply, Failure> {
+        if let Some(pace) = self.pace.as_ref().filter(|_| request.method() != Method::GET) {
+            tokio::time::sleep_until(pace.reserve(tokio::time::Instant::now())).await;
+        }
         request.headers_mut().insert(AUTHORIZATION, self.authorization.clone());
         let reply = self.http.send(&request).await?;
         match reply.failure() {
@@ -60,6 +76,26 @@ impl Api {
             Some(failure) => Err(failure),
             None => Ok(reply),
         }
+    }
+
+    /// Sends a request with a JSON body, if any, to a route below the API's root.
+    pub async fn send_json(&self, method: Method, route: &str, body: Option<&Value>) -> Result<Reply, Failure> {
+        let request = http::Request::builder().method(method).uri(format!("{}{route}", self.root));
+        let body = body.map(Value::to_string).unwrap_or_default();
+        self.send(
+            request.header(CONTENT_TYPE, "application/json").body(body.into()).context("cannot make the request")?,
+        )
+        .await
+    }
+
+    /// The same, and reads the answer.
+    pub async fn call_json<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        route: &str,
+        body: Option<&Value>,
+    ) -> Result<T, Failure> {
+        parse(&body_of(self.send_json(method, route, body).await?).await?)
     }
 
     /// Makes a call that is safe to repeat. `step` reads like "listing deploy keys".

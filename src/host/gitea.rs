@@ -2,7 +2,6 @@
 
 use async_trait::async_trait;
 use http::Method;
-use http::header::CONTENT_TYPE;
 use jiff::Timestamp;
 use secrecy::SecretString;
 use serde::Deserialize;
@@ -10,12 +9,13 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
 use super::api::{Advice, Api, body_of, parse, segment, ssh_url};
+use super::hook_record::{HookRecord, new_hook};
 use super::{Host, writes};
 use crate::credentials::PublicKey;
-use crate::error::{Context, Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::git::Auth;
-use crate::net::{Failure, Http, Kind, Reply};
-use crate::state::{DeployKey, Owner, Project, PullRequest, TeamState};
+use crate::net::{Failure, Http, Kind};
+use crate::state::{DeployKey, Hook, Owner, Project, PullRequest, TeamState};
 use crate::values::{Hostname, ProjectPath, TeamAccess, Visibility};
 
 const ADVICE: Advice = Advice {
@@ -112,30 +112,13 @@ impl Gitea {
         format!("/repos/{}{rest}", self.path)
     }
 
-    async fn send(&self, method: Method, route: &str, body: Option<&Value>) -> Result<Reply, Failure> {
-        let request = http::Request::builder().method(method).uri(format!("{}{route}", self.api.root));
-        let body = body.map(Value::to_string).unwrap_or_default();
-        self.api
-            .send(
-                request
-                    .header(CONTENT_TYPE, "application/json")
-                    .body(body.into())
-                    .context("cannot make the request")?,
-            )
-            .await
-    }
-
-    async fn call<T: DeserializeOwned>(&self, method: Method, route: &str, body: Option<&Value>) -> Result<T, Failure> {
-        parse(&body_of(self.send(method, route, body).await?).await?)
-    }
-
     async fn find<T: DeserializeOwned>(&self, step: &str, route: &str) -> Result<Option<T>> {
-        self.api.find(step, || self.call(Method::GET, route, None)).await
+        self.api.find(step, || self.api.call_json(Method::GET, route, None)).await
     }
 
     async fn patch(&self, step: &str, rest: &str, body: Value) -> Result<()> {
         let route = self.route(rest);
-        self.api.repeat(step, || self.call::<IgnoredAny>(Method::PATCH, &route, Some(&body))).await.map(drop)
+        self.api.repeat(step, || self.api.call_json::<IgnoredAny>(Method::PATCH, &route, Some(&body))).await.map(drop)
     }
 
     /// Every page of a list. A short page is not the last, since a server may cap the size.
@@ -144,7 +127,7 @@ impl Gitea {
         for number in 1.. {
             let route = self.route(&format!("{rest}?limit={PAGE_SIZE}&page={number}"));
             let request = || async {
-                let reply = self.send(Method::GET, &route, None).await?;
+                let reply = self.api.send_json(Method::GET, &route, None).await?;
                 let total = reply.header("x-total-count").and_then(|count| count.parse::<usize>().ok());
                 Ok((parse::<Vec<T>>(&body_of(reply).await?)?, total))
             };
@@ -199,7 +182,8 @@ impl Host for Gitea {
     async fn create_project(&self, owner: &Owner, visibility: Visibility) -> Result<Project> {
         let route = if owner.is_user { "/user/repos".to_owned() } else { format!("/orgs/{}/repos", self.path.owner) };
         let body = json!({ "name": self.path.name, "private": is_private(visibility)? });
-        let request = || async { Ok(self.call::<Repository>(Method::POST, &route, Some(&body)).await?.describe()?) };
+        let request =
+            || async { Ok(self.api.call_json::<Repository>(Method::POST, &route, Some(&body)).await?.describe()?) };
         writes::create_project(self, &self.api, &self.path, visibility, request).await
     }
 
@@ -229,7 +213,7 @@ impl Host for Gitea {
         let route = self.route("/keys");
         let post = async |title: String| {
             let body = json!({ "title": title, "key": key.to_string(), "read_only": !is_writable });
-            self.call::<IgnoredAny>(Method::POST, &route, Some(&body)).await.map(|_| is_writable)
+            self.api.call_json::<IgnoredAny>(Method::POST, &route, Some(&body)).await.map(|_| is_writable)
         };
         let request = || async {
             match post(title.to_owned()).await {
@@ -242,14 +226,40 @@ impl Host for Gitea {
 
     async fn delete_deploy_key(&self, id: u64) -> Result<()> {
         let route = self.route(&format!("/keys/{id}"));
-        self.api.find("deleting a deploy key", || self.call::<IgnoredAny>(Method::DELETE, &route, None)).await.map(drop)
+        self.api
+            .find("deleting a deploy key", || self.api.call_json::<IgnoredAny>(Method::DELETE, &route, None))
+            .await
+            .map(drop)
+    }
+
+    async fn hooks(&self) -> Result<Vec<Hook>> {
+        Ok(self
+            .list::<HookRecord>("listing webhooks", "/hooks")
+            .await?
+            .into_iter()
+            .map(|hook| hook.describe(false))
+            .collect())
+    }
+
+    async fn add_hook(&self, url: &SecretString, token: &SecretString) -> Result<()> {
+        let (route, mut body) = (self.route("/hooks"), new_hook(url, token));
+        body["type"] = json!("gitea");
+        writes::add_hook(self, &self.api, url, || self.api.call_json(Method::POST, &route, Some(&body))).await
+    }
+
+    async fn delete_hook(&self, id: u64) -> Result<()> {
+        let route = self.route(&format!("/hooks/{id}"));
+        self.api
+            .find("deleting a webhook", || self.api.call_json::<IgnoredAny>(Method::DELETE, &route, None))
+            .await
+            .map(drop)
     }
 
     /// A team here has one permission for all of its repositories, so any access counts as the wanted one.
     async fn team_state(&self, wanted: &TeamAccess) -> Result<TeamState> {
         let route = self.team_route(&wanted.team);
         let request = || async {
-            self.call::<IgnoredAny>(Method::GET, &route, None).await.map_err(|failure| match failure.kind {
+            self.api.call_json::<IgnoredAny>(Method::GET, &route, None).await.map_err(|failure| match failure.kind {
                 Kind::Rejected | Kind::Permanent => {
                     failure.map(|error| error.hint("`--team` takes a team of the owner"))
                 }
@@ -275,7 +285,7 @@ impl Host for Gitea {
 
     async fn grant_team_access(&self, access: &TeamAccess) -> Result<()> {
         let route = self.team_route(&access.team);
-        let request = || async { self.call::<IgnoredAny>(Method::PUT, &route, None).await.map(|_| true) };
+        let request = || async { self.api.call_json::<IgnoredAny>(Method::PUT, &route, None).await.map(|_| true) };
         let look = || async { Ok((self.team_state(access).await? == TeamState::AsWanted).then_some(true)) };
         self.api.once(&format!("giving `{}` access", access.team), request, look).await?;
         Ok(())
@@ -294,9 +304,11 @@ impl Host for Gitea {
         let (route, body) = (self.route("/pulls"), json!({ "head": head, "base": base, "title": title, "body": body }));
         let request = || async {
             // Gitea learns of a pushed branch through a queue, and finds none until then.
-            self.call::<Pull>(Method::POST, &route, Some(&body)).await.map(PullRequest::from).map_err(|failure| {
-                if failure.kind == Kind::Missing { Failure { kind: Kind::Transient, ..failure } } else { failure }
-            })
+            self.api.call_json::<Pull>(Method::POST, &route, Some(&body)).await.map(PullRequest::from).map_err(
+                |failure| {
+                    if failure.kind == Kind::Missing { Failure { kind: Kind::Transient, ..failure } } else { failure }
+                },
+            )
         };
         writes::open_pull_request(self, &self.api, head, base, request).await
     }

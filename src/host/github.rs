@@ -6,18 +6,20 @@ use std::sync::OnceLock;
 use async_trait::async_trait;
 use http::header::{ACCEPT, HeaderMap, HeaderValue};
 use octocrab::{FromResponse, Octocrab};
+use secrecy::SecretString;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::api::{Api, segment, ssh_url};
 use super::github_client::{call, client, log_in};
+use super::hook_record::{HookRecord, new_hook};
 use super::{Host, Login, writes};
 use crate::credentials::PublicKey;
 use crate::error::{Error, ErrorKind, Result};
 use crate::git::Auth;
 use crate::net::{Failure, Http};
-use crate::state::{DeployKey, Owner, Project, PullRequest, TeamState};
+use crate::state::{DeployKey, Hook, Owner, Project, PullRequest, TeamState};
 use crate::values::{Hostname, ProjectPath, TeamAccess, Visibility};
 
 const PAGE_SIZE: u8 = 100;
@@ -243,6 +245,30 @@ impl Host for GitHub {
         let repository = self.client.repos(&self.path().owner, &self.path().name);
         let keys = repository.keys();
         self.api.find("deleting a deploy key", || call(keys.delete(id))).await.map(drop)
+    }
+
+    async fn hooks(&self) -> Result<Vec<Hook>> {
+        let mut hooks = Vec::new();
+        for number in 1_u32.. {
+            let route = self.route(&format!("/hooks?per_page={PAGE_SIZE}&page={number}"));
+            let page: octocrab::Page<HookRecord> =
+                self.api.repeat("listing webhooks", || self.get(route.clone())).await?;
+            hooks.extend(page.items.into_iter().map(|hook| hook.describe(true)));
+            if page.next.is_none() {
+                break;
+            }
+        }
+        Ok(hooks)
+    }
+
+    async fn add_hook(&self, url: &SecretString, token: &SecretString) -> Result<()> {
+        let body = new_hook(url, token);
+        writes::add_hook(self, &self.api, url, || call(self.client.post(self.route("/hooks"), Some(&body)))).await
+    }
+
+    async fn delete_hook(&self, id: u64) -> Result<()> {
+        let request = || call(self.client._delete(self.route(&format!("/hooks/{id}")), None::<&()>));
+        self.api.find("deleting a webhook", request).await.map(drop)
     }
 
     async fn team_state(&self, wanted: &TeamAccess) -> Result<TeamState> {

@@ -8,7 +8,7 @@ use gitlab::api::common::{AccessLevel, NameOrId, VisibilityLevel};
 use gitlab::api::projects::merge_requests::{CreateMergeRequest, EditMergeRequest, MergeRequestState, MergeRequests};
 use gitlab::api::projects::{self, deploy_keys, protected_branches};
 use gitlab::api::{Endpoint, Pageable, groups, namespaces};
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::api::{Advice, Api};
@@ -21,7 +21,7 @@ use crate::credentials::PublicKey;
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::git::Auth;
 use crate::net::{Failure, Http, Kind};
-use crate::state::{DeployKey, DeployToken, Owner, Project, PullRequest, TeamState};
+use crate::state::{DeployKey, DeployToken, Hook, Owner, Project, PullRequest, TeamState};
 use crate::values::{Hostname, ProjectPath, TeamAccess, Visibility};
 
 const ADVICE: Advice = Advice {
@@ -234,6 +234,33 @@ impl Host for GitLab {
 
     async fn delete_deploy_token(&self, id: u64) -> Result<()> {
         self.find::<IgnoredAny>("revoking a deploy token", self.tokens(TokenAction::Delete { id })).await.map(drop)
+    }
+
+    async fn hooks(&self) -> Result<Vec<Hook>> {
+        let endpoint = projects::hooks::Hooks::builder().project(self.reference()).build().context(INCOMPLETE)?;
+        Ok(self
+            .list::<super::gitlab_records::HookRecord>("listing webhooks", endpoint)
+            .await?
+            .into_iter()
+            .map(Hook::from)
+            .collect())
+    }
+
+    async fn add_hook(&self, url: &SecretString, token: &SecretString) -> Result<()> {
+        let mut endpoint = projects::hooks::CreateHook::builder();
+        endpoint.project(self.reference()).url(url.expose_secret()).token(token.expose_secret());
+        let endpoint = endpoint
+            .push_events(true)
+            .tag_push_events(true)
+            .enable_ssl_verification(true)
+            .build()
+            .context(INCOMPLETE)?;
+        writes::add_hook(self, self.api(), url, || self.client.call(&endpoint)).await
+    }
+
+    async fn delete_hook(&self, id: u64) -> Result<()> {
+        let endpoint = projects::hooks::DeleteHook::builder().project(self.reference()).hook_id(id).build();
+        self.find::<IgnoredAny>("deleting a webhook", endpoint.context(INCOMPLETE)?).await.map(drop)
     }
 
     async fn team_state(&self, wanted: &TeamAccess) -> Result<TeamState> {

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::api::ssh_url;
 use crate::error::Result;
-use crate::state::{DeployKey, DeployToken, Project, PullRequest};
+use crate::state::{DeployKey, DeployToken, Hook, Project, PullRequest};
 use crate::values::{ProjectPath, Visibility};
 
 const MAINTAINER: u64 = 40;
@@ -128,6 +128,33 @@ pub struct NewToken {
 impl From<TokenRecord> for DeployToken {
     fn from(token: TokenRecord) -> Self {
         Self { id: token.id, name: token.name, username: token.username, expires: token.expires_at }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct HookRecord {
+    id: u64,
+    url: String,
+    push_events: bool,
+    push_events_branch_filter: Option<String>,
+    enable_ssl_verification: bool,
+    /// GitLab pauses a hook whose deliveries fail, and in the end switches it off.
+    alert_status: Option<String>,
+}
+
+impl From<HookRecord> for Hook {
+    fn from(hook: HookRecord) -> Self {
+        let status = hook.alert_status.as_deref();
+        Self {
+            id: hook.id,
+            is_intact: hook.push_events
+                && hook.enable_ssl_verification
+                && hook.push_events_branch_filter.is_none_or(|filter| filter.is_empty())
+                && status != Some("disabled"),
+            failure: (status == Some("temporarily_disabled"))
+                .then(|| "GitLab has paused the hook after several failures".to_owned()),
+            url: hook.url.into(),
+        }
     }
 }
 

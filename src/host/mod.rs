@@ -2,13 +2,19 @@
 //! another.
 
 mod api;
+mod bitbucket;
+mod bitbucket_records;
 mod gitea;
 mod github;
 mod github_client;
 mod gitlab;
 mod gitlab_client;
 mod gitlab_records;
+mod hook_record;
+mod pace;
 mod writes;
+
+pub use bitbucket::project_key;
 
 use std::sync::Arc;
 
@@ -19,7 +25,7 @@ use crate::credentials::{GitHubApp, PublicKey};
 use crate::error::{Error, Result};
 use crate::git::Auth;
 use crate::net::Http;
-use crate::state::{DeployKey, DeployToken, Owner, Project, PullRequest, TeamState};
+use crate::state::{DeployKey, DeployToken, Hook, Owner, Project, PullRequest, TeamState};
 use crate::values::{Hostname, ProjectPath, Provider, TeamAccess, Visibility};
 
 /// How Bowline itself logs in to a host.
@@ -72,6 +78,13 @@ pub trait Host: Send + Sync {
         Err(no_deploy_tokens())
     }
 
+    async fn hooks(&self) -> Result<Vec<Hook>>;
+
+    /// Adds a hook that reports every push, with this token as its secret.
+    async fn add_hook(&self, url: &SecretString, token: &SecretString) -> Result<()>;
+
+    async fn delete_hook(&self, id: u64) -> Result<()>;
+
     /// Fails if the team does not exist, or can never be given access.
     async fn team_state(&self, wanted: &TeamAccess) -> Result<TeamState>;
     async fn grant_team_access(&self, access: &TeamAccess) -> Result<()>;
@@ -93,6 +106,9 @@ pub async fn connect(
         (Provider::Github, _) => Arc::new(github::GitHub::connect(http, hostname, project, login).await?),
         (Provider::Gitlab, Login::Token(token)) => Arc::new(gitlab::GitLab::new(http, hostname, project, token)?),
         (Provider::Gitea, Login::Token(token)) => Arc::new(gitea::Gitea::new(http, hostname, project, token)?),
+        (Provider::BitbucketServer, Login::Token(token)) => {
+            Arc::new(bitbucket::Bitbucket::new(http, hostname, project, token)?)
+        }
         (Provider::Git, _) => return Err(Error::usage("a plain Git server has no API")),
         (_, Login::App(_)) => return Err(Error::usage("a GitHub App works only with `bootstrap github`")),
     })

@@ -2,6 +2,9 @@
 
 use super::Host;
 use super::api::{Api, Attempt};
+use secrecy::{ExposeSecret, SecretString};
+use serde::de::IgnoredAny;
+
 use crate::credentials::PublicKey;
 use crate::error::{Error, ErrorKind, Result};
 use crate::state::{Project, PullRequest};
@@ -16,7 +19,7 @@ pub async fn create_project<F: Attempt<Project>>(
 ) -> Result<Project> {
     let created = api.once(&format!("creating the project `{path}`"), request, || host.project()).await;
     let project = created.map_err(|failure| {
-        if failure.mentions(&["already exists", "already been taken"]) {
+        if failure.mentions(&["already exists", "already been taken", "already taken"]) {
             failure.error.hint("a project that this token cannot see has that name; get access or choose another name")
         } else if failure.mentions(&["visibility"]) {
             failure.error.hint("the host does not allow this `--visibility` here; choose another")
@@ -71,6 +74,26 @@ pub async fn add_deploy_key<F: Attempt<bool>>(
         host.set_key_permission(&listed, is_writable).await?;
     }
     Ok(())
+}
+
+pub async fn add_hook<F: Attempt<IgnoredAny>>(
+    host: &dyn Host,
+    api: &Api,
+    url: &SecretString,
+    request: impl Fn() -> F + Sync,
+) -> Result<()> {
+    let look = || async {
+        Ok(host.hooks().await?.iter().any(|hook| hook.url.expose_secret() == url.expose_secret()).then_some(IgnoredAny))
+    };
+    api.once("adding the webhook", request, look).await.map(drop).map_err(|failure| {
+        if failure.mentions(&["more than", "maximum number", "limit"]) {
+            failure.error.hint("the project has as many webhooks as the host allows; delete one, or pass `--webhook-url=`")
+        } else if failure.mentions(&["url", "blocked"]) {
+            failure.error.hint("the host refuses this `--webhook-url`; for a private address, its administrator has to allow requests to the local network")
+        } else {
+            failure.error
+        }
+    })
 }
 
 pub async fn open_pull_request<F: Attempt<PullRequest>>(

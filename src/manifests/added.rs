@@ -41,7 +41,7 @@ impl AddedManifests {
 
     pub fn add(&mut self, object: &Object, origin: &str) -> Result<()> {
         refuse_plain_secret(object, origin)?;
-        *if object.is_crd() { &mut self.crds } else { &mut self.manifests } += &yaml::emit_all([&object.0]);
+        *if object.is_crd() { &mut self.crds } else { &mut self.manifests } += &yaml::emit_all([&object.json]);
         Ok(())
     }
 }
@@ -163,7 +163,7 @@ mod tests {
     /// The containers after a sync period of 5 minutes has reached those that take it.
     fn patched(containers: Value) -> Value {
         let mut deployment = json!({"kind": "Deployment", "spec": {"template": {"spec": {"containers": containers}}}});
-        let objects = [Object(deployment.clone())];
+        let objects = [Object::new(deployment.clone())];
         for container in Container::all(&objects).filter(Container::takes_sync_period) {
             let patch = container.patch(Some(GoDuration::minutes(5)), Vec::new()).unwrap();
             json_patch::patch(&mut deployment, &yaml::from_str::<json_patch::Patch>(&patch.patch, "patch").unwrap())

@@ -9,6 +9,7 @@ use super::sync::SyncObjects;
 use super::{FluxFolder, added};
 use crate::error::{Context, Error, Result};
 use crate::files::{Edited, Edits, Files, is_below};
+use crate::memo::Memo;
 use crate::object::Object;
 use crate::overlay::{self, Kustomize};
 use crate::values::DnsLabel;
@@ -36,7 +37,7 @@ impl AddedBuild {
 impl Build {
     pub fn of(files: &dyn Files, folder: &FluxFolder, added: &[DnsLabel], kustomize: &dyn Kustomize) -> Result<Self> {
         let build_added = |name: &DnsLabel| {
-            let without_crds = Edits::from([(added_crds(folder, name), Some(String::new()))]);
+            let without_crds = Edits::from([(added_crds(folder, name), Some("".into()))]);
             let files = Edited { base: files, edits: &without_crds };
             Ok(AddedBuild {
                 name: name.clone(),
@@ -108,6 +109,12 @@ fn build(files: &dyn Files, path: &str, folder: &FluxFolder, kustomize: &dyn Kus
     match built.unmatched.iter().find(|unmatched| is_ours(&unmatched.kustomization)) {
         Some(unmatched) => Err(Error::new(format!("a patch matches no object: {}", unmatched.target))
             .hint("check the kind and name in the `--patch` file; `--patch=` drops earlier patches")),
-        None => Ok(built.objects),
+        None => Ok(built.objects.into_iter().map(shared).collect()),
     }
+}
+
+/// Patched Deployments are most of a build's own memory, and most clusters of a fleet have the same ones.
+fn shared(object: Object) -> Object {
+    static DEPLOYMENTS: Memo<Object, Object, 64> = Memo::new();
+    if object.kind() == "Deployment" { DEPLOYMENTS.get_or(&object, || object.clone()) } else { object }
 }

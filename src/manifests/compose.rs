@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::components::ComponentOptions;
-use super::customisation::{ADDED_SYNC, Customisation, KUSTOMIZATION};
+use super::customisation::{ADDED_SYNC, Customisation, KUSTOMIZATION, OBJECTS};
 use super::folder::{COMPONENTS, CUSTOMISATION, SYNC};
 use super::presets::Presets;
 use super::selection::{self, Selection};
 use super::sync_file::{self, SyncOptions};
-use super::{ClusterRequest, FluxFolder, Installed, Record, added};
+use super::{ClusterRequest, FluxFolder, Installed, Record, added, receiver};
 use crate::error::{Error, Result};
 use crate::files::{Edited, Edits, Files, plain_text};
+use crate::memo::shared_text;
 use crate::settings::chosen;
 use crate::values::DnsLabel;
 use crate::{overlay, templates, yaml};
@@ -54,17 +55,18 @@ pub fn record_for(request: &ClusterRequest, selection: &Selection, earlier: &Ins
 
 impl Composition<'_> {
     /// The edits that make `files` hold this composition. A file that differs only in line endings stays.
-    pub fn edits(&self, files: &dyn Files, components: String, earlier: &Record) -> Result<Edits> {
+    pub fn edits(&self, files: &dyn Files, components: &str, earlier: &Record) -> Result<Edits> {
         let folder = self.folder;
         let existing_sync = files.read_text(&folder.sync())?.unwrap_or_default();
         let sync = self.sync.map(|options| sync_file::render(options, &existing_sync, &folder.sync())).transpose()?;
         let mut edits = Edits::from([
-            (folder.components(), Some(components.clone())),
-            (folder.sync(), Some(sync.unwrap_or_default())),
+            (folder.components(), Some(shared_text(components))),
+            (folder.sync(), Some(sync.unwrap_or_default().into())),
         ]);
 
         if *earlier != Record::default() {
-            let generated = [KUSTOMIZATION, Record::FILE, ADDED_SYNC].map(|name| folder.customisation(name));
+            let generated = [KUSTOMIZATION, Record::FILE, ADDED_SYNC, OBJECTS, receiver::FILE]
+                .map(|name| folder.customisation(name));
             edits.extend(generated.map(|path| (path, None)));
         }
         for dropped in earlier.added.iter().filter(|name| !self.record.added.contains(name)) {
@@ -72,22 +74,28 @@ impl Composition<'_> {
         }
         if *self.record != Record::default() {
             let added = self.added_manifests(files, &mut edits)?;
-            let generated = self.customisation().files(&components, &added)?;
-            edits.extend(generated.into_iter().map(|(name, text)| (folder.customisation(&name), Some(text))));
+            let generated = self.customisation().files(components, &added)?;
+            edits.extend(
+                generated.into_iter().map(|(name, text)| (folder.customisation(&name), Some(shared_text(&text)))),
+            );
         }
         if let Some(file) = &self.request.options.customisation.kustomization_override {
             edits.insert(
                 folder.customisation(OVERRIDE_MARK),
-                file.0.as_ref().map(|_| templates::OVERRIDE_MARKER.to_owned()),
+                file.0.as_ref().map(|_| templates::OVERRIDE_MARKER.into()),
             );
         }
         let (path, text) = self.root_kustomization(files, &edits)?;
-        edits.insert(path, Some(text));
+        edits.insert(path, Some(text.into()));
 
         let mut changed = Edits::new();
         for (path, text) in edits {
             let existing = files.read_text(&path)?;
-            if existing != text && existing.as_deref().map(plain_text) != text.as_deref().map(plain_text) {
+            let is_same = match (&existing, &text) {
+                (Some(old), Some(new)) => **old == **new || plain_text(old) == plain_text(new),
+                (old, new) => old.is_none() && new.is_none(),
+            };
+            if !is_same {
                 changed.insert(path, text);
             }
         }
@@ -101,14 +109,14 @@ impl Composition<'_> {
 
     fn customisation(&self) -> Customisation<'_> {
         let Self { folder, components, record, .. } = *self;
-        let (options, is_synced) = (&self.request.options, self.sync.is_some());
+        let (options, provider) = (&self.request.options, self.sync.map(|sync| sync.provider));
         Customisation {
             folder,
             options,
             components,
             record,
-            is_synced,
-            presets: Presets::chosen_in(&options.customisation),
+            provider,
+            presets: Presets::chosen_in(options, components, None),
         }
     }
 
@@ -118,8 +126,8 @@ impl Composition<'_> {
         for name in &self.record.added {
             let path = |file| self.folder.customisation(&format!("{name}/{file}"));
             let manifests = if let Some(source) = self.request.inputs.added.get(name) {
-                edits.insert(path(added::CRDS), Some(source.crds.clone()));
-                edits.insert(path(added::MANIFESTS), Some(source.manifests.clone()));
+                edits.insert(path(added::CRDS), Some(shared_text(&source.crds)));
+                edits.insert(path(added::MANIFESTS), Some(shared_text(&source.manifests)));
                 source.manifests.clone()
             } else {
                 files.read_text(&path(added::MANIFESTS))?.ok_or_else(|| {
@@ -147,7 +155,7 @@ impl Composition<'_> {
         }
 
         let edited = Edited { base: files, edits };
-        let with_text = Edits::from([(path.clone(), Some(text.clone()))]);
+        let with_text = Edits::from([(path.clone(), Some(text.as_str().into()))]);
         let included = overlay::references(&Edited { base: &edited, edits: &with_text }, &folder)?;
         for name in [COMPONENTS, SYNC].into_iter().filter(|name| !included.contains(&self.folder.file(name))) {
             text = yaml::add_entry(&text, "resources", name)?;

@@ -1,6 +1,6 @@
 //! Writes the kustomize Component in `bowline/`, which carries the presets, the patches and the added controllers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
@@ -9,23 +9,26 @@ use super::components::ComponentOptions;
 use super::patches::Patch;
 use super::presets::Presets;
 use super::sync::{DEFAULT_PERIOD, KUSTOMIZE_API, SOURCE_API};
-use super::{FluxFolder, Record, objects_in};
+use super::{FluxFolder, Record, objects_in, receiver, shards};
 use crate::error::{Error, Result};
 use crate::object::Object;
-use crate::settings::{Options, chosen, listed};
-use crate::values::{DnsLabel, GoDuration};
+use crate::settings::{Options, ShardName, chosen, listed};
+use crate::values::{DnsLabel, GoDuration, Provider};
 use crate::{templates, yaml};
 
 pub const KUSTOMIZATION: &str = "kustomization.yaml";
 pub const ADDED_SYNC: &str = "added-controllers.yaml";
+/// The shards, and the objects that presets add.
+pub const OBJECTS: &str = "objects.yaml";
 
 pub struct Customisation<'a> {
     pub folder: &'a FluxFolder,
     pub options: &'a Options,
     pub components: &'a ComponentOptions,
     pub record: &'a Record,
-    /// False when only manifests are printed, so that there are no sync objects to patch or to refer to.
-    pub is_synced: bool,
+    /// Absent when only manifests are printed, so that there are no sync objects to patch or to refer to.
+    pub provider: Option<Provider>,
+    /// The presets of the main controllers.
     pub presets: Presets,
 }
 
@@ -46,10 +49,18 @@ impl Customisation<'_> {
             added_sync.push(self.added_kustomization(name, objects.iter().any(Object::is_encrypted)));
         }
 
-        let mut patches: Vec<Patch> =
-            self.components.components.iter().flat_map(|name| self.patches_for(name)).collect();
+        let (mut patches, objects) = self.for_controllers(components)?;
         let mut resources = Vec::new();
-        if self.is_synced {
+        if !objects.is_empty() {
+            files.insert(OBJECTS.to_owned(), templates::GENERATED_HEADER.to_owned() + &yaml::emit_all(&objects));
+            resources.push(OBJECTS);
+        }
+        if let Some(provider) = self.provider {
+            if chosen(&self.options.production.webhook_url).is_some() {
+                files
+                    .insert(receiver::FILE.to_owned(), generated_file(&receiver::manifest(provider, self.components)?));
+                resources.push(receiver::FILE);
+            }
             patches.extend(self.root_patch());
             let record = self.record.config_map(&self.folder.namespace)?;
             files.insert(Record::FILE.to_owned(), generated_file(&record));
@@ -71,13 +82,12 @@ impl Customisation<'_> {
         }
         // A patch that fits no added controller goes with Flux's own objects, where matching nothing is an error.
         let flux_objects = if placed.is_empty() { Vec::new() } else { objects_in(components, "the components")? };
-        patches.extend(
-            self.record
-                .patches
-                .iter()
-                .filter(|patch| !placed.contains(patch) || patch.selects_any(&flux_objects))
-                .cloned(),
-        );
+        for patch in
+            self.record.patches.iter().filter(|patch| !placed.contains(patch) || patch.selects_any(&flux_objects))
+        {
+            patches.push(patch.clone());
+            patches.extend(shards::copies_of_patch(patch, &self.shards()));
+        }
         if !(resources.is_empty() && patches.is_empty()) {
             let values = [("resources", unless_empty(&resources)), ("patches", unless_empty(&patches))];
             files.insert(KUSTOMIZATION.to_owned(), generated_file(&templates::COMPONENT.fill(&values)));
@@ -105,7 +115,17 @@ impl Customisation<'_> {
             ))
             .hint("Flux's own controllers do not take that flag; `--sync-period-container=` drops earlier values")
         });
-        unknown.or(not_added).map_or(Ok(()), Err)
+        let flux = &known[..self.components.components.len()];
+        let not_flux =
+            listed(&self.options.production.workload_identity).find(|bound| !flux.contains(&&*bound.controller));
+        let not_flux = not_flux.map(|bound| {
+            Error::usage(format!(
+                "`--workload-identity` names `{}`, which is not among Flux's controllers",
+                bound.controller
+            ))
+            .hint(format!("name one of {}, or drop the earlier values with `--workload-identity=`", flux.join(", ")))
+        });
+        unknown.or(not_added).or(not_flux).map_or(Ok(()), Err)
     }
 
     fn sync_period(&self) -> GoDuration {
@@ -127,10 +147,36 @@ impl Customisation<'_> {
         self.presets.arguments(controller).chain(self.named_arguments(controller)).collect()
     }
 
-    fn patches_for(&self, controller: &str) -> Vec<Patch> {
-        let arguments = Patch::appending_arguments(controller, &self.arguments(controller));
-        let fields = Patch::merging("apps/v1", "Deployment", controller, self.presets.deployment_patch(controller));
-        arguments.into_iter().chain(fields).collect()
+    fn shards(&self) -> Vec<&ShardName> {
+        Vec::from_iter(BTreeSet::from_iter(listed(&self.options.production.shards)))
+    }
+
+    /// The patches and the new objects for Flux's controllers, first the main ones and then those of each shard.
+    fn for_controllers(&self, components: &str) -> Result<(Vec<Patch>, Vec<Value>)> {
+        let (mut patches, mut objects) = (Vec::new(), shards::objects(components, &self.shards())?);
+        for shard in std::iter::once(None).chain(self.shards().into_iter().map(Some)) {
+            let presets = Presets::chosen_in(self.options, self.components, shard);
+            for controller in
+                self.components.components.iter().filter(|name| shard.is_none() || shards::SHARDED.contains(&&***name))
+            {
+                let name = shards::deployment_name(controller, shard);
+                let arguments: Vec<String> =
+                    presets.arguments(controller).chain(self.named_arguments(controller)).collect();
+                patches.extend(Patch::appending_arguments(&name, &arguments));
+                patches.extend(Patch::merging("apps/v1", "Deployment", &name, presets.deployment_patch(controller)));
+                if shard.is_none() {
+                    patches.extend(Patch::merging(
+                        "v1",
+                        "ServiceAccount",
+                        &name,
+                        presets.service_account_patch(controller),
+                    ));
+                }
+                objects.extend(presets.objects(controller));
+            }
+        }
+        patches.extend(self.presets.other_patches());
+        Ok((patches, objects))
     }
 
     fn root_patch(&self) -> Option<Patch> {

@@ -9,10 +9,12 @@ pub mod folder;
 mod installed;
 pub mod patches;
 mod presets;
+pub mod receiver;
 mod record;
 pub mod release;
 mod request;
 pub mod selection;
+mod shards;
 pub mod sync;
 pub mod sync_file;
 

@@ -3,8 +3,14 @@
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::components::ComponentOptions;
+use super::patches::Patch;
+use super::shards;
 use crate::credentials::secret::AGE_SECRET;
-use crate::settings::{CustomisationOptions, Size, chosen, is_on, listed};
+use crate::settings::{
+    ArtifactStorage, CloudIdentity, CustomisationOptions, Options, ProductionOptions, ShardName, Size,
+    WorkloadIdentity, chosen, is_on, listed,
+};
 use crate::templates::{self, Template};
 
 /// One rule of a preset. `templates/README.md` describes the keys.
@@ -15,7 +21,16 @@ struct Rule {
     except: Vec<String>,
     args: Vec<String>,
     deployment: Value,
+    service_account: Value,
     kustomization: Value,
+    patches: Vec<TargetedPatch>,
+    objects: Vec<Value>,
+}
+
+#[derive(Deserialize)]
+struct TargetedPatch {
+    target: Value,
+    patch: Value,
 }
 
 /// The rules of every chosen preset. Their order decides the bytes in Git, so new presets go last.
@@ -23,23 +38,81 @@ struct Rule {
 pub struct Presets(Vec<Rule>);
 
 impl Presets {
-    pub fn chosen_in(options: &CustomisationOptions) -> Self {
+    /// The rules for the main controllers, or for those of one shard.
+    pub fn chosen_in(options: &Options, components: &ComponentOptions, shard: Option<&ShardName>) -> Self {
         let mut presets = Self::default();
+        presets.add_customisation(&options.customisation);
+        presets.add_cloud_access(&options.production, components);
+        presets.add_deployment_shape(&options.production, components, shard);
+        presets
+    }
+
+    fn add_customisation(&mut self, options: &CustomisationOptions) {
         match chosen(&options.size) {
-            Some(Size::Small) => presets.add(&templates::SIZE_SMALL, &[]),
-            Some(Size::Medium) => presets.add(&templates::SIZE_MEDIUM, &[]),
-            Some(Size::Large) => presets.add(&templates::SIZE_LARGE, &[]),
+            Some(Size::Small) => self.add(&templates::SIZE_SMALL, &[]),
+            Some(Size::Medium) => self.add(&templates::SIZE_MEDIUM, &[]),
+            Some(Size::Large) => self.add(&templates::SIZE_LARGE, &[]),
             None => {}
         }
         if is_on(options.multitenant) {
-            presets.add(&templates::MULTITENANT, &[]);
+            self.add(&templates::MULTITENANT, &[]);
         }
         let labels: Map<_, _> =
             listed(&options.node_selector).map(|label| (label.key.to_string(), json!(label.value))).collect();
         if !labels.is_empty() {
-            presets.add(&templates::NODE_SELECTOR, &[("labels", labels.into())]);
+            self.add(&templates::NODE_SELECTOR, &[("labels", labels.into())]);
         }
-        presets
+    }
+
+    fn add_cloud_access(&mut self, options: &ProductionOptions, components: &ComponentOptions) {
+        for WorkloadIdentity { controller, identity } in listed(&options.workload_identity) {
+            let controller = ("controller", json!(**controller));
+            match identity {
+                CloudIdentity::Aws { role } => self.add(&templates::AWS, &[controller, ("role", json!(role))]),
+                CloudIdentity::Gcp { account } => self.add(&templates::GCP, &[controller, ("account", json!(account))]),
+                CloudIdentity::Azure { tenant, client } => {
+                    self.add(&templates::AZURE, &[controller, ("tenant", json!(tenant)), ("client", json!(client))])
+                }
+            }
+        }
+        if let Some(url) = chosen(&options.controller_proxy) {
+            let exceptions: String = listed(&options.controller_no_proxy).map(|host| format!(",{host}")).collect();
+            self.add(
+                &templates::PROXY,
+                &[
+                    ("url", json!(**url)),
+                    ("domain", json!(*components.cluster_domain)),
+                    ("exceptions", json!(exceptions)),
+                ],
+            );
+            if url.starts_with("socks") {
+                self.add(&templates::SOCKS_PROXY, &[("url", json!(**url))]);
+            }
+        }
+    }
+
+    fn add_deployment_shape(
+        &mut self,
+        options: &ProductionOptions,
+        components: &ComponentOptions,
+        shard: Option<&ShardName>,
+    ) {
+        let namespace = ("namespace", json!(*components.namespace));
+        if is_on(options.openshift) {
+            self.add(&templates::OPENSHIFT, std::slice::from_ref(&namespace));
+        }
+        match shard {
+            Some(shard) => self.add(&templates::SHARD, &[("shard", json!(**shard))]),
+            None if listed(&options.shards).next().is_some() => self.add(&templates::MAIN_BESIDE_SHARDS, &[]),
+            None => {}
+        }
+        if let Some(ArtifactStorage { size, class }) = chosen(&options.artifact_storage) {
+            let deployment = ("deployment", json!(shards::deployment_name("source-controller", shard)));
+            self.add(
+                &templates::ARTIFACT_STORAGE,
+                &[namespace, deployment, ("size", json!(size)), ("class", json!(class.as_deref()))],
+            );
+        }
     }
 
     fn add(&mut self, template: &Template, values: &[(&str, Value)]) {
@@ -58,6 +131,21 @@ impl Presets {
     /// One strategic merge patch for the controller's Deployment, or null if no rule has one.
     pub fn deployment_patch(&self, controller: &str) -> Value {
         combined(self.rules_for(controller).map(|rule| &rule.deployment))
+    }
+
+    /// The same for its ServiceAccount.
+    pub fn service_account_patch(&self, controller: &str) -> Value {
+        combined(self.rules_for(controller).map(|rule| &rule.service_account))
+    }
+
+    /// The new objects that the controller needs.
+    pub fn objects(&self, controller: &str) -> impl Iterator<Item = Value> {
+        self.rules_for(controller).flat_map(|rule| rule.objects.iter().cloned())
+    }
+
+    /// The patches that are not for a controller.
+    pub fn other_patches(&self) -> impl Iterator<Item = Patch> {
+        self.0.iter().flat_map(|rule| &rule.patches).map(|entry| Patch::new(entry.target.clone(), &entry.patch))
     }
 
     /// The fields for the spec of a Flux Kustomization, or null if there are none.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::patches::Patch;
 use crate::error::{Context, Error, Result};
 use crate::object::Object;
-use crate::settings::{Settings, Stored, ValueKind, config_file};
+use crate::settings::{OptionId, Settings, Stored, ValueKind, WebhookUrl, config_file};
 use crate::values::DnsLabel;
 use crate::{templates, yaml};
 
@@ -43,6 +43,10 @@ impl Record {
             }
         }
         options
+    }
+
+    pub fn webhook_url(&self) -> Option<WebhookUrl> {
+        self.options.values(OptionId::WebhookUrl).next()?.parse().ok()
     }
 
     pub fn read(config_map: &Object, origin: &str) -> Result<Self> {
@@ -89,7 +93,7 @@ mod tests {
     use super::*;
 
     fn stored(data: Value) -> Result<Record> {
-        Record::read(&Object(json!({"data": data})), "record")
+        Record::read(&Object::new(json!({"data": data})), "record")
     }
 
     #[test]

@@ -6,7 +6,9 @@ use std::path::Path;
 
 use flate2::read::GzDecoder;
 
+use super::components::ComponentOptions;
 use crate::error::{Context, Error, Result};
+use crate::memo::Memo;
 use crate::values::FluxVersion;
 use crate::yaml::MAX_MANIFEST_BYTES;
 
@@ -24,6 +26,8 @@ const WHAT_TO_USE: &str = "use the `manifests.tar.gz` of a Flux release, or the 
 #[derive(Debug, Default)]
 pub struct Release {
     files: BTreeMap<String, String>,
+    /// The components for the options that were last asked for.
+    pub(super) rendered: Memo<ComponentOptions, String, 32>,
 }
 
 impl Release {

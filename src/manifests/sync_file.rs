@@ -7,7 +7,7 @@ use super::sync::{
 };
 use crate::error::{Error, Result};
 use crate::object::Object;
-use crate::values::{ClusterPath, DnsLabel, GoDuration, RepositoryUrl};
+use crate::values::{ClusterPath, DnsLabel, GoDuration, Provider, RepositoryUrl};
 use crate::{templates, yaml};
 
 /// The fields of either spec that a new file never takes from the cluster.
@@ -27,6 +27,7 @@ const OWN_FIELDS: [&str; 10] = [
 #[derive(Debug, Clone, PartialEq)]
 pub struct SyncOptions {
     pub namespace: DnsLabel,
+    pub provider: Provider,
     pub url: RepositoryUrl,
     pub branch: String,
     pub path: ClusterPath,
@@ -62,13 +63,13 @@ pub fn render(options: &SyncOptions, existing: &str, origin: &str) -> Result<Str
     let mut text = if existing.trim().is_empty() { templates::SYNC_HEADER.to_owned() } else { existing.to_owned() };
     let present = super::objects_in(&text, origin)?;
     for (mut new, running) in
-        new_objects.map(Object).into_iter().zip([&options.running.source, &options.running.kustomization])
+        new_objects.map(Object::new).into_iter().zip([&options.running.source, &options.running.kustomization])
     {
         for (field, value) in running.iter().flat_map(users_fields) {
-            new.0["spec"][field] = value.clone();
+            new.json["spec"][field] = value.clone();
         }
         if !present.iter().any(|object| is_sync_object(object, new.kind(), namespace)) {
-            text = format!("{}\n{}", text.trim_end(), yaml::emit_all([&new.0]));
+            text = format!("{}\n{}", text.trim_end(), yaml::emit_all([&new.json]));
         }
     }
     let mut rendered = String::new();
@@ -149,6 +150,7 @@ mod tests {
 
     fn options() -> SyncOptions {
         SyncOptions {
+            provider: Provider::Github,
             namespace: "flux-system".parse().unwrap(),
             url: "git@example.com:acme/fleet".parse().unwrap(),
             branch: "1.0".to_owned(),
@@ -198,7 +200,8 @@ mod tests {
     #[test]
     fn a_list_is_refused_only_if_it_has_to_change() {
         let objects = crate::manifests::objects_in(&render(&options(), "", "sync").unwrap(), "sync").unwrap();
-        let list = yaml::emit(&json!({"apiVersion": "v1", "kind": "List", "items": [objects[0].0, objects[1].0]}));
+        let list =
+            yaml::emit(&json!({"apiVersion": "v1", "kind": "List", "items": [objects[0].json, objects[1].json]}));
         assert_eq!(render(&options(), &list, "sync").unwrap(), list);
         assert!(render(&SyncOptions { branch: "next".to_owned(), ..options() }, &list, "sync").is_err());
     }

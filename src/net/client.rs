@@ -5,13 +5,13 @@ use std::sync::{Arc, OnceLock};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use http::header::{AUTHORIZATION, HeaderValue, LOCATION};
-use reqwest::{Certificate, Client, redirect};
+use reqwest::{Client, redirect};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
-use super::{Deadline, DirectPorts, Failure, Kind, Reply, Retry};
+use super::{Deadline, DirectPorts, Failure, Kind, Reply, Retry, Trust};
 use crate::error::{Context, Error, Result};
 
 const MOST_REDIRECTS: usize = 10;
@@ -21,8 +21,8 @@ pub type Request = http::Request<Bytes>;
 /// Clones share their connections.
 #[derive(Debug, Clone)]
 pub struct Http {
-    extra_roots: Arc<[Certificate]>,
-    /// Made on first use, since reading the system's roots takes longer than a cached `render`.
+    tls: Arc<rustls::ClientConfig>,
+    /// Made on first use, since a cached `render` needs none.
     client: Arc<OnceLock<Result<Client>>>,
     direct_client: Arc<OnceLock<Result<Client>>>,
     direct_ports: DirectPorts,
@@ -41,7 +41,7 @@ impl Http {
         let extra_roots = extra_ca_pem.map(read_roots).transpose();
         let extra_roots = extra_roots.hint("`--ca-file` takes PEM text that starts `-----BEGIN CERTIFICATE-----`")?;
         Ok(Self {
-            extra_roots: extra_roots.unwrap_or_default().into(),
+            tls: Trust::only(extra_roots.unwrap_or_default())?.and_the_system().into_client_config()?.into(),
             client: Arc::default(),
             direct_client: Arc::default(),
             direct_ports,
@@ -95,15 +95,10 @@ impl Http {
     }
 
     fn build_client(&self, is_direct: bool) -> Result<Client> {
-        let builder = || {
-            if is_direct { Client::builder().no_proxy() } else { Client::builder() }
-                .user_agent(concat!("bowline/", env!("CARGO_PKG_VERSION")))
-                .redirect(redirect::Policy::none())
-        };
-        let roots = || self.extra_roots.iter().cloned();
-        // The first fails on a system without roots, where plain HTTP must still work.
-        let client = builder().tls_certs_merge(roots()).build().or_else(|_| builder().tls_certs_only(roots()).build());
-        client.context("cannot set up HTTP")
+        let builder = if is_direct { Client::builder().no_proxy() } else { Client::builder() };
+        let builder =
+            builder.user_agent(concat!("bowline/", env!("CARGO_PKG_VERSION"))).redirect(redirect::Policy::none());
+        builder.tls_backend_preconfigured(rustls::ClientConfig::clone(&self.tls)).build().context("cannot set up HTTP")
     }
 }
 
@@ -130,14 +125,9 @@ fn secrets_in(header: &HeaderValue) -> Vec<String> {
     password.into_iter().chain([value.to_owned()]).filter(|secret| !secret.is_empty()).collect()
 }
 
-fn read_roots(pem: &[u8]) -> Result<Vec<Certificate>> {
-    let unreadable = "cannot read the CA file";
-    let mut roots = Vec::new();
-    for der in CertificateDer::pem_slice_iter(pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem)) {
-        let der = der.context(unreadable)?;
-        roots.push(Certificate::from_der(&der).context(unreadable)?);
-        rustls::RootCertStore::empty().add(der).map_err(|_| Error::new("a certificate in the CA file is damaged"))?;
-    }
+fn read_roots(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>> {
+    let roots = CertificateDer::pem_slice_iter(pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem));
+    let roots = roots.collect::<Result<Vec<_>, _>>().context("cannot read the CA file")?;
     if roots.is_empty() { Err(Error::new("the CA file holds no certificate")) } else { Ok(roots) }
 }
 

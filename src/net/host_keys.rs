@@ -6,7 +6,7 @@ use russh::keys::Algorithm;
 use super::ssh::{Stop, algorithms_for, handshake};
 use super::{Deadline, Retry};
 use crate::credentials::PublicKey;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::values::Endpoint;
 
 const KEY_TYPES: [&str; 5] =
@@ -30,7 +30,12 @@ const GITLAB: [&str; 3] = [
 pub async fn scan_host_keys(endpoint: &Endpoint, algorithms: &[String], deadline: &Deadline) -> Result<Vec<PublicKey>> {
     let scans = algorithms_by_key_type(algorithms)?.into_iter().map(|wanted| scan_one(endpoint, wanted, deadline));
     let found = try_join_all(scans).await.map_err(|error| {
-        error.hint("give the SSH address with `--ssh-hostname`, or the host keys with `--known-hosts-file`")
+        let is_reached = error.message.contains("offers only algorithms");
+        if is_reached {
+            error
+        } else {
+            error.hint("give the SSH address with `--ssh-hostname`, or the host keys with `--known-hosts-file`")
+        }
     })?;
     let mut keys: Vec<PublicKey> = found.into_iter().flatten().collect();
     if keys.is_empty() {
@@ -86,6 +91,7 @@ fn check_published(host: &str, keys: &[PublicKey]) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::error::ErrorKind;
 
     #[test]
     fn a_public_service_must_show_its_own_keys() {

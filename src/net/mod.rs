@@ -8,6 +8,7 @@ mod proxy;
 mod reply;
 mod retry;
 pub mod ssh;
+mod trust;
 
 pub use client::{Http, Request, authorization};
 pub use deadline::{Deadline, timed_out};
@@ -16,3 +17,5 @@ pub use host_keys::scan_host_keys;
 pub use proxy::DirectPorts;
 pub use reply::Reply;
 pub use retry::{Retry, backoff};
+
+pub use trust::Trust;

@@ -9,7 +9,7 @@ use russh::{AlgorithmKind, Preferred, kex};
 use tokio::net::TcpStream;
 use tokio_util::io::InspectReader;
 
-use super::{Failure, Kind};
+use super::{Failure, Kind, readable_lines};
 use crate::credentials::PublicKey;
 use crate::error::{Error, Result};
 use crate::values::Endpoint;
@@ -66,11 +66,7 @@ pub async fn handshake(
         .map_err(|_| unreachable(Kind::Permanent, &"the port does not answer"))?
         .and_then(|socket| socket.set_nodelay(true).map(|()| socket))
         .map_err(|cause| unreachable(Kind::Unreachable, &cause))?;
-    // Servers in FIPS mode offer only the NIST curves.
-    let nist = [kex::ECDH_SHA2_NISTP256, kex::ECDH_SHA2_NISTP384, kex::ECDH_SHA2_NISTP521];
-    let kex = Preferred::DEFAULT.kex.iter().copied().chain(nist).collect();
-    let config =
-        Config { preferred: Preferred { kex, key: algorithms.into(), ..Preferred::DEFAULT }, ..Config::default() };
+    let config = config(algorithms);
     let is_turned_away = Arc::new(OnceLock::new());
     let first_answer = Arc::clone(&is_turned_away);
     let socket = InspectReader::new(socket, move |bytes: &[u8]| {
@@ -98,7 +94,25 @@ pub fn failure(cause: russh::Error) -> Failure {
     use russh::Error::{NoCommonAlgo, UnknownKey, Version, WrongServerSig};
     match cause {
         Version => Error::new("the server does not speak SSH").hint("check the port").into(),
-        NoCommonAlgo { .. } | UnknownKey | WrongServerSig => Error::from_cause(&cause).into(),
+        NoCommonAlgo { theirs, .. } => Error::new("the SSH server offers only algorithms that Bowline does not have")
+            .details([format!("it offers: {}", readable_lines(&theirs.join(", ")).concat())])
+            .hint("enable a current one on the server, or use HTTPS with `--token-auth`")
+            .into(),
+        UnknownKey | WrongServerSig => Error::from_cause(&cause).into(),
         _ => Failure::new(Kind::Transient, Error::new(format!("the SSH connection broke ({cause})"))),
+    }
+}
+
+/// russh's defaults, and what OpenSSH accepts beyond them.
+fn config(host_key_algorithms: Vec<Algorithm>) -> Config {
+    // Servers in FIPS mode offer only the NIST curves. They go before the exchanges that are slow and need a group.
+    let mut kex = Preferred::DEFAULT.kex.to_vec();
+    let slow = kex.iter().position(|name| name.as_ref().starts_with("diffie-hellman")).unwrap_or(kex.len());
+    kex.splice(slow..slow, [kex::ECDH_SHA2_NISTP256, kex::ECDH_SHA2_NISTP384, kex::ECDH_SHA2_NISTP521]);
+    let cipher = Preferred::DEFAULT.cipher.iter().copied().chain([russh::cipher::AES_128_GCM]).collect();
+    Config {
+        preferred: Preferred { kex: kex.into(), cipher, key: host_key_algorithms.into(), ..Preferred::DEFAULT },
+        gex: russh::client::GexParams::new(2048, 3072, 8192).expect("these are OpenSSH's sizes, in bits"),
+        ..Config::default()
     }
 }

@@ -122,6 +122,10 @@ impl Builder<'_> {
         if !namespace.is_empty() {
             resources.iter_mut().for_each(|resource| namespace::move_to(resource, &namespace));
         }
+        let (prefix, suffix): (String, String) = (kustomization.get("namePrefix")?, kustomization.get("nameSuffix")?);
+        if !(prefix.is_empty() && suffix.is_empty()) {
+            resources.iter_mut().for_each(|resource| namespace::add_to_name(resource, &prefix, &suffix));
+        }
         let mut labels: Vec<Labels> = kustomization.get("labels")?;
         labels.push(Labels {
             pairs: kustomization.get("commonLabels")?,

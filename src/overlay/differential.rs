@@ -28,9 +28,9 @@ pub fn kustomize(repository: &Repository) -> Result<String, String> {
 }
 
 fn as_set(documents: impl IntoIterator<Item = Value>) -> String {
-    let mut objects: Vec<Object> = documents.into_iter().map(Object).collect();
+    let mut objects: Vec<Object> = documents.into_iter().map(Object::new).collect();
     objects.sort_by_key(|object| (object.id(), object.api_version().to_owned()));
-    yaml::emit_all(objects.iter().map(|object| &object.0))
+    yaml::emit_all(objects.iter().map(|object| &object.json))
 }
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,7 +43,7 @@ pub enum Agreement {
 /// Builds both ways, and describes the difference if there is one.
 pub fn compare(repository: &Repository) -> Result<Agreement, String> {
     let ours = match builder::build(repository, "top", &InProcessOnly) {
-        Ok(built) => Ok(as_set(built.objects.into_iter().map(|object| object.0))),
+        Ok(built) => Ok(as_set(built.objects.into_iter().map(Object::into_json))),
         Err(Stop::Failed(error)) => Err(error.to_string()),
         Err(Stop::NeedsTool(_)) => return Ok(Agreement::LeftToKustomize),
     };
@@ -157,7 +157,7 @@ fn other_fields_go_to_either_tool_with_the_files_that_they_need() {
     let with_kubectl = Programs { kubectl: Some(lab::tool("kubectl")), ..Default::default() };
     for tools in [with_kustomize, with_kubectl] {
         let built = build(&repository, "top", &tools).unwrap();
-        assert_eq!(as_set(built.objects.into_iter().map(|object| object.0)), expected);
+        assert_eq!(as_set(built.objects.into_iter().map(Object::into_json)), expected);
         assert_eq!(built.unmatched.iter().map(|patch| &*patch.target).collect::<Vec<_>>(), ["name `typo`"]);
 
         let error = build(&with_objects("crds: [gone.json]", ""), "top", &tools).unwrap_err().to_string();

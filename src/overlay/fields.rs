@@ -35,7 +35,7 @@ fn add_pairs(resource: &mut Resource, places: &[(String, Missing)], pairs: &Pair
     for (key, value) in pairs {
         let mut added = Vec::new();
         for (path, missing) in places {
-            visit(&mut resource.object.0, path, *missing, &mut |found| {
+            visit(&mut resource.object.json, path, *missing, &mut |found| {
                 added.extend(found.get(key).is_none().then(|| path.clone()));
                 json_patch::merge(found, &json!({ key: value }));
             });
@@ -52,7 +52,7 @@ pub fn check_shared_pairs(resource: &mut Resource) -> Result<(), Stop> {
     for (key, paths) in &resource.shared_pairs {
         let mut values = Vec::new();
         for path in paths {
-            visit(&mut resource.object.0, path, Missing::Skip, &mut |found| values.extend(found.get(key).cloned()));
+            visit(&mut resource.object.json, path, Missing::Skip, &mut |found| values.extend(found.get(key).cloned()));
         }
         if values.iter().any(|value| *value != values[0]) {
             let id = resource.object.id();
@@ -134,7 +134,7 @@ pub fn set_replicas(resources: &mut [Resource], replicas: &Replicas) -> Result<(
         .hint("name a Deployment, StatefulSet or ReplicaSet of this kustomization"));
     for resource in resources {
         if KINDS.contains(&resource.object.kind()) && resource.was_ever(|identity| identity.name == replicas.name) {
-            visit(&mut resource.object.0, "spec/replicas", Missing::Create, &mut |count| {
+            visit(&mut resource.object.json, "spec/replicas", Missing::Create, &mut |count| {
                 *count = replicas.count.into()
             });
             outcome = Ok(());
@@ -152,9 +152,9 @@ pub fn set_image(resources: &mut [Resource], image: &Image) -> Result<(), Stop> 
         }
     };
     for resource in resources.iter_mut().filter(|resource| !resource.object.is_crd()) {
-        visit_container_images(&mut resource.object.0, &mut change);
+        visit_container_images(&mut resource.object.json, &mut change);
         for path in ["spec/volumes/image/reference", "spec/template/spec/volumes/image/reference"] {
-            visit(&mut resource.object.0, path, Missing::Skip, &mut change);
+            visit(&mut resource.object.json, path, Missing::Skip, &mut change);
         }
     }
     Ok(())

@@ -72,7 +72,7 @@ impl Inputs {
                 Some(path) => {
                     folders.push(path.clone());
                     match builder::build(files, &path, &super::InProcessOnly) {
-                        Ok(built) => built.objects.into_iter().map(|object| object.0).collect(),
+                        Ok(built) => built.objects.into_iter().map(|object| object.into_json()).collect(),
                         Err(Stop::Failed(error)) => return Err(error),
                         Err(Stop::NeedsTool(feature)) => {
                             return Err(unchecked(&format!("a plugin built with {feature}")));

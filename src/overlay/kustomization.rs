@@ -13,7 +13,7 @@ use crate::files::Files;
 use crate::yaml;
 
 /// Each field that is built in process, with the keys that its entries may have.
-const SUPPORTED: [(&str, &[&str]); 15] = [
+const SUPPORTED: [(&str, &[&str]); 17] = [
     ("apiVersion", &[]),
     ("kind", &[]),
     ("metadata", &[]),
@@ -24,6 +24,8 @@ const SUPPORTED: [(&str, &[&str]); 15] = [
     ("patches", &["path", "patch", "target"]),
     ("patchesJson6902", &["path", "patch", "target"]),
     ("namespace", &[]),
+    ("namePrefix", &[]),
+    ("nameSuffix", &[]),
     ("labels", &["pairs", "includeSelectors", "includeTemplates"]),
     ("commonLabels", &[]),
     ("commonAnnotations", &[]),

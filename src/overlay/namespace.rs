@@ -1,4 +1,4 @@
-//! Moves objects to a namespace, and keeps references to moved objects right.
+//! Renames objects and moves them to a namespace, and keeps references to them right.
 
 use std::collections::BTreeSet;
 
@@ -20,23 +20,30 @@ pub fn move_to(resource: &mut Resource, namespace: &str) {
     let object = &mut resource.object;
     let mut set = |field: &mut Value| *field = namespace.into();
     if is_namespaced {
-        visit(&mut object.0, "metadata/namespace", Missing::Create, &mut set);
+        visit(&mut object.json, "metadata/namespace", Missing::Create, &mut set);
     }
     match (object.group(), object.kind()) {
         (_, "Namespace") if object.api_version() == "v1" => {
-            visit(&mut object.0, "metadata/name", Missing::Create, &mut set)
+            visit(&mut object.json, "metadata/name", Missing::Create, &mut set)
         }
         ("apiregistration.k8s.io", "APIService") => {
-            visit(&mut object.0, "spec/service/namespace", Missing::Create, &mut set)
+            visit(&mut object.json, "spec/service/namespace", Missing::Create, &mut set)
         }
         ("apiextensions.k8s.io", "CustomResourceDefinition") => {
-            visit(&mut object.0, "spec/conversion/webhook/clientConfig/service/namespace", Missing::Skip, &mut set);
+            visit(&mut object.json, "spec/conversion/webhook/clientConfig/service/namespace", Missing::Skip, &mut set);
         }
         (_, "RoleBinding" | "ClusterRoleBinding") => {
-            let subjects = object.0.get_mut("subjects").and_then(Value::as_array_mut).into_iter().flatten();
+            let subjects = object.json.get_mut("subjects").and_then(Value::as_array_mut).into_iter().flatten();
             subjects.filter(|subject| subject["name"] == "default").for_each(|subject| set(&mut subject["namespace"]));
         }
         _ => {}
+    }
+}
+
+pub fn add_to_name(resource: &mut Resource, prefix: &str, suffix: &str) {
+    if !matches!(resource.object.kind(), "CustomResourceDefinition" | "APIService" | "Namespace") {
+        resource.remember_identity();
+        resource.object.json["metadata"]["name"] = format!("{prefix}{}{suffix}", resource.object.name()).into();
     }
 }
 
@@ -56,7 +63,7 @@ pub fn follow_moves(resources: &mut [Resource]) -> Result<(), Stop> {
         let visible: Vec<&History> =
             histories.iter().filter(|other| can_refer_to(object, &history.current, &other.current)).collect();
         let mut is_clear = true;
-        visit(&mut object.0, path, Missing::Skip, &mut |found| match found {
+        visit(&mut object.json, path, Missing::Skip, &mut |found| match found {
             Value::Array(references) => {
                 references.iter_mut().for_each(|reference| is_clear &= follow(reference, kind, &visible))
             }
@@ -124,14 +131,30 @@ fn check_renames(resources: &[Resource]) -> Result<(), Stop> {
         let is_referred_to = |earlier: &&Identity| REFERRED_TO.split(' ').any(|kind| kind == earlier.kind);
         let mut old_names =
             resource.earlier.iter().filter(is_referred_to).filter(|earlier| earlier.name != resource.object.name());
-        if let Some(old) = old_names.find(|old| resources.iter().any(|other| mentions(&other.object.0, &old.name))) {
+        if let Some(old) = old_names.find(|old| {
+            resources
+                .iter()
+                .any(|other| may_name(other.object.kind(), &old.kind) && mentions(&other.object.json, &old.name))
+        }) {
             return Err(Stop::NeedsTool(format!(
-                "a patch that renames {}/{}, whose name is used elsewhere",
+                "a new name for {}/{}, whose name is used elsewhere",
                 old.kind, old.name
             )));
         }
     }
     Ok(())
+}
+
+/// Whether kustomize may rewrite a name of the kind `named` in an object of the kind `referrer`.
+fn may_name(referrer: &str, named: &str) -> bool {
+    match named {
+        "Deployment" => referrer == "HorizontalPodAutoscaler",
+        "Service" => {
+            matches!(referrer, "StatefulSet" | "Ingress" | "APIService" | "CustomResourceDefinition")
+                || referrer.ends_with("WebhookConfiguration")
+        }
+        _ => true,
+    }
 }
 
 fn mentions(value: &Value, name: &str) -> bool {

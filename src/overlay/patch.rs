@@ -54,7 +54,7 @@ pub fn apply(
             Some(target) => apply_operations(resources, operations, target, listing),
         };
     }
-    let patches: Vec<Object> = resource::documents(text, "its text")?.into_iter().map(Object).collect();
+    let patches: Vec<Object> = resource::documents(text, "its text")?.into_iter().map(Object::new).collect();
     match (target, patches.as_slice()) {
         _ if listing == Listing::Json6902 => invalid("it is not a list of operations", "list it under `patches`"),
         (_, []) => Err(Stop::NeedsTool("an empty patch".to_owned())),
@@ -77,12 +77,12 @@ pub fn apply(
 fn with_text_metadata(patch: &Object, text: &str) -> Result<Object, Stop> {
     let mut patch = patch.clone();
     for field in ["labels", "annotations"] {
-        let found = patch.0["metadata"].as_object_mut().and_then(|metadata| metadata.remove(field));
+        let found = patch.json["metadata"].as_object_mut().and_then(|metadata| metadata.remove(field));
         for (key, value) in found.iter().filter_map(Value::as_object).flatten() {
             if value.is_null() && !text.contains("null") {
                 return Err(Stop::NeedsTool(format!("`{key}` without a value in `{field}`")));
             }
-            patch.0["metadata"][field][key] = as_text(value).into();
+            patch.json["metadata"][field][key] = as_text(value).into();
         }
     }
     Ok(patch)
@@ -107,7 +107,7 @@ fn merge_into(
     selects: impl Fn(&Resource) -> bool,
 ) -> Result<bool, Stop> {
     // What names the patch is never merged.
-    let mut changes = patch.0.clone();
+    let mut changes = patch.json.clone();
     let names = json!({"apiVersion": null, "kind": null, "metadata": {"name": null, "namespace": null}});
     json_patch::merge(&mut changes, &names);
 
@@ -133,12 +133,12 @@ fn merge_object(object: Object, changes: &Value) -> Result<Option<Object>, Stop>
     let namespace = Some(&id.namespace).filter(|namespace| !namespace.is_empty());
     let metadata = json!({"name": id.name, "namespace": namespace});
     let names = json!({"apiVersion": object.api_version(), "kind": id.kind, "metadata": metadata});
-    let merged = check_keys(&object.0, shape, "")
+    let merged = check_keys(&object.json, shape, "")
         .and_then(|()| check_keys(changes, shape, ""))
-        .and_then(|()| merge(Some(object.0), changes, shape, ""));
+        .and_then(|()| merge(Some(object.into_json()), changes, shape, ""));
     Ok(merged.map_err(|stop| stop.within(&id))?.map(|mut merged| {
         json_patch::merge(&mut merged, &names);
-        Object(merged)
+        Object::new(merged)
     }))
 }
 
@@ -160,13 +160,13 @@ fn apply_operations(
         let id = resource.object.id();
         // Kustomize keeps earlier names in annotations, and many patches rely on that mapping being there.
         if !resource.earlier.is_empty() {
-            json_patch::merge(&mut resource.object.0, &json!({"metadata": {"annotations": {}}}));
+            json_patch::merge(&mut resource.object.json, &json!({"metadata": {"annotations": {}}}));
         }
         for (index, operation) in operations.iter().enumerate() {
             let place = format_args!("operation {} on {id}", index + 1);
-            apply_operation(&mut resource.object.0, operation).map_err(|stop| stop.within(place))?;
+            apply_operation(&mut resource.object.json, operation).map_err(|stop| stop.within(place))?;
         }
-        resource.object = Object::checked(resource.object.0.take(), &format!("the patched {id}"))?;
+        resource.object = Object::checked(resource.object.json.take(), &format!("the patched {id}"))?;
     }
     Ok(has_matched)
 }

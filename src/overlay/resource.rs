@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::kinds::is_cluster_wide;
 use crate::error::{Error, Result};
+use crate::memo::Memo;
 use crate::object::Object;
 use crate::yaml;
 
@@ -62,13 +63,16 @@ impl Resource {
 
     /// The finished object, unless it is only there to configure the build.
     pub fn finish(mut self) -> Option<Object> {
-        let metadata = self.object.0.get_mut("metadata")?.as_object_mut()?;
-        if let Some(Value::Object(mut annotations)) = metadata.remove("annotations") {
-            annotations.retain(|key, _| !is_bookkeeping(key));
-            annotations.values_mut().for_each(|value| *value = as_text(value).into());
-            if !annotations.is_empty() {
-                metadata.insert("annotations".to_owned(), annotations.into());
-            }
+        self.object.at("/metadata").as_object()?;
+        let annotations = self.object.at("/metadata/annotations").as_object().into_iter().flatten();
+        let kept =
+            annotations.filter(|(key, _)| !is_bookkeeping(key)).map(|(key, value)| (key.clone(), as_text(value)));
+        let kept = Some(kept.collect::<Value>()).filter(|kept| *kept != json!({}));
+        // An object that stays as it is stays shared.
+        if self.object.json["metadata"].get("annotations") != kept.as_ref() {
+            let metadata = self.object.json["metadata"].as_object_mut()?;
+            metadata.remove("annotations");
+            metadata.extend(kept.map(|kept| ("annotations".to_owned(), kept)));
         }
         self.object
             .annotation("config.kubernetes.io/local-config")
@@ -112,7 +116,7 @@ pub fn documents(text: &str, origin: &str) -> Result<Vec<Value>> {
 /// Whether an entry that may be either is a manifest. Kustomize takes whatever is not for a path.
 pub fn is_inline(entry: &str) -> bool {
     let is_named = |document: Value| {
-        let object = Object(document);
+        let object = Object::new(document);
         !object.kind().is_empty() && !object.name().is_empty()
     };
     documents(entry, "").is_ok_and(|found| !found.is_empty() && found.into_iter().all(is_named))
@@ -121,10 +125,25 @@ pub fn is_inline(entry: &str) -> bool {
 /// The objects of a file.
 pub fn parse(text: &str, path: &str) -> Result<Vec<Resource>> {
     let origin = format!("`{path}`");
-    documents(text, &origin)?
-        .into_iter()
-        .map(|document| Object::checked(document, &origin).map(Resource::new))
-        .collect()
+    let objects = match path.ends_with("gotk-components.yaml").then(|| shared_objects(text, &origin)) {
+        Some(Ok(objects)) => objects,
+        // Only the whole file gives the line of a mistake.
+        _ => objects(text, &origin)?,
+    };
+    Ok(objects.into_iter().map(Resource::new).collect())
+}
+
+fn objects(text: &str, origin: &str) -> Result<Vec<Object>> {
+    documents(text, origin)?.into_iter().map(|document| Object::checked(document, origin)).collect()
+}
+
+/// Parses each document of Flux's components once, however many clusters have it.
+fn shared_objects(text: &str, origin: &str) -> Result<Vec<Object>> {
+    static DOCUMENTS: Memo<String, Vec<Object>, 256> = Memo::new();
+    yaml::check_size(text, origin)?;
+    let parsed =
+        yaml::split(text).into_iter().map(|document| DOCUMENTS.get_or_try(document, || objects(document, origin)));
+    Ok(parsed.collect::<Result<Vec<_>>>()?.concat())
 }
 
 pub fn check_distinct(resources: &[Resource]) -> Result<()> {

@@ -2,8 +2,9 @@
 
 use super::{Action, Change, Diff, Place};
 use crate::credentials::secret::Secret;
-use crate::credentials::{KeyPair, PublicKey};
+use crate::credentials::{KeyPair, PublicKey, WebhookToken};
 use crate::object::Object;
+use crate::settings::WebhookUrl;
 use crate::state::{Ask, AwaitApplied, AwaitFetch, DeployKey, DeployToken};
 use crate::values::{RepositoryUrl, TeamAccess, Visibility};
 
@@ -47,6 +48,13 @@ pub enum Step {
     RevokeDeployToken {
         token: DeployToken,
         on: WhichProject,
+    },
+    AddHook {
+        address: WebhookUrl,
+        token: WebhookToken,
+    },
+    DeleteHook {
+        id: u64,
     },
     /// Fetches with the new key and these host keys, or with the new deploy token if there is no key.
     TryCredential {
@@ -93,6 +101,11 @@ pub enum Step {
         source: Object,
     },
     AwaitRollout(Object),
+    /// Waits until the Receiver listens at this token's path.
+    AwaitReceiver {
+        receiver: Object,
+        token: WebhookToken,
+    },
 }
 
 pub fn permission(is_writable: bool) -> &'static str {
@@ -129,6 +142,8 @@ impl Step {
             Self::RevokeKey { key, on } => revoke(format!("deploy key {}", key.key.fingerprint()), on),
             Self::AddDeployToken { .. } => host(Action::Create, "deploy token".to_owned()),
             Self::RevokeDeployToken { token, on } => revoke(format!("deploy token {}", token.username), on),
+            Self::AddHook { address, .. } => host(Action::Create, "webhook".to_owned()).noting(format!("to {address}")),
+            Self::DeleteHook { id } => host(Action::Delete, format!("webhook {id}")),
             Self::TryCredential { is_registered_by_user: true, .. } => {
                 host(Action::Create, "deploy key".to_owned()).noting("you register it")
             }
@@ -154,6 +169,7 @@ impl Step {
             | Self::AwaitIdle(_)
             | Self::AwaitFetch(_)
             | Self::AwaitApplied { .. }
+            | Self::AwaitReceiver { .. }
             | Self::AwaitRollout(_) => {
                 return None;
             }
@@ -179,6 +195,7 @@ impl Step {
             }
             Self::AwaitFetch(wait) => (&["patch", "list", "watch"], &wait.source),
             Self::AwaitApplied { wait, .. } => (&["patch", "list", "watch"], &wait.kustomization),
+            Self::AwaitReceiver { receiver, .. } => (&["patch", "list", "watch"], receiver),
             _ => return Vec::new(),
         };
         verbs.iter().map(|verb| (*verb, object.reference())).collect()
@@ -197,7 +214,7 @@ impl Step {
         match self {
             Self::AwaitFetch(wait) => Some(&wait.source),
             Self::AwaitApplied { wait, .. } => Some(&wait.kustomization),
-            Self::AwaitRollout(deployment) => Some(deployment),
+            Self::AwaitRollout(object) | Self::AwaitReceiver { receiver: object, .. } => Some(object),
             _ => None,
         }
     }

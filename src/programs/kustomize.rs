@@ -63,7 +63,7 @@ impl Programs {
             if let Err(error) = self.check_time() {
                 drop(group);
                 let _ = child.kill().and_then(|()| child.wait());
-                return Err(error);
+                return Err(error.details([format!("`{}` was still running", command.get_program().display())]));
             }
             std::thread::sleep(Duration::from_millis(5));
         }

@@ -78,5 +78,5 @@ fn checked_objects(output: Vec<u8>) -> Result<String> {
         return Err(Error::new(format!("{ORIGIN} is empty")));
     }
     objects.iter().try_for_each(|object| refuse_plain_secret(object, ORIGIN))?;
-    Ok(yaml::emit_all(objects.iter().map(|object| &object.0)))
+    Ok(yaml::emit_all(objects.iter().map(|object| &object.json)))
 }

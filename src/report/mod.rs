@@ -10,7 +10,7 @@ use console::Style;
 pub use preview::{Detail, Preview, pull_request_text};
 
 use crate::error::Error;
-use crate::settings::{OptionId, Settings};
+use crate::settings::Settings;
 
 /// How text is laid out. The default is plain text with no line breaks, which suits a log.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -108,6 +108,7 @@ fn counted(count: usize, noun: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::settings::OptionId;
 
     #[test]
     fn a_printed_command_reads_back_as_the_same_words() {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use serde_saphyr::Spanned;
 
 use super::field::Raw;
-use super::{Command, FeatureGate, FileInput, OptionId, Settings, ValueKind};
+use super::{Command, FeatureGate, OptionId, Settings, ValueKind};
 use crate::error::{Error, ErrorKind, Result};
 use crate::files::read_text;
 use crate::yaml;
@@ -220,6 +220,7 @@ fn unknown_key(key: &str) -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::settings::FileInput;
 
     fn parsed(body: &str) -> Result<ConfigFile> {
         parse(&format!("apiVersion: bowline/v1\n{body}"), "b.yaml", Path::new("conf"))

@@ -7,7 +7,10 @@ use super::choices::{
     ContainerName, ControllerArgument, Extra, FeatureGate, FileInput, NodeLabel, OrEmpty, Output, RsaBits, Sensitive,
     Switch,
 };
-use super::{Allow, Curve, KeyAlgorithm, LogLevel, Only, Size};
+use super::{
+    Allow, ArtifactStorage, Curve, KeyAlgorithm, LogLevel, Only, ProxyException, ProxyUrl, ShardName, Size, WebhookUrl,
+    WorkloadIdentity,
+};
 use crate::error::{Error, Result};
 use crate::values::{
     Branch, ClusterName, ClusterPath, DnsLabel, DnsName, Endpoint, GoDuration, Hostname, Keyword, LabelKey, Provider,
@@ -107,6 +110,8 @@ parsed!(const KIND: ValueKind = ValueKind::Text; for String, url::Url, humantime
 parsed!(const KIND: ValueKind = ValueKind::Text; for ClusterName, ClusterPath, DnsLabel, DnsName, LabelKey, Registry);
 parsed!(const KIND: ValueKind = ValueKind::Text; for Endpoint, Hostname, TeamAccess, Extra, NodeLabel);
 parsed!(const KIND: ValueKind = ValueKind::Text; for ContainerName, ControllerArgument, FeatureGate);
+parsed!(const KIND: ValueKind = ValueKind::Text; for WebhookUrl, ProxyUrl, ProxyException, ShardName);
+parsed!(const KIND: ValueKind = ValueKind::Text; for WorkloadIdentity, ArtifactStorage);
 parsed!(const KIND: ValueKind = ValueKind::Number; for u64, NonZeroUsize, RsaBits);
 parsed!(const KIND: ValueKind = ValueKind::Switch; for Switch);
 parsed!(const KIND: ValueKind = ValueKind::Secret; for Sensitive);

@@ -5,6 +5,7 @@ pub mod config_file;
 mod field;
 mod layer;
 mod paths;
+mod production;
 mod request;
 mod schema;
 mod spec;
@@ -15,7 +16,12 @@ pub use choices::{
 };
 pub use field::ValueKind;
 pub use layer::Settings;
+pub use production::{
+    ArtifactStorage, CloudIdentity, ProxyException, ProxyUrl, ShardName, WebhookUrl, WorkloadIdentity,
+};
 pub use request::{ClusterSettings, Request};
 pub use schema::config_schema;
 pub use spec::{Command, OptionSpec, Scope, Stored};
-pub use table::{CredentialOptions, CustomisationOptions, InstallOptions, KubeOptions, OptionId, Options};
+pub use table::{
+    CredentialOptions, CustomisationOptions, InstallOptions, KubeOptions, OptionId, Options, ProductionOptions,
+};

@@ -17,7 +17,10 @@ use super::spec::Command::{self, Bootstrap, Config, Render, RotateKey, Status, U
 use super::spec::Scope::{Repository, Run};
 use super::spec::Stored::{Elsewhere, InComponents, InRecord};
 use super::spec::{OptionSpec, option, options, switch};
-use super::{Allow, Curve, KeyAlgorithm, LogLevel, Only, Size};
+use super::{
+    Allow, ArtifactStorage, Curve, KeyAlgorithm, LogLevel, Only, ProxyException, ProxyUrl, ShardName, Size, WebhookUrl,
+    WorkloadIdentity,
+};
 use crate::error::Result;
 use crate::values::{
     Branch, ClusterName, ClusterPath, DnsLabel, DnsName, Endpoint, GoDuration, Hostname, LabelKey, Provider, Registry,
@@ -57,12 +60,12 @@ options! {
         Private private: Switch = switch("private").scope(Repository);
         /// Who can see a new project [default: private]
         Visibility visibility: Visibility = option("visibility", "VISIBILITY").scope(Repository);
-        /// Give a team access, as TEAM or TEAM:PERMISSION [default permission: maintain]
-        Team team: Vec<OrEmpty<TeamAccess>> = option("team", "TEAM").commas().scope(Repository);
+        /// Give a team or group access, as TEAM or TEAM:PERMISSION [default permission: maintain]
+        Team team: Vec<OrEmpty<TeamAccess>> = option("team", "TEAM").alias("group").commas().scope(Repository);
         /// Also set the visibility, default branch and team permissions of an existing project
         Reconcile reconcile: Switch = switch("reconcile").scope(Repository);
-        /// Accepted because flux has it; Bowline finds out by itself whether the owner is a user
-        Personal personal: Switch = switch("personal");
+        /// The owner is a user; only Bitbucket Server needs to be told
+        Personal personal: Switch = switch("personal").scope(Repository);
         /// Let `bootstrap git` send credentials over plain HTTP
         AllowInsecureHttp allow_insecure_http: Switch = switch("allow-insecure-http").of(READS_HOST);
     }
@@ -193,6 +196,28 @@ options! {
         /// An argument for the post-renderer
         PostRendererArgs post_renderer_args: Vec<OrEmpty<String>> =
             option("post-renderer-args", "ARG").leading_dash().of(RENDERS);
+    }
+
+    "Production" production: ProductionOptions {
+        /// Have the host report each push to this address, at which it reaches the webhook-receiver Service
+        WebhookUrl webhook_url: OrEmpty<WebhookUrl> = option("webhook-url", "URL").common().stored(InRecord);
+        /// Bind a controller to a cloud identity, as CONTROLLER:aws:ROLE_ARN, CONTROLLER:gcp:EMAIL or
+        /// CONTROLLER:azure:TENANT_ID/CLIENT_ID
+        WorkloadIdentity workload_identity: Vec<OrEmpty<WorkloadIdentity>> =
+            option("workload-identity", "CONTROLLER:CLOUD:ID").of(RENDERS).stored(InRecord);
+        /// Proxy for the controllers; names inside the cluster are always exempt
+        ControllerProxy controller_proxy: OrEmpty<ProxyUrl> =
+            option("controller-proxy", "URL").of(RENDERS).stored(InRecord);
+        /// More hosts that the controllers reach without the proxy
+        ControllerNoProxy controller_no_proxy: Vec<OrEmpty<ProxyException>> =
+            option("controller-no-proxy", "HOSTS").commas().of(RENDERS).stored(InRecord);
+        /// Let the controllers run under OpenShift's restricted policy
+        Openshift openshift: Switch = switch("openshift").of(RENDERS).default("false").stored(InRecord);
+        /// Run a source, kustomize and helm controller for each of these shards
+        Shards shards: Vec<OrEmpty<ShardName>> = option("shards", "NAMES").commas().of(RENDERS).stored(InRecord);
+        /// Keep source-controller's artifacts on a persistent volume
+        ArtifactStorage artifact_storage: OrEmpty<ArtifactStorage> =
+            option("artifact-storage", "SIZE[:CLASS]").of(RENDERS).stored(InRecord);
     }
 
     "Commit" commit: CommitOptions {

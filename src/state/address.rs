@@ -61,6 +61,9 @@ impl Address {
     /// Where Bowline itself fetches and pushes.
     pub fn git_url(&self) -> RepositoryUrl {
         match self {
+            Self::Hosted { provider: Provider::BitbucketServer, hostname, project } => {
+                Hostname { prefix: format!("{}/scm", hostname.prefix), ..hostname.clone() }.clone_url(project)
+            }
             Self::Hosted { hostname, project, .. } => hostname.clone_url(project),
             Self::Plain(url) => url.clone(),
         }

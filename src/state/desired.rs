@@ -1,6 +1,7 @@
 //! What a cluster's folder should hold, and the objects that this amounts to.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::Link;
 use super::crds::served_types;
@@ -13,6 +14,7 @@ use crate::manifests::compose::Composition;
 use crate::manifests::sync::{DEFAULT_INTERVAL, DEFAULT_PERIOD, DEFAULT_SECRET, SyncObjects};
 use crate::manifests::sync_file::{self, SyncOptions};
 use crate::manifests::{ClusterRequest, FluxFolder, Installed, Record, objects_in, selection};
+use crate::memo::shared_text;
 use crate::object::Object;
 use crate::overlay::Kustomize;
 use crate::settings::{OptionId, Settings, chosen, is_on, listed};
@@ -26,7 +28,7 @@ pub struct Desired {
     pub served_before: Vec<(String, String)>,
     pub edits: Edits,
     /// The present text of the edited files that exist.
-    pub replaced: BTreeMap<String, String>,
+    pub replaced: BTreeMap<String, Arc<str>>,
     pub build: Build,
     /// The objects that the edits take out of Git.
     pub removed: Vec<Object>,
@@ -49,7 +51,7 @@ impl Desired {
         self.substitutes_variables
             && object.label("app.kubernetes.io/part-of") != Some("flux")
             && object.name() != &*self.components.namespace
-            && object.0.to_string().contains("${")
+            && object.json.to_string().contains("${")
     }
 }
 
@@ -72,7 +74,7 @@ impl ManifestInputs<'_> {
         files: &dyn Files,
         components: ComponentOptions,
         record: Record,
-        text: String,
+        text: &str,
     ) -> Result<Desired> {
         let sync = self.sync_options();
         let composition = Composition {
@@ -87,7 +89,7 @@ impl ManifestInputs<'_> {
         self.refuse_secret_patches(&record, &build)?;
         let mut replaced = BTreeMap::new();
         for path in edits.keys() {
-            replaced.extend(files.read_text(path)?.map(|text| (path.clone(), text)));
+            replaced.extend(files.read_text(path)?.map(|text| (path.clone(), shared_text(&text))));
         }
         // What did not build before was not applied either.
         let before =
@@ -162,6 +164,7 @@ impl ManifestInputs<'_> {
         let ((link, branch), flags) = (self.source?, &self.request.options.sync);
         Some(SyncOptions {
             namespace: self.folder.namespace.clone(),
+            provider: link.provider,
             url: link.url.clone(),
             branch: branch.to_owned(),
             path: self.folder.cluster.clone(),
@@ -182,7 +185,7 @@ impl ManifestInputs<'_> {
         let record = &self.earlier.record;
         let patched =
             [("decryption", record.has_age_key), ("serviceAccountName", record.options.is_on(OptionId::Multitenant))];
-        if let Some(spec) = sync.kustomization.as_mut().and_then(|root| root.0["spec"].as_object_mut()) {
+        if let Some(spec) = sync.kustomization.as_mut().and_then(|root| root.json["spec"].as_object_mut()) {
             spec.retain(|field, _| !patched.contains(&(field, true)));
         }
         sync
@@ -193,7 +196,7 @@ impl ManifestInputs<'_> {
         before: &Build,
         after: &Build,
         edits: &Edits,
-        replaced: &BTreeMap<String, String>,
+        replaced: &BTreeMap<String, Arc<str>>,
     ) -> Result<Vec<Object>> {
         let kept: BTreeSet<_> = after.all().map(Object::id).collect();
         let mut removed: Vec<Object> = before.all().filter(|old| !kept.contains(&old.id())).cloned().collect();

@@ -182,6 +182,9 @@ pub fn of_flux_object(object: &Object) -> Option<Error> {
         _ if object.kind() == "GitRepository" => {
             (format!("the cluster cannot fetch {}", object.text("/spec/url")), remedy(message, &FETCH_REMEDIES)?)
         }
+        _ if object.kind() == "Receiver" => {
+            (format!("{} is not ready", object.id()), "run `bowline bootstrap`, which makes its Secret again")
+        }
         _ if message.contains("source-controller.") && mentions(message, &["no such host", "lookup"]) => (
             "kustomize-controller cannot look up source-controller".to_owned(),
             "pass the cluster's DNS domain to `--cluster-domain`",
@@ -249,7 +252,7 @@ mod tests {
         let ready =
             json!({"type": "Ready", "status": "False", "reason": reason, "message": message, "observedGeneration": 1});
         let object = json!({"kind": kind, "metadata": {"generation": 1}, "status": {"conditions": [ready]}});
-        of_flux_object(&Object(object)).unwrap().to_string()
+        of_flux_object(&Object::new(object)).unwrap().to_string()
     }
 
     #[test]
@@ -291,7 +294,7 @@ mod tests {
             "state": {"waiting": {"reason": "CrashLoopBackOff"}},
             "lastState": {"terminated": {"exitCode": 137, "reason": "OOMKilled"}},
         });
-        let complaint = pod_complaint(&Object(json!({"status": {"containerStatuses": [container]}}))).unwrap();
+        let complaint = pod_complaint(&Object::new(json!({"status": {"containerStatuses": [container]}}))).unwrap();
         assert!(pod_remedy(&complaint).unwrap().contains("--size"));
     }
 }

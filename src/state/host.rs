@@ -46,6 +46,18 @@ pub struct DeployToken {
     pub expires: Option<Timestamp>,
 }
 
+/// A project's webhook.
+#[derive(Debug, Clone)]
+pub struct Hook {
+    pub id: u64,
+    /// Its path may be all that protects a receiver.
+    pub url: secrecy::SecretString,
+    /// Whether it is switched on and reports every push, with the settings that Bowline gives a hook.
+    pub is_intact: bool,
+    /// How its latest delivery failed, if the host tells.
+    pub failure: Option<String>,
+}
+
 /// An open pull or merge request.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PullRequest {

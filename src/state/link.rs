@@ -13,6 +13,7 @@ use crate::values::{Endpoint, Provider, RepositoryUrl, Scheme};
 #[derive(Debug, Clone, PartialEq)]
 pub struct Link {
     pub kind: CredentialKind,
+    pub provider: Provider,
     pub url: RepositoryUrl,
     /// The URL is a guess, because the host tells its SSH address only for a project that exists.
     pub is_provisional: bool,
@@ -81,7 +82,7 @@ impl LinkFacts<'_> {
                         || kind == CredentialKind::Anonymous
                 })
                 .unwrap_or(named);
-            return Ok(Link { kind, url, is_provisional: false, is_same_repository });
+            return Ok(Link { kind, provider: address.provider(), url, is_provisional: false, is_same_repository });
         }
         let (mut url, mut is_provisional) = self.offered_ssh_url();
         let is_named = matches!(address, Address::Plain(url) if url.is_ssh());
@@ -99,7 +100,7 @@ impl LinkFacts<'_> {
                 }
             }
         }
-        Ok(Link { kind, url, is_provisional, is_same_repository })
+        Ok(Link { kind, provider: address.provider(), url, is_provisional, is_same_repository })
     }
 
     fn kind(&self, earlier: Option<&SyncObjects>) -> Result<CredentialKind> {

@@ -20,13 +20,14 @@ pub mod ownership;
 pub mod readiness;
 mod repository;
 mod waits;
+mod webhook;
 
 pub use address::Address;
 pub use cluster::{CORE_CONTROLLERS, ClusterState, Inventory, SourceLogin};
 pub use comparison::{Comparison, Comparisons, Verdict};
 pub use desired::{Desired, ManifestInputs};
 pub use folder::{locate, objects_under};
-pub use host::{Credentials, DeployKey, DeployToken, Owner, Project, PullRequest, TeamState};
+pub use host::{Credentials, DeployKey, DeployToken, Hook, Owner, Project, PullRequest, TeamState};
 pub use host_keys::HostKeys;
 pub use impact::ClusterImpact;
 pub use key_owner::KeyOwner;
@@ -34,3 +35,5 @@ pub use link::Link;
 pub use observation::Observation;
 pub use repository::RepositoryState;
 pub use waits::{Ask, AwaitApplied, AwaitFetch};
+
+pub use webhook::WebhookState;

@@ -4,15 +4,15 @@ use jiff::Timestamp;
 
 use super::desired::ManifestInputs;
 use super::link::LinkFacts;
-use super::{ClusterImpact, ClusterState, Credentials, Desired, HostKeys, Link, RepositoryState};
-use crate::credentials::known_hosts;
+use super::{ClusterImpact, ClusterState, Credentials, Desired, Hook, HostKeys, Link, RepositoryState, WebhookState};
 use crate::credentials::secret::{AGE_SECRET, CredentialKind, Secret};
+use crate::credentials::{WEBHOOK_NAME, known_hosts};
 use crate::error::Result;
 use crate::files::Files;
 use crate::manifests::sync::{DEFAULT_SECRET, SyncObjects};
 use crate::manifests::{ClusterRequest, FluxFolder, Installed};
 use crate::overlay;
-use crate::settings::{Only, chosen};
+use crate::settings::{Only, WebhookUrl, chosen};
 use crate::values::{Endpoint, ProjectPath};
 
 /// The fields of a Flux Kustomization that change what it builds.
@@ -38,6 +38,8 @@ pub struct Observation {
     pub unlisted_key_works: bool,
     /// Whether patches or substitutions above Flux's folder, which Bowline does not build, may change its objects.
     pub is_patched_from_above: bool,
+    /// The project's webhooks. They are listed only if the cluster has one, had one or is to get one.
+    pub hooks: Vec<Hook>,
 }
 
 impl Observation {
@@ -75,6 +77,7 @@ impl Observation {
             branch_blocks_key: false,
             unlisted_key_works: false,
             is_patched_from_above: false,
+            hooks: Vec::new(),
         })
     }
 
@@ -156,6 +159,19 @@ impl Observation {
         Some(cluster.secret(self.secret_name())).filter(Secret::exists).unwrap_or_else(|| cluster.sync_secret())
     }
 
+    /// What `--webhook-url` is to be, and what it is in Git and in the cluster.
+    pub fn webhook_addresses(&self) -> Vec<WebhookUrl> {
+        let in_cluster = self.cluster.as_ref().and_then(|cluster| cluster.installed.record.webhook_url());
+        [chosen(&self.request.options.production.webhook_url).cloned(), self.in_git.record.webhook_url(), in_cluster]
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+
+    pub fn webhook(&self, cluster: &ClusterState) -> WebhookState<'_> {
+        WebhookState::new(&self.hooks, cluster, &self.folder, &self.webhook_addresses())
+    }
+
     /// The Secrets that a decision needs to see.
     pub fn secret_names(&self) -> Vec<String> {
         let options = &self.request.options;
@@ -167,6 +183,7 @@ impl Observation {
             Some(self.secret_name()),
             (has_age_key || had_age_key).then_some(AGE_SECRET),
             pull_secret.map(|name| &**name),
+            (options.production.webhook_url.is_some() || !self.webhook_addresses().is_empty()).then_some(WEBHOOK_NAME),
         ];
         names.into_iter().flatten().map(str::to_owned).collect()
     }

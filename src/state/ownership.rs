@@ -6,6 +6,7 @@
 use serde_json::{Value, json};
 
 use super::readiness;
+use crate::memo::Memo;
 use crate::object::Object;
 
 pub const MANAGER: &str = "kustomize-controller";
@@ -14,9 +15,19 @@ const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 
 /// The manifest with the labels that the controller adds, so that its first apply changes nothing.
 pub fn as_applied_by(kustomization: &str, namespace: &str, manifest: &Object) -> Object {
+    static CRDS: Memo<(Object, String, String), Object, 64> = Memo::new();
+    let label = || labelled(kustomization, namespace, manifest);
+    if manifest.is_crd() {
+        CRDS.get_or(&(manifest.clone(), kustomization.to_owned(), namespace.to_owned()), label)
+    } else {
+        label()
+    }
+}
+
+fn labelled(kustomization: &str, namespace: &str, manifest: &Object) -> Object {
     let mut object = manifest.clone();
     let labels = json!({NAME_LABEL: kustomization, "kustomize.toolkit.fluxcd.io/namespace": namespace});
-    json_patch::merge(&mut object.0, &json!({"metadata": {"labels": labels}}));
+    json_patch::merge(&mut object.json, &json!({"metadata": {"labels": labels}}));
     object
 }
 
@@ -111,7 +122,7 @@ mod tests {
     fn deployment(available: u32, managers: &[(&str, &str, &str)]) -> Object {
         let entry = |(manager, operation, field): &(&str, &str, &str)| json!({"manager": manager, "operation": operation, "fieldsV1": {"f:spec": {*field: {}}}});
         let entries: Value = managers.iter().map(entry).collect();
-        Object(
+        Object::new(
             json!({"kind": "Deployment", "metadata": {"managedFields": entries}, "status": {"availableReplicas": available}}),
         )
     }
@@ -130,7 +141,8 @@ mod tests {
 
     #[test]
     fn each_mark_is_read_from_where_the_controller_reads_it() {
-        let marked = |value: &str| Object(json!({"metadata": {"labels": {"kustomize.toolkit.fluxcd.io/ssa": value}}}));
+        let marked =
+            |value: &str| Object::new(json!({"metadata": {"labels": {"kustomize.toolkit.fluxcd.io/ssa": value}}}));
         let (plain, ignored, once) = (marked("Merge"), marked("Ignore"), marked("IfNotPresent"));
         assert!(is_exempt(&ignored, &plain) && is_exempt(&plain, &ignored) && is_exempt(&once, &plain));
         assert!(!is_exempt(&plain, &once));

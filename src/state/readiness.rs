@@ -3,6 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
+use crate::credentials::WebhookToken;
 use crate::object::Object;
 
 /// The annotation on an object that Bowline suspended.
@@ -97,6 +98,12 @@ pub fn is_download_stuck(kustomization: &Object, now: Timestamp) -> bool {
     downloading_since(kustomization).is_some_and(|since| now.duration_since(since) > LONGEST_HEALTHY_DOWNLOAD)
 }
 
+/// Whether a Receiver takes requests at this token's path.
+pub fn is_receiving(receiver: &Object, token: &WebhookToken) -> bool {
+    condition(receiver, "Ready")["status"] == "True"
+        && receiver.text("/status/webhookPath") == secrecy::ExposeSecret::expose_secret(&token.path)
+}
+
 pub fn is_suspended(object: &Object) -> bool {
     object.at("/spec/suspend") == true
 }
@@ -139,7 +146,9 @@ mod tests {
     fn a_rollout_is_not_done_while_the_old_pod_serves() {
         let rolled_out = |observed: u32, replicas: u32, available: u32| {
             let status = json!({"observedGeneration": observed, "replicas": replicas, "updatedReplicas": 1, "availableReplicas": available});
-            is_rolled_out(&Object(json!({"metadata": {"generation": 2}, "spec": {"replicas": 1}, "status": status})))
+            is_rolled_out(&Object::new(
+                json!({"metadata": {"generation": 2}, "spec": {"replicas": 1}, "status": status}),
+            ))
         };
         assert!(rolled_out(2, 1, 1));
         assert!(!rolled_out(1, 1, 1) && !rolled_out(2, 2, 1) && !rolled_out(2, 1, 0));
@@ -149,7 +158,9 @@ mod tests {
     fn a_failure_counts_only_for_its_own_generation() {
         let failed_at = |generation: u32| {
             let ready = json!({"type": "Ready", "status": "False", "reason": "R", "message": "m", "observedGeneration": generation});
-            Object(json!({"metadata": {"generation": 3}, "status": {"observedGeneration": 1, "conditions": [ready]}}))
+            Object::new(
+                json!({"metadata": {"generation": 3}, "status": {"observedGeneration": 1, "conditions": [ready]}}),
+            )
         };
         assert_eq!(of_flux_object(&failed_at(3)), Readiness::Failed { reason: "R", message: "m" });
         assert_eq!(of_flux_object(&failed_at(2)), Readiness::Pending);
@@ -157,7 +168,7 @@ mod tests {
 
     fn kustomization(ready: &str, mut status: Value) -> Object {
         status["conditions"] = json!([{"type": "Ready", "status": ready, "observedGeneration": 2}]);
-        Object(json!({"kind": "Kustomization", "metadata": {"generation": 2}, "status": status}))
+        Object::new(json!({"kind": "Kustomization", "metadata": {"generation": 2}, "status": status}))
     }
 
     #[test]

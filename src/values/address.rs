@@ -132,7 +132,7 @@ impl FromStr for ProjectPath {
 
     fn from_str(text: &str) -> Result<Self> {
         let parts: Vec<&str> = without_git_suffix(text).split('/').filter(|part| !part.is_empty()).collect();
-        let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+        let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.~".contains(c);
         let is_valid = |part: &&str| part.len() <= 255 && part.chars().all(is_allowed) && !matches!(*part, "." | "..");
         match parts.split_last() {
             Some((name, owner)) if !owner.is_empty() && parts.iter().all(is_valid) => {
@@ -216,19 +216,12 @@ impl FromStr for RepositoryUrl {
                 .hint("write `https://host/owner/repo`, `ssh://git@host/owner/repo` or `git@host:owner/repo.git`")
         };
         let text = text.trim();
-        let url = if text.contains("://") {
-            Url::parse(text)
-        } else {
-            // GitLab writes an IPv6 host as `[user@host]:path`.
-            let scp = match text.strip_prefix('[').and_then(|rest| rest.split_once('@')) {
-                Some((user, rest)) => format!("{user}@[{rest}"),
-                None => text.to_owned(),
-            };
-            let after_host = scp.find(']').unwrap_or(0);
-            let colon = after_host + scp[after_host..].find(':').ok_or_else(malformed)?;
-            Url::parse(&format!("ssh://{}/{}", &scp[..colon], scp[colon + 1..].trim_start_matches('/')))
+        let url = match text.split_once("://") {
+            Some(("git+ssh" | "ssh+git" | "ssh", rest)) => ssh_url(rest, false),
+            Some(_) => text.to_owned(),
+            None => ssh_url(&from_scp_form(text).ok_or_else(malformed)?, true),
         };
-        let url = url.map_err(|_| malformed())?;
+        let url = Url::parse(&url).map_err(|_| malformed())?;
         if url.password().is_some() {
             return Err(Error::usage("the repository URL holds a password, which would end up in Git")
                 .hint("leave it out of the URL and set `GIT_PASSWORD` or the host's token variable"));
@@ -248,6 +241,21 @@ impl fmt::Display for RepositoryUrl {
         let user = self.user.as_ref().map(|user| format!("{user}@")).unwrap_or_default();
         write!(formatter, "{}://{user}{}/{}", self.scheme.name(), self.endpoint, self.path)
     }
+}
+
+/// Git gives `#` and `?` no meaning over SSH, and decodes `%` only in a URL that has a scheme.
+fn ssh_url(host_and_path: &str, is_percent_literal: bool) -> String {
+    let text = if is_percent_literal { host_and_path.replace('%', "%25") } else { host_and_path.to_owned() };
+    format!("ssh://{}", text.replace('#', "%23").replace('?', "%3F"))
+}
+
+/// Turns `USER@HOST:PATH` into `USER@HOST/PATH`. Brackets hold an IPv6 address or a port, and maybe the user too.
+fn from_scp_form(text: &str) -> Option<String> {
+    let after_brackets = text.find("]:").unwrap_or(0);
+    let colon = after_brackets + text[after_brackets..].find(':')?;
+    let (authority, path) = (text[..colon].replace(['[', ']'], ""), text[colon + 1..].trim_start_matches('/'));
+    let (user, host) = authority.split_at(authority.rfind('@').map_or(0, |at| at + 1));
+    Some(if host.matches(':').count() > 1 { format!("{user}[{host}]/{path}") } else { format!("{authority}/{path}") })
 }
 
 #[cfg(test)]
@@ -302,6 +310,20 @@ mod tests {
         assert!(parsed.len() > 100);
         for address in parsed {
             assert_eq!(url(&address.to_string()), address);
+        }
+    }
+
+    #[test]
+    fn ssh_addresses_are_read_as_git_reads_them() {
+        for (text, meaning) in [
+            ("git+ssh://git@host:2222/a/b.git", "ssh://git@host:2222/a/b.git"),
+            ("[git@host:2222]:a/b", "ssh://git@host:2222/a/b"),
+            ("git@[host:2222]:a/b", "ssh://git@host:2222/a/b"),
+            ("git@[::1]:a/b", "ssh://git@[::1]/a/b"),
+            ("git@host:100%/c#?.git", "ssh://git@host/100%25/c%23%3F.git"),
+            ("ssh://git@host/my%20team/c#", "ssh://git@host/my%20team/c%23"),
+        ] {
+            assert_eq!(text.parse::<RepositoryUrl>().unwrap().to_string(), meaning);
         }
     }
 }

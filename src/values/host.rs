@@ -8,13 +8,14 @@ keywords! {
         Github = "github",
         Gitlab = "gitlab",
         Gitea = "gitea",
+        BitbucketServer = "bitbucket-server",
         /// Any Git server. It has no API.
         Git = "git",
     }
 }
 
 impl Provider {
-    pub const HOSTED: [Self; 3] = [Self::Github, Self::Gitlab, Self::Gitea];
+    pub const HOSTED: [Self; 4] = [Self::Github, Self::Gitlab, Self::Gitea, Self::BitbucketServer];
 
     /// The provider whose own service a URL is on.
     pub fn serving(url: &RepositoryUrl) -> Option<Self> {
@@ -29,7 +30,7 @@ impl Provider {
             Self::Github => "github.com".parse().ok(),
             Self::Gitlab => "gitlab.com".parse().ok(),
             Self::Gitea => "gitea.com".parse().ok(),
-            Self::Git => None,
+            Self::BitbucketServer | Self::Git => None,
         }
     }
 
@@ -39,6 +40,7 @@ impl Provider {
             Self::Github => &["GITHUB_TOKEN", "GH_TOKEN"],
             Self::Gitlab => &["GITLAB_TOKEN"],
             Self::Gitea => &["GITEA_TOKEN"],
+            Self::BitbucketServer => &["BITBUCKET_TOKEN"],
             Self::Git => &["GIT_PASSWORD"],
         }
     }
@@ -49,6 +51,7 @@ impl Provider {
             Self::Github => "the `repo` scope",
             Self::Gitlab => "the `api` scope",
             Self::Gitea => "the `write:repository` scope",
+            Self::BitbucketServer => "admin permission on the project",
             Self::Git => "write access",
         }
     }

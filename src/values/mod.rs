@@ -15,6 +15,7 @@ pub use duration::GoDuration;
 pub use host::{Provider, TeamAccess, Visibility, github_api_url};
 pub use keywords::Keyword;
 pub(crate) use keywords::keywords;
+pub(crate) use names::validated_text;
 pub use names::{Branch, ClusterName, DnsLabel, DnsName, LabelKey, Registry};
 pub use path::ClusterPath;
 pub use version::{FluxVersion, VersionChoice};

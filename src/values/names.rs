@@ -32,6 +32,7 @@ macro_rules! validated_text {
         }
     };
 }
+pub(crate) use validated_text;
 
 validated_text!(
     /// A name fit for a namespace.

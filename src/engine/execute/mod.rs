@@ -127,6 +127,12 @@ impl Executor<'_> {
                 Ok(())
             }
             Step::RevokeDeployToken { token, on } => self.host(*on).delete_deploy_token(token.id).await,
+            Step::AddHook { address, token } => {
+                let url = address.with_path(token.path.expose_secret()).into();
+                self.host(WhichProject::Current).add_hook(&url, &token.value).await
+            }
+            Step::DeleteHook { id } => self.host(WhichProject::Current).delete_hook(*id).await,
+            Step::AwaitReceiver { receiver, token } => self.cluster().await_receiver(receiver, token).await,
             Step::TryCredential { url, key, is_registered_by_user } => {
                 self.try_credential(url, key.as_ref(), *is_registered_by_user).await
             }

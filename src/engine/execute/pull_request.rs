@@ -47,7 +47,7 @@ pub struct Proposer<'a> {
 fn host_of(repository: &Repository) -> Result<&Arc<dyn Host>> {
     repository.host.as_ref().ok_or_else(|| {
         Error::usage("`--pull-request` needs a host's API")
-            .hint("use `bootstrap github`, `gitlab` or `gitea`, or push to another `--branch`")
+            .hint("use `bootstrap github`, `gitlab`, `gitea` or `bitbucket-server`, or push to another `--branch`")
     })
 }
 

@@ -53,7 +53,7 @@ pub async fn desired(
     let Rendered { components, record, text, unchecked } = render(session, target, inputs, files).await?;
     Ok(Desired {
         unchecked: Vec::from_iter(unchecked),
-        ..inputs.composed(&session.programs, files, components, record, text)?
+        ..inputs.composed(&session.programs, files, components, record, &text)?
     })
 }
 

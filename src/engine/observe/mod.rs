@@ -13,6 +13,7 @@ pub use repository::{Depth, Repository};
 
 use super::session::Session;
 use super::target::Target;
+use crate::credentials::WEBHOOK_NAME;
 use crate::error::Result;
 use crate::host::Host;
 use crate::manifests::FluxFolder;
@@ -59,15 +60,33 @@ pub async fn observe(
             .await?;
         Ok((desired, impact))
     };
-    let ((desired, impact), (host_keys, unlisted_key_works), previous, branch_blocks_key) = tokio::try_join!(
+    let has_webhook =
+        |cluster: &ClusterState| cluster.secret(WEBHOOK_NAME).exists() || !observation.webhook_addresses().is_empty();
+    let hooks = async {
+        if command == Command::Bootstrap && observation.cluster.as_ref().is_some_and(has_webhook) {
+            repository.hooks().await
+        } else {
+            Ok(Vec::new())
+        }
+    };
+    let (hooks, (desired, impact), (host_keys, unlisted_key_works), previous, branch_blocks_key) = tokio::try_join!(
+        hooks,
         manifests,
         credential::ssh_access(session, target, &observation, &repository.state),
         credential::previous_project(target, &observation, repository),
         credential::branch_blocks_key(&observation, repository),
     )?;
     let (previous, previous_host) = previous.unzip();
-    let mut observation =
-        Observation { desired, impact, host_keys, unlisted_key_works, previous, branch_blocks_key, ..observation };
+    let mut observation = Observation {
+        hooks,
+        desired,
+        impact,
+        host_keys,
+        unlisted_key_works,
+        previous,
+        branch_blocks_key,
+        ..observation
+    };
     observation.is_patched_from_above = observation.has_patches_from_above(&repository.files)?;
     Ok(Observed { observation, previous_host })
 }

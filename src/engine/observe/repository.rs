@@ -8,13 +8,13 @@ use futures::future::try_join_all;
 use crate::credentials::{PublicKey, known_hosts};
 use crate::engine::session::Session;
 use crate::engine::setup::Access;
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
 use crate::git::{Listing, Refs, Remote, Snapshot};
 use crate::host::Host;
 use crate::manifests::ClusterRequest;
 use crate::net::Http;
 use crate::settings::listed;
-use crate::state::{Address, RepositoryState};
+use crate::state::{Address, Hook, RepositoryState};
 use crate::values::{Endpoint, Provider, TeamAccess};
 
 const FIRST_BRANCH: &str = "main";
@@ -27,6 +27,7 @@ pub struct Repository {
     pub state: RepositoryState,
     pub refs: Refs,
     pub files: Snapshot,
+    hooks: tokio::sync::OnceCell<Result<Vec<Hook>>>,
 }
 
 /// How much of a repository a command needs: its host's API, also its files, or also the right to push.
@@ -47,7 +48,7 @@ impl Repository {
         depth: Depth,
         synced_branch: impl Future<Output = Option<String>>,
     ) -> Result<Self> {
-        let (address, url) = (access.address.clone(), access.address.git_url());
+        let (address, url) = (access.address.clone(), access.git_url.clone());
         let host = access.connect(http, None).await?;
         let host_keys = match url.is_ssh() && depth >= Depth::Files {
             true => offered_host_keys(session, request, &url.endpoint).await?,
@@ -91,7 +92,16 @@ impl Repository {
         };
         state.branch = named.unwrap_or_else(|| default_branch(&refs, &state));
         state.push_refusal = push_refusal;
-        let mut repository = Self { access: access.clone(), http: http.clone(), host, remote, state, refs, files };
+        let mut repository = Self {
+            access: access.clone(),
+            http: http.clone(),
+            host,
+            remote,
+            state,
+            refs,
+            files,
+            hooks: Default::default(),
+        };
         if repository.files.commit().is_none() && repository.refs.heads.contains_key(&repository.state.branch) {
             repository.files = repository.remote.fetch(&repository.refs, &repository.state.branch).await?;
         }
@@ -103,6 +113,19 @@ impl Repository {
     /// The branch for a cluster that neither names one nor syncs one.
     pub fn default_branch(&self) -> String {
         default_branch(&self.refs, &self.state)
+    }
+
+    /// The project's webhooks, listed once for all of its clusters.
+    pub async fn hooks(&self) -> Result<Vec<Hook>> {
+        match self.host.as_ref().filter(|_| self.state.owner.is_none()) {
+            Some(host) => self
+                .hooks
+                .get_or_init(|| host.hooks())
+                .await
+                .clone()
+                .hint("`--webhook-url` needs a login that may manage the project's webhooks"),
+            None => Ok(Vec::new()),
+        }
     }
 
     /// Fetches the branch again, after someone else's push.

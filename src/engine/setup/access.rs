@@ -7,6 +7,7 @@ use secrecy::SecretString;
 
 use super::address::Finder;
 use super::login;
+use super::ssh_config::SshRoute;
 use crate::credentials::secret::{Annotation, CredentialKind};
 use crate::engine::Event;
 use crate::engine::session::Session;
@@ -17,7 +18,7 @@ use crate::host::{self, Host, Login};
 use crate::net::Http;
 use crate::settings::{Command, Only, OptionId, chosen, is_on};
 use crate::state::{Address, ClusterState, link};
-use crate::values::{ProjectPath, Provider, RepositoryUrl, Scheme};
+use crate::values::{Hostname, ProjectPath, Provider, RepositoryUrl, Scheme};
 
 /// A repository, and how Bowline itself logs in to it.
 #[derive(Clone)]
@@ -27,6 +28,8 @@ pub struct Access {
     pub login: Option<Login>,
     /// For a plain Git server.
     pub git_auth: Auth,
+    /// Where Bowline itself fetches and pushes, which `~/.ssh/config` may have changed.
+    pub git_url: RepositoryUrl,
     /// The token or password that the cluster may be given. A login borrowed from `gh` or `glab` is not.
     pub storable_token: Option<SecretString>,
 }
@@ -46,7 +49,12 @@ pub async fn access(session: &Session, targets: &mut [Target], command: Command)
     let (first, options) = (&targets[0], &targets[0].request.options.repository);
     // The table takes the URL as plain text, so that no refusal can repeat a password in it.
     let url = options.url.as_deref().filter(|url| !url.is_empty()).map(str::parse::<RepositoryUrl>);
-    let url = url.transpose().context("invalid `--url`")?;
+    let typed = url.transpose().context("invalid `--url`")?;
+    let route = typed.as_ref().map(|typed| SshRoute::of(session, typed));
+    let url = match route.as_ref().zip(typed) {
+        Some((route, typed)) => Some(route.public_url(typed).await),
+        None => None,
+    };
     let is_complete = url.is_some()
         || (chosen(&options.hostname).is_some() && options.owner.is_some() && options.repository.is_some());
     let state = match &first.name {
@@ -68,7 +76,9 @@ pub async fn access(session: &Session, targets: &mut [Target], command: Command)
     let finder = Finder { session, options: &first.request.options, url, recalled, may_ask };
     let provider = finder.provider(is_known_plain)?;
     if provider == Provider::Git {
-        return plain_access(session, first, finder.plain_url()?, command);
+        let url = finder.plain_url()?;
+        let route = route.unwrap_or_else(|| SshRoute::of(session, &url));
+        return plain_access(session, first, url, route, command);
     }
     let access = hosted_access(&finder, first, provider).await?;
     if let Some(pasted) = finder.url.filter(RepositoryUrl::is_ssh) {
@@ -89,9 +99,17 @@ pub fn syncs_nothing() -> Error {
 
 async fn hosted_access(finder: &Finder<'_>, target: &Target, provider: Provider) -> Result<Access> {
     let (session, hostname) = (finder.session, finder.hostname(provider)?);
+    let owner_key = if provider == Provider::BitbucketServer {
+        bitbucket_owner(finder, &target.http, &hostname).await?
+    } else {
+        None
+    };
     loop {
-        let address =
-            Address::Hosted { provider, hostname: hostname.clone(), project: finder.project(provider, &hostname)? };
+        let address = Address::Hosted {
+            provider,
+            hostname: hostname.clone(),
+            project: finder.project(provider, &hostname, owner_key.clone())?,
+        };
         let (login, storable_token) = match &target.request.inputs.github_app {
             Some(app) if provider == Provider::Github => (Login::App(app.clone()), None),
             _ => {
@@ -99,7 +117,13 @@ async fn hosted_access(finder: &Finder<'_>, target: &Target, provider: Provider)
                 (Login::Token(token.value.clone()), token.may_be_stored.then_some(token.value))
             }
         };
-        let access = Access { address, login: Some(login), git_auth: Auth::Anonymous, storable_token };
+        let access = Access {
+            git_url: address.git_url(),
+            address,
+            login: Some(login),
+            git_auth: Auth::Anonymous,
+            storable_token,
+        };
         let was_typed = session.answers().has(OptionId::Owner);
         match if was_typed { check_owner(&access, &target.http).await } else { Ok(()) } {
             Err(error) if error.kind == ErrorKind::NotFound => {
@@ -111,6 +135,18 @@ async fn hosted_access(finder: &Finder<'_>, target: &Target, provider: Provider)
     }
 }
 
+async fn bitbucket_owner(finder: &Finder<'_>, http: &Http, hostname: &Hostname) -> Result<Option<String>> {
+    let options = &finder.options.repository;
+    let Some(owner) = options.owner.as_ref().filter(|owner| !owner.is_empty() && !owner.starts_with('~')) else {
+        return Ok(None);
+    };
+    if is_on(options.personal) {
+        return Ok(Some(format!("~{owner}")));
+    }
+    let token = login::token(finder.session, Provider::BitbucketServer, hostname, finder.may_ask)?;
+    host::project_key(http, hostname, &token.value, owner).await.map(Some)
+}
+
 async fn check_owner(access: &Access, http: &Http) -> Result<()> {
     match access.connect(http, None).await? {
         Some(host) if host.project().await?.is_none() => host.owner().await.map(drop),
@@ -118,7 +154,13 @@ async fn check_owner(access: &Access, http: &Http) -> Result<()> {
     }
 }
 
-fn plain_access(session: &Session, target: &Target, mut url: RepositoryUrl, command: Command) -> Result<Access> {
+fn plain_access(
+    session: &Session,
+    target: &Target,
+    mut url: RepositoryUrl,
+    mut route: SshRoute,
+    command: Command,
+) -> Result<Access> {
     let options = &target.request.options;
     let username = options.credential.username.clone().filter(|name| !name.is_empty()).unwrap_or("git".to_owned());
     if url.scheme == Scheme::Http && !is_on(options.repository.allow_insecure_http) {
@@ -127,16 +169,21 @@ fn plain_access(session: &Session, target: &Target, mut url: RepositoryUrl, comm
     }
     if url.is_ssh() {
         url.user.get_or_insert(username.clone());
+        route.url.user.get_or_insert(username.clone());
     }
     let (git_auth, storable_token) = if matches!(command, Command::RotateKey | Command::Config) {
         // A rotation reads Git only with the cluster's new key.
         (Auth::Anonymous, None)
     } else if url.is_ssh() {
-        let agent = session.environment.get("SSH_AUTH_SOCK").map(|socket| Auth::Agent(socket.into()));
-        let auth = target.request.inputs.private_key.clone().map(Auth::Key).or(agent).ok_or_else(|| {
-            Error::usage(format!("there is no SSH key for {url}"))
-                .hint("pass `--private-key-file`, or start ssh-agent and add a key")
-        })?;
+        let agent = session.environment.get("SSH_AUTH_SOCK").map(std::path::PathBuf::from);
+        let auth = match target.request.inputs.private_key.clone() {
+            Some(key) => Auth::Key(key),
+            None => Auth::Identities { keys: route.keys(session, options, agent.is_some())?, agent },
+        };
+        if matches!(&auth, Auth::Identities { keys, agent: None } if keys.is_empty()) {
+            return Err(Error::usage(format!("there is no SSH key for {url}"))
+        .hint("pass `--private-key-file`, name an `IdentityFile` in `~/.ssh/config`, or start ssh-agent and add a key"));
+        }
         (auth, login::given_password(session, options))
     } else {
         let password = login::password(session, options, &url, command != Command::Status)?;
@@ -147,7 +194,7 @@ fn plain_access(session: &Session, target: &Target, mut url: RepositoryUrl, comm
         };
         (auth, Some(password))
     };
-    Ok(Access { address: Address::Plain(url), login: None, git_auth, storable_token })
+    Ok(Access { address: Address::Plain(url), git_url: route.url, login: None, git_auth, storable_token })
 }
 
 /// An uninstall needs the host only to revoke a credential or to delete files, and otherwise asks for no token.
@@ -178,7 +225,9 @@ fn removal_needs_host(session: &Session, target: &Target, state: &ClusterState) 
         && secret.annotation(Annotation::KeySupplied).is_none();
     let is_named = options.repository.hostname.is_some() || options.repository.provider.is_some();
     let has_api = !Address::is_recorded_as_plain(&secret) && (matches!(address, Address::Hosted { .. }) || is_named);
-    if options.run.only != Some(Only::Cluster) && ((is_revocable && has_api) || is_on(options.command.delete_manifests))
+    let has_webhook = state.installed.record.webhook_url().is_some();
+    if options.run.only != Some(Only::Cluster)
+        && (((is_revocable || has_webhook) && has_api) || is_on(options.command.delete_manifests))
     {
         return true;
     }

@@ -43,7 +43,7 @@ impl Finder<'_> {
             Some(_) => Error::usage("the cluster does not say what kind of host its repository is on")
                 .hint("name it: `--provider=github|gitlab|gitea` with `--hostname`, or `--provider=git` with `--url`"),
             None => Error::usage("the kind of Git host is missing").hint(
-                "write `bowline bootstrap github`, `gitlab`, `gitea` or `git`, or set `provider` in the config file",
+                "write `bowline bootstrap github`, `gitlab`, `gitea`, `bitbucket-server` or `git`, or set `provider` in the config file",
             ),
         })
     }
@@ -90,7 +90,7 @@ impl Finder<'_> {
             return named;
         }
 
-        let public = provider.public_host().expect("every hosted provider has a public service");
+        let public = provider.public_host();
         let recalled =
             self.recalled.as_ref().filter(|recalled| [provider, Provider::Git].contains(&recalled.provider())).map(
                 |recalled| match recalled {
@@ -103,8 +103,10 @@ impl Finder<'_> {
                 recalled.git_url().project().to_ascii_lowercase().ends_with(&format!("/{}", name.to_ascii_lowercase()))
             });
         // The public host is no fallback here: it would be sent a token that is meant for the other.
-        let Some(recalled) = recalled.filter(|recalled| *recalled != public && is_same_project) else {
-            return Ok(public);
+        let Some(recalled) = recalled.filter(|recalled| Some(recalled) != public.as_ref() && is_same_project) else {
+            return public.ok_or_else(|| {
+                Error::usage("the server's address is missing").hint("pass `--hostname`, or the project's `--url`")
+            });
         };
         let question = format!("The cluster names {recalled} as its host. Log in there?");
         if self.may_ask && self.session.prompt(|frontend| frontend.confirm(&question))? == Some(true) {
@@ -115,7 +117,8 @@ impl Finder<'_> {
             .hint(format!("if that is your Git host, pass `--hostname={recalled}`")))
     }
 
-    pub fn project(&self, provider: Provider, hostname: &Hostname) -> Result<ProjectPath> {
+    /// `owner_key` stands for `--owner` on a host whose addresses do not use the owner's name.
+    pub fn project(&self, provider: Provider, hostname: &Hostname, owner_key: Option<String>) -> Result<ProjectPath> {
         if let Some(url) = &self.url {
             return project_in(provider, hostname, url);
         }
@@ -134,9 +137,12 @@ impl Finder<'_> {
         };
         let (flags, (owner, name)) =
             (&self.options.repository, recalled.map(|project| (project.owner, project.name)).unzip());
-        let owner = part(OptionId::Owner, &flags.owner, owner, "Owner (user, organisation or group)")?;
-        let project: ProjectPath =
-            format!("{owner}/{}", part(OptionId::Repository, &flags.repository, name, "Repository")?).parse()?;
+        let owner =
+            part(OptionId::Owner, &owner_key.or(flags.owner.clone()), owner, "Owner (user, organisation or group)")?;
+        let name = part(OptionId::Repository, &flags.repository, name, "Repository")?;
+        let slug =
+            if provider == Provider::BitbucketServer { name.to_ascii_lowercase().replace(' ', "-") } else { name };
+        let project: ProjectPath = format!("{owner}/{slug}").parse()?;
         if provider != Provider::Gitlab && project.owner.contains('/') {
             return Err(Error::usage(format!("`{project}` has more parts than OWNER/REPOSITORY"))
                 .hint("only GitLab has subgroups; check `--owner`"));
@@ -159,6 +165,14 @@ fn web_root(provider: Provider, url: &RepositoryUrl) -> Hostname {
 fn project_in(provider: Provider, hostname: &Hostname, url: &RepositoryUrl) -> Result<ProjectPath> {
     let path = format!("/{}", url.path);
     let path = path.strip_prefix(&format!("{}/", hostname.prefix)).unwrap_or(&path[1..]);
+    if provider == Provider::BitbucketServer {
+        let (owner, name) = match path.split('/').collect::<Vec<_>>()[..] {
+            ["users", login, "repos", name, ..] => (format!("~{login}"), name),
+            ["projects", key, "repos", name, ..] | ["scm", key, name] | [key, name] => (key.to_owned(), name),
+            _ => return path.parse(),
+        };
+        return format!("{}/{name}", if owner.starts_with('~') { owner } else { owner.to_ascii_uppercase() }).parse();
+    }
     let parts =
         path.split('/').take_while(|part| *part != "-").take(if provider == Provider::Gitlab { usize::MAX } else { 2 });
     parts.collect::<Vec<_>>().join("/").parse()

@@ -6,6 +6,7 @@ mod address;
 mod authorship;
 mod inputs;
 mod login;
+mod ssh_config;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

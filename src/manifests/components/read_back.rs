@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::{COMPONENTS_HEADER, CONTROLLERS, ComponentOptions, VERSION_HEADER, VERSION_LABEL, flag_value};
 use crate::error::{Error, Result};
+use crate::memo::Memo;
 use crate::object::Object;
 use crate::values::{DnsLabel, FluxVersion, LabelKey};
 use crate::yaml::{self, is_crd};
@@ -16,11 +17,16 @@ const POLICY_NAMES: [&str; 3] = ["allow-egress", "allow-scraping", "allow-webhoo
 /// A post-renderer may have changed the objects, and an edit may have left the header stale. Where they disagree, the
 /// reading that loses nothing wins: the newer version, and every component that either has.
 pub fn read_back(text: &str) -> Result<Option<ComponentOptions>> {
+    static READ: Memo<String, Option<ComponentOptions>, 16> = Memo::new();
+    READ.get_or_try(text, || read_anew(text))
+}
+
+fn read_anew(text: &str) -> Result<Option<ComponentOptions>> {
     // Blank lines stand in for each CRD, so that an error still names the right line.
     let blanked = |document: &str| "\n".repeat(document.matches('\n').count());
     let pieces = yaml::split(text).into_iter();
     let rest: String = pieces.map(|piece| if is_crd(piece) { blanked(piece) } else { piece.to_owned() }).collect();
-    let objects: Vec<Object> = yaml::documents(&rest, ORIGIN)?.into_iter().map(Object).collect();
+    let objects: Vec<Object> = yaml::documents(&rest, ORIGIN)?.into_iter().map(Object::new).collect();
 
     let header = |prefix: &str| {
         let lines = text.trim_start_matches('\u{feff}').lines();

@@ -40,7 +40,7 @@ pub fn release() -> Release {
 }
 
 fn objects(text: &str) -> Vec<Object> {
-    yaml::documents(text, "test").unwrap().into_iter().map(Object).collect()
+    yaml::documents(text, "test").unwrap().into_iter().map(Object::new).collect()
 }
 
 fn rendered(options: &ComponentOptions, kind: &str, name: &str) -> Object {
@@ -134,7 +134,7 @@ fn options_are_read_back_from_every_form() {
         let mut options = generated(&mut random);
         let text = render(&release, &options).unwrap();
         let objects = objects(&text);
-        let as_json: String = objects.iter().map(|object| format!("---\n{}\n", object.0)).collect();
+        let as_json: String = objects.iter().map(|object| format!("---\n{}\n", object.json)).collect();
         for form in [format!("\u{feff}{}", text.replace('\n', "\r\n")), as_json, text] {
             assert_eq!(read_back(&form).unwrap().as_ref(), Some(&options), "{form}");
         }

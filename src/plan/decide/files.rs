@@ -11,10 +11,10 @@ use crate::state::Observation;
 const OPTIONS_IN_SUBJECT: usize = 3;
 
 pub fn changes(observation: &Observation) -> Vec<Change> {
-    let change = |(path, after): (&String, &Option<String>)| {
+    let change = |(path, after): (&String, &Option<std::sync::Arc<str>>)| {
         let before = observation.desired.replaced.get(path);
         let action = if after.is_some() { Action::to_reach(before.is_some()) } else { Action::Delete };
-        let diff = Diff::new(before.cloned().unwrap_or_default().into(), after.clone().unwrap_or_default().into());
+        let diff = Diff::new(before.cloned().unwrap_or_default(), after.clone().unwrap_or_default());
         Change { note: note_on(observation, path), ..Change::new(Place::Git, action, path).with_diff(Some(diff)) }
     };
     observation.desired.edits.iter().map(change).chain(dropped(observation)).collect()

@@ -8,6 +8,7 @@ mod secrets;
 mod uninstall;
 pub mod upgrade;
 mod warnings;
+mod webhook;
 
 pub use credential::{CredentialFacts, CredentialSupply, rotation};
 pub use project::project;

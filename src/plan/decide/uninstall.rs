@@ -2,7 +2,7 @@
 //!
 //! Each stage leaves what a later run needs to find the rest, so the run can be killed anywhere.
 
-use super::CredentialFacts;
+use super::{CredentialFacts, webhook};
 use crate::credentials::secret::Annotation;
 use crate::error::Result;
 use crate::files::{Edits, Files};
@@ -11,7 +11,7 @@ use crate::object::Object;
 use crate::plan::stages::ClusterPlan;
 use crate::plan::step::{Step, WhichProject};
 use crate::plan::{Action, Change, Place};
-use crate::state::{ClusterState, Inventory, KeyOwner, RepositoryState, readiness};
+use crate::state::{ClusterState, Hook, Inventory, KeyOwner, RepositoryState, WebhookState, readiness};
 use crate::{overlay, yaml};
 
 /// Namespaces that Flux may have been put in but that are never its own.
@@ -25,6 +25,8 @@ pub struct Removal<'a> {
     /// The edits that take Flux's folder out of Git.
     pub edits: Edits,
     pub keeps_namespace: bool,
+    /// The project's webhooks, if the cluster has one.
+    pub hooks: &'a [Hook],
 }
 
 impl Removal<'_> {
@@ -72,6 +74,10 @@ impl Removal<'_> {
                 .into_iter()
                 .map(|token| Step::RevokeDeployToken { token: token.clone(), on: WhichProject::Current });
             stages.add("Revoking the credential", keys.chain(tokens));
+            let addresses = Vec::from_iter(self.cluster.installed.record.webhook_url());
+            let (hooks, token) = webhook::removal(&WebhookState::new(self.hooks, self.cluster, folder, &addresses));
+            stages.add("Removing the webhook", hooks);
+            stages.add("Removing the webhook's token", token);
         }
         let delete = |object: &Object| Step::Delete(object.reference());
         let is_in_use = self.cluster.sync().source.is_some() || secret.annotation(Annotation::Provider).is_some();
@@ -100,7 +106,7 @@ impl Removal<'_> {
     }
 }
 
-fn file_change((path, text): (&String, &Option<String>)) -> Change {
+fn file_change((path, text): (&String, &Option<std::sync::Arc<str>>)) -> Change {
     match text {
         None => Change::new(Place::Git, Action::Delete, path),
         Some(_) => Change::new(Place::Git, Action::Update, path).noting("no longer lists Flux's folder"),
@@ -121,7 +127,7 @@ pub fn removal_edits(files: &dyn Files, folder: &FluxFolder) -> Result<Edits> {
                 // kustomize refuses a kustomization that has nothing in it.
                 new = yaml::set(&new, &["resources"], Some(&serde_json::json!([])))?;
             }
-            edits.insert(path, Some(new));
+            edits.insert(path, Some(new.into()));
         }
     }
     Ok(edits)

@@ -23,7 +23,7 @@ pub(super) fn unsupported_fields(observation: &Observation) -> Option<Error> {
                     .hint(format!("upgrade it by passing `--version={}` or a later one", FluxVersion::OLDEST)),
             );
         };
-        let field = first_unknown(&object.0["spec"], &schema["properties"]["spec"], "spec")?;
+        let field = first_unknown(&object.json["spec"], &schema["properties"]["spec"], "spec")?;
         Some(match NEWER_FIELDS.iter().find(|(newer, ..)| *newer == field) {
             Some((_, option, release)) => {
                 Error::new(format!("{option} needs Flux {release} or later, and this is {version}"))

@@ -8,10 +8,12 @@ use super::findings::{Controller, Credential, Problem, Status};
 use crate::credentials::secret::{AGE_SECRET, Annotation, CredentialKind};
 use crate::error::Error;
 use crate::files::Files;
+use crate::manifests::receiver;
 use crate::object::Object;
 use crate::plan::decide::CredentialFacts;
 use crate::plan::step::permission;
 use crate::plan::{Step, WhichProject, guards};
+use crate::settings::WebhookUrl;
 use crate::state::readiness::{self, Readiness, is_suspended_by_bowline};
 use crate::state::{ClusterState, HostKeys, KeyOwner, Observation, RepositoryState, Verdict, diagnosis, link};
 use crate::values::Provider;
@@ -167,6 +169,23 @@ impl Check<'_> {
                 self.fix_by_bootstrap("Flux would not find the host's current key in the Secret's `known_hosts`", "");
             }
         }
+    }
+
+    pub fn webhook(&mut self, observation: &Observation, address: &WebhookUrl) {
+        let state = observation.webhook(observation.cluster.as_ref().unwrap_or(self.state));
+        let receiver = observation.impact.live(&receiver::reference(&observation.folder.namespace));
+        if !receiver.zip(state.token.as_ref()).is_some_and(|(receiver, token)| readiness::is_receiving(receiver, token))
+        {
+            return self.fix_by_bootstrap("the webhook's Receiver is not ready, or has lost its token", "");
+        }
+        match state.working_hook(address) {
+        None if state.own_hooks.is_empty() => self.fix_by_bootstrap("the webhook is missing on the host", ""),
+        None => self.fix_by_bootstrap("the webhook was switched off or edited on the host", ""),
+        Some(hook) => self.status.problems.extend(hook.failure.as_ref().map(|failure| Problem {
+            problem: format!("the webhook's latest delivery failed: {failure}"),
+            remedy: format!("check that the host reaches the Service webhook-receiver at {address}; if the hook's secret was edited, delete the hook and run `{}`", self.repair),
+        })),
+    }
     }
 
     /// The other Secrets that the installation needs, and the folder's place in the repository.

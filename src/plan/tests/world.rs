@@ -101,7 +101,7 @@ impl World {
     /// An object with the status that a healthy controller gives it.
     fn live(&self, object: &Object) -> Object {
         let mut live = object.clone();
-        live.0["status"] = json!({
+        live.json["status"] = json!({
             "availableReplicas": 1, "updatedReplicas": 1, "lastAppliedRevision": self.applied,
             "artifact": {"revision": self.applied},
             "conditions": [{"type": "Ready", "status": (self.applied.is_some()).then_some("True")}],
@@ -154,7 +154,8 @@ impl World {
         let record = record_for(request, &selection, &earlier).unwrap();
         let text = components::render(&self.release, &selection.components).unwrap();
         let inputs = ManifestInputs { request, folder, in_git, earlier: &earlier, source: Some((link, "main")) };
-        observation.desired = inputs.composed(&InProcessOnly, &self.files, selection.components, record, text).unwrap();
+        observation.desired =
+            inputs.composed(&InProcessOnly, &self.files, selection.components, record, &text).unwrap();
 
         observation.host_keys = HostKeys::Scanned(vec![self.host_key.clone()]);
         observation.impact = ClusterImpact::unexamined(&observation.desired, NAMESPACE);
@@ -165,7 +166,7 @@ impl World {
             let verdict = match stored {
                 None => Verdict::Missing,
                 Some(stored) if stored == manifest => Verdict::Same,
-                Some(stored) => Verdict::Differs { before: stored.0.clone(), after: manifest.0.clone() },
+                Some(stored) => Verdict::Differs { before: stored.json.clone(), after: manifest.json.clone() },
             };
             observation
                 .impact
@@ -214,7 +215,9 @@ impl World {
                 None if plan.edits.is_empty() => {}
                 None => {
                     self.files.retain(|path, _| !plan.edits.contains_key(path));
-                    self.files.extend(plan.edits.iter().filter_map(|(path, text)| Some((path.clone(), text.clone()?))));
+                    self.files.extend(
+                        plan.edits.iter().filter_map(|(path, text)| Some((path.clone(), text.as_deref()?.to_owned()))),
+                    );
                     self.commits += 1;
                 }
             }

@@ -41,7 +41,7 @@ pub trait Host {
 
     /// The environment variable that carries the token.
     fn token_variable(&self) -> String {
-        format!("{}_TOKEN", self.provider().to_uppercase())
+        format!("{}_TOKEN", self.provider().trim_end_matches("-server").to_uppercase())
     }
 }
 

@@ -31,7 +31,7 @@ use std::time::Duration;
 
 pub use cluster::{Cluster, Gate, Identity};
 pub use controllers::{Conditions, real_controllers};
-pub use forge::{APP_ID, APP_INSTALLATION_ID, Forge, Project, PullRequest, PullState, Role};
+pub use forge::{APP_ID, APP_INSTALLATION_ID, Forge, Hook, Project, PullRequest, PullState, Role};
 pub use gitea::Gitea;
 pub use host::{DeployKey, Host};
 pub use keys::{AgeKey, Keyring, SshAgent, SshKey};
@@ -91,6 +91,11 @@ impl Lab {
         Forge::start(&self.workspace, forge::Brand::GitLab, prefix)
     }
 
+    /// Starts a stand-in for Bitbucket Server, on which the project named `acme` has the key `PLAT`.
+    pub fn bitbucket(&self) -> Forge {
+        Forge::start(&self.workspace, forge::Brand::Bitbucket, "")
+    }
+
     /// Starts a real Gitea.
     pub fn gitea(&self) -> Gitea {
         Gitea::start(&self.workspace)
@@ -114,6 +119,11 @@ impl Lab {
     /// The certificate of the authority that signed every server's certificate.
     pub fn ca_file(&self) -> PathBuf {
         self.workspace.pki.ca_file.clone()
+    }
+
+    /// The key of that authority, whose client certificates every API server accepts.
+    pub fn ca_key_file(&self) -> PathBuf {
+        self.workspace.pki.ca_key_file.clone()
     }
 
     /// Writes a file below the lab's folder.

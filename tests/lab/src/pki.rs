@@ -18,6 +18,7 @@ static KEYS: LazyLock<Keys> = LazyLock::new(|| Keys::generate().expect("fixed ce
 
 struct Keys {
     ca_pem: String,
+    ca_key_pem: String,
     certificate_pem: String,
     key: KeyPair,
     acceptor: TlsAcceptor,
@@ -27,6 +28,7 @@ struct Keys {
 pub struct Pki {
     pub ca_pem: String,
     pub ca_file: PathBuf,
+    pub ca_key_file: PathBuf,
     pub certificate_file: PathBuf,
     pub key_file: PathBuf,
     pub public_key_file: PathBuf,
@@ -42,6 +44,7 @@ impl Pki {
         Self {
             ca_pem: KEYS.ca_pem.clone(),
             ca_file: save("ca.crt", &KEYS.ca_pem),
+            ca_key_file: save("servers/ca.key", &KEYS.ca_key_pem),
             certificate_file: save("servers/tls.crt", &KEYS.certificate_pem),
             key_file: save("servers/tls.key", &KEYS.key.serialize_pem()),
             public_key_file: save("servers/tls.pub", &KEYS.key.public_key_pem()),
@@ -69,6 +72,12 @@ impl Keys {
             .with_no_client_auth()
             .with_single_cert(vec![certificate.der().clone()], PrivateKeyDer::Pkcs8(key.serialize_der().into()))?;
         let acceptor = TlsAcceptor::from(Arc::new(config));
-        Ok(Self { ca_pem: authority.pem(), certificate_pem: certificate.pem(), key, acceptor })
+        Ok(Self {
+            ca_pem: authority.pem(),
+            ca_key_pem: authority.key().serialize_pem(),
+            certificate_pem: certificate.pem(),
+            key,
+            acceptor,
+        })
     }
 }

@@ -33,7 +33,7 @@ impl CredentialFacts<'_> {
             Some(KeyAlgorithm::Ed25519) => KeySpec::Ed25519,
             Some(KeyAlgorithm::Rsa) => rsa.or(current.filter(is_rsa)).unwrap_or(KeySpec::Rsa { bits: 2048 }),
             Some(KeyAlgorithm::Ecdsa) => curve.or(current.filter(is_ecdsa)).unwrap_or(KeySpec::EcdsaP384),
-            None => match current.unwrap_or(KeySpec::EcdsaP384) {
+            None => match current.unwrap_or(default_key_for(&self.observation.link.url.endpoint.host)) {
                 spec @ KeySpec::Rsa { .. } => rsa.unwrap_or(spec),
                 spec => spec,
             },
@@ -186,4 +186,11 @@ impl CredentialFacts<'_> {
         plan.register.extend(step);
         Ok(Some(is_writable))
     }
+}
+
+/// Azure DevOps and CodeCommit take only RSA keys.
+fn default_key_for(host: &str) -> KeySpec {
+    let takes_only_rsa =
+        host == "ssh.dev.azure.com" || host.ends_with(".visualstudio.com") || host.starts_with("git-codecommit");
+    if takes_only_rsa { KeySpec::Rsa { bits: 4096 } } else { KeySpec::EcdsaP384 }
 }

@@ -7,7 +7,7 @@ use crate::plan::step::Step;
 use crate::settings::is_on;
 use crate::state::link::kind_in_use;
 use crate::state::{Address, DeployToken, diagnosis};
-use crate::values::github_api_url;
+use crate::values::{Provider, github_api_url};
 use secrecy::ExposeSecret;
 
 impl CredentialFacts<'_> {
@@ -40,8 +40,15 @@ impl CredentialFacts<'_> {
         others.iter().for_each(|other| wanted.remove(other));
         let is_same = wanted.get(entry).is_some_and(|stored| stored.expose_secret() == token.expose_secret());
         if !is_bearer {
-            let stored = wanted.get_public("username").filter(|_| is_same || (is_kept && !self.is_hosted()));
-            wanted.set("username", flags.username.as_deref().or(stored.as_deref()).unwrap_or("git"));
+            let stored = wanted
+                .get_public("username")
+                .filter(|_| is_same || (is_kept && matches!(provider, Provider::Git | Provider::BitbucketServer)));
+            // Bitbucket Server wants the name of the token's user, who is the owner of a personal repository.
+            let person = match &self.repository.address {
+                Address::Hosted { project, .. } => project.owner.strip_prefix('~'),
+                Address::Plain(_) => None,
+            };
+            wanted.set("username", flags.username.as_deref().or(stored.as_deref()).or(person).unwrap_or("git"));
         }
         if !is_same {
             if !request.replaces_token {

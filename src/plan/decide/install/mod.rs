@@ -7,6 +7,7 @@ mod confirmation;
 mod objects;
 
 use super::credential::CredentialPlan;
+use super::webhook::WebhookPlan;
 use super::{secrets, upgrade};
 use crate::credentials::secret::CredentialKind;
 use crate::error::{Error, Result};
@@ -76,7 +77,9 @@ impl<'a> Install<'a> {
         plan.before_commit.add("Registering the credential", credential.register);
         plan.before_commit.add("Trying the credential", credential.try_credential);
 
-        let mut secrets: Vec<Step> = credential.store.into_iter().chain(others.store).collect();
+        let mut webhook = WebhookPlan::new(observation, self.cluster)?;
+        let mut secrets: Vec<Step> =
+            credential.store.into_iter().chain(others.store).chain(webhook.store.take()).collect();
         plan.adds_to_secrets = secrets.iter().any(Step::changes_secret_values);
         let needs_fetch = credential.needs_fetch || plan.adds_to_secrets;
         if self.takes_secrets_first() {
@@ -106,7 +109,9 @@ impl<'a> Install<'a> {
             tidy: credential.tidy,
             removals: others.remove,
         };
-        self.add_after_commit(plan, (source, kustomization), deferred)
+        self.add_after_commit(plan, (source, kustomization), deferred)?;
+        webhook.add_to(plan);
+        Ok(())
     }
 
     fn add_after_commit(
@@ -122,8 +127,13 @@ impl<'a> Install<'a> {
         let objects = self.object_steps(&wanted, is_moving, &mut plan.unchecked)?;
         let added = self.added_waits(source, &mut plan.warnings);
         let was_left_suspended = live.kustomization.as_ref().is_some_and(is_suspended_by_bowline);
+        // A new kustomize-controller that met the artifact's old address would keep trying it for minutes.
+        let changes_domain = self.changes_cluster_domain() && !objects.is_empty();
         let must_suspend = live.kustomization.is_some()
-            && (is_moving || self.names_service_account(&wanted) || self.old_artifact_would_undo(&objects));
+            && (is_moving
+                || changes_domain
+                || self.names_service_account(&wanted)
+                || self.old_artifact_would_undo(&objects));
         let is_healthy = live.both().count() == 2 && live.both().all(readiness::is_healthy) && !was_left_suspended;
         let has_work = !plan.edits.is_empty() || !objects.is_empty() || !added.is_empty() || needs_fetch;
         plan.transition = match live.source {
@@ -155,6 +165,12 @@ impl<'a> Install<'a> {
         let controllers: Vec<Step> = secrets.into_iter().chain(in_stage(ApplyOrder::Controllers)).collect();
         let title = if controllers.is_empty() { "Waiting for the CRDs" } else { "Installing the controllers" };
         stages.add(title, controllers.into_iter().chain(new_kinds));
+        let restarted =
+            self.deployments().filter(|deployment| changes_domain && deployment.name() == "source-controller");
+        stages.add(
+            "Waiting for source-controller",
+            restarted.map(|deployment| Step::AwaitRollout(deployment.reference())),
+        );
         stages.add("Removing the old host's keys", drop_host_keys);
         stages.add("Installing the sync", in_stage(ApplyOrder::CustomResources));
 

@@ -33,7 +33,7 @@ impl Install<'_> {
     }
 
     /// With a wrong domain kustomize-controller cannot download the commit that corrects it.
-    fn changes_cluster_domain(&self) -> bool {
+    pub(super) fn changes_cluster_domain(&self) -> bool {
         let built = components::from_objects(&self.observation.desired.build.objects);
         let running = self.cluster.installed.components.as_ref();
         running.zip(built).is_some_and(|(running, built)| running.cluster_domain != built.cluster_domain)

@@ -100,6 +100,11 @@ impl Cluster {
         *locked(&self.garbage_collector) = Some(servers::start_garbage_collector(&self.folder, &kubeconfig));
     }
 
+    /// Starts a server in front of the Service `webhook-receiver`.
+    pub fn ingress(&self) -> crate::Server {
+        self.controllers.ingress()
+    }
+
     /// Makes the cluster as empty as a new one, without pruning anything.
     pub fn wipe(&self) {
         let _paused = self.controllers.pause();

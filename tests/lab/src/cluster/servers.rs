@@ -30,6 +30,7 @@ pub fn start(folder: &Path, pki: &Pki, port: u16, clients: &str, api: &Api) -> V
         audit::LOG
     ));
     let files = [
+        ("client-ca-file", &pki.ca_file),
         ("tls-cert-file", &pki.certificate_file),
         ("tls-private-key-file", &pki.key_file),
         ("service-account-key-file", &pki.public_key_file),

@@ -22,15 +22,17 @@ pub enum Kind {
     Deployment,
     GitRepository,
     Kustomization,
+    Receiver,
 }
 
 impl Kind {
-    pub const ALL: [Self; 3] = [Self::Deployment, Self::GitRepository, Self::Kustomization];
+    pub const ALL: [Self; 4] = [Self::Deployment, Self::GitRepository, Self::Kustomization, Self::Receiver];
 
     fn route(self) -> (&'static str, &'static str) {
         match self {
             Self::Deployment => ("/apis/apps/v1", "deployments"),
             Self::GitRepository => ("/apis/source.toolkit.fluxcd.io/v1", "gitrepositories"),
+            Self::Receiver => ("/apis/notification.toolkit.fluxcd.io/v1", "receivers"),
             Self::Kustomization => ("/apis/kustomize.toolkit.fluxcd.io/v1", "kustomizations"),
         }
     }
@@ -44,7 +46,7 @@ impl Kind {
 
 #[derive(Default)]
 struct Contents {
-    objects: [BTreeMap<String, Value>; 3],
+    objects: [BTreeMap<String, Value>; Kind::ALL.len()],
     changes: u64,
 }
 
@@ -78,7 +80,8 @@ impl Cache {
         loop {
             // Until the CRD exists, and whenever it changes, this ends early.
             let _ = self.list_and_watch(&api, kind).await;
-            sleep(Duration::from_millis(40)).await;
+            // Most clusters never have Receivers, and looking for them often would slow every test.
+            sleep(if matches!(kind, Kind::Receiver) { TICK * 2 } else { Duration::from_millis(40) }).await;
         }
     }
 

@@ -1,4 +1,4 @@
-//! The cluster's node, and stand-ins for source-controller and kustomize-controller where the real ones do not run.
+//! The cluster's node, and stand-ins for Flux's controllers where the real ones do not run.
 //!
 //! Like the real controllers, the stand-ins act only while their pod is up: when it starts, on a changed spec, on the
 //! `requestedAt` annotation, and at the object's interval.
@@ -6,6 +6,7 @@
 mod cache;
 mod kubelet;
 mod kustomize;
+mod notification;
 mod schedule;
 mod source;
 
@@ -66,7 +67,7 @@ trait Controller: Default + 'static {
 pub struct Controllers {
     context: Arc<Context>,
     workers: Vec<JoinHandle<()>>,
-    _watches: [Task; 3],
+    _watches: [Task; Kind::ALL.len()],
 }
 
 impl Controllers {
@@ -79,6 +80,7 @@ impl Controllers {
         let workers = vec![
             work::<kubelet::Kubelet>(&context),
             work::<source::SourceController>(&context),
+            work::<notification::NotificationController>(&context),
             work::<kustomize::KustomizeController>(&context),
         ];
         Self { context, workers, _watches: watches }
@@ -95,6 +97,10 @@ impl Controllers {
         let paused = self.context.working.write().unwrap_or_else(PoisonError::into_inner);
         self.context.node.stop_all_pods();
         paused
+    }
+
+    pub fn ingress(&self) -> crate::Server {
+        self.context.node.ingress()
     }
 
     pub fn see_nothing(&self) -> bool {

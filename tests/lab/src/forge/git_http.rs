@@ -19,8 +19,12 @@ pub fn answer(state: &Mutex<State>, request: &Request, path: &str) -> Reply {
     let Some(service @ ("upload-pack" | "receive-pack")) = name.strip_prefix("git-") else {
         return Reply::new(404, "Not Found");
     };
+    // Azure DevOps does this, and others have.
+    if !["git/", "go-git/"].iter().any(|name| request.header("user-agent").starts_with(name)) {
+        return Reply::new(203, "<html>Sign in</html>");
+    }
     let mut command = {
-        let state = locked(state);
+        let mut state = locked(state);
         let Some(caller) = log_in(&state, request.header("authorization")) else {
             return text(401, "HTTP Basic: Access denied").header("www-authenticate", r#"Basic realm="Git""#);
         };

@@ -2,9 +2,11 @@
 
 use serde_json::{Map, Value, json};
 
+use super::Hook;
 use super::github_app;
 use super::paging::{page, segments};
 use super::state::{Project, PullRequest, PullState, Role, State, TIMESTAMP};
+use crate::cluster::api::text;
 use crate::host::{USER, without_comment};
 use crate::net::http::Parameters;
 use crate::{DeployKey, Reply, Request};
@@ -57,6 +59,8 @@ fn dispatch(state: &mut State, request: &Request, route: &[&str]) -> Reply {
             create(state, ORGANISATION, &request.parameters())
         }
         ("GET", ["users" | "orgs", _]) | ("POST", ["orgs", _, "repos"]) => not_found(),
+        ("GET", ["orgs", _, "teams", team]) if TEAMS.contains(team) => Reply::json(200, json!({"slug": team})),
+        ("GET", ["orgs", _, "teams", _]) => not_found(),
         (_, ["orgs", _, "teams", team, "repos", owner, name]) => match state.find(&format!("{owner}/{name}")) {
             Some(index) if TEAMS.contains(team) => team_access(state, index, request, team),
             _ => not_found(),
@@ -75,7 +79,11 @@ fn in_project(state: &mut State, name: &str, request: &Request, route: &[&str]) 
     }
     match (request.call.method.as_str(), route) {
         ("GET", []) => Reply::json(200, repository(state, project)),
-        (_, [] | ["keys", ..]) if state.role < Role::Maintainer => not_found(),
+        (_, [] | ["hooks", ..]) if state.role < Role::Maintainer => not_found(),
+        (_, ["keys", ..]) if state.role < Role::Maintainer && !state.may_manage_keys => not_found(),
+        ("GET", ["hooks"]) => page(state, request, project.hooks.iter().map(webhook)),
+        ("POST", ["hooks"]) => add_hook(state, index, &request.json()["config"]),
+        ("DELETE", ["hooks", id]) => state.delete_hook(index, id),
         ("PATCH", []) => {
             let project = &mut state.projects[index];
             project.visibility = visibility(&parameters).unwrap_or(project.visibility.clone());
@@ -166,6 +174,22 @@ fn add_key(state: &mut State, index: usize, parameters: &Parameters) -> Reply {
     let key = DeployKey { id: state.next_id(), title, key, writable, ..DeployKey::default() };
     state.projects[index].keys.push(key.clone());
     Reply::json(201, deploy_key(state, &key))
+}
+
+fn add_hook(state: &mut State, index: usize, config: &Value) -> Reply {
+    if state.projects[index].hooks.iter().any(|hook| config["url"] == hook.url) {
+        return invalid("Hook", "Hook already exists on this repository");
+    }
+    Reply::json(201, webhook(&state.add_hook(index, text(&config["url"]), text(&config["secret"]))))
+}
+
+fn webhook(hook: &Hook) -> Value {
+    let last_response = match hook.has_failed {
+        true => json!({"code": 502, "status": "connection_error", "message": "failed to connect to host"}),
+        false => json!({"code": null, "status": "unused", "message": null}),
+    };
+    let config = json!({"url": hook.url, "content_type": "json", "insecure_ssl": "0", "secret": "********"});
+    json!({"id": hook.id, "active": hook.active, "events": ["push"], "config": config, "last_response": last_response})
 }
 
 fn team_access(state: &mut State, index: usize, request: &Request, team: &str) -> Reply {

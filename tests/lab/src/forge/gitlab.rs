@@ -45,7 +45,7 @@ fn in_project(state: &mut State, index: usize, request: &Request, route: &[&str]
     let (project, parameters) = (&state.projects[index], request.parameters());
     match (request.call.method.as_str(), route) {
         ("GET", []) => found(describe(state, project)),
-        (_, [] | ["deploy_keys" | "deploy_tokens" | "share", ..]) if state.role < Role::Maintainer => {
+        (_, [] | ["deploy_keys" | "deploy_tokens" | "hooks" | "share", ..]) if state.role < Role::Maintainer => {
             error(403, "403 Forbidden")
         }
         ("PUT", []) => {
@@ -117,6 +117,10 @@ fn create(state: &mut State, parameters: &Parameters) -> Reply {
 fn open_merge_request(state: &mut State, index: usize, parameters: &Parameters) -> Reply {
     let [head, base, title, body] = ["source_branch", "target_branch", "title", "description"]
         .map(|name| parameters.text(name).unwrap_or_default());
+    if let Some(left) = state.branch_lag.checked_sub(1) {
+        state.branch_lag = left;
+        return invalid("source_branch", "does not exist");
+    }
     let project = &mut state.projects[index];
     if let Some(open) = project.open_request(&head) {
         let reason = format!("Another open merge request already exists for this source branch: !{}", open.number);

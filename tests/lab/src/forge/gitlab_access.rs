@@ -1,4 +1,4 @@
-//! Who else may reach a GitLab project: deploy keys, deploy tokens and groups.
+//! Who else may reach a GitLab project, or hears from it: deploy keys, deploy tokens, groups and webhooks.
 
 use serde_json::{Value, json};
 
@@ -29,6 +29,14 @@ pub fn answer(state: &mut State, index: usize, request: &Request, route: &[&str]
         ("DELETE", ["deploy_tokens", id]) => {
             remove(&mut state.projects[index].deploy_tokens, "Deploy Token", |token| token.id.to_string() == *id)
         }
+        ("GET", ["hooks"]) => page(state, request, project.hooks.iter().map(webhook)),
+        ("POST", ["hooks"]) => match parameters.text("url").filter(|url| !url.contains("//10.")) {
+            Some(url) => {
+                Reply::json(201, webhook(&state.add_hook(index, &url, &parameters.text("token").unwrap_or_default())))
+            }
+            None => Reply::json(422, json!({"error": "Invalid url given"})),
+        },
+        ("DELETE", ["hooks", id]) => state.delete_hook(index, id),
         ("POST", ["share"]) => {
             let Some(path) = group_path(state, &parameters.text("group_id").unwrap_or_default()) else {
                 return missing("Group");
@@ -116,4 +124,9 @@ fn deploy_token(token: &DeployToken) -> Value {
         "id": token.id, "name": token.name, "username": token.username, "scopes": ["read_repository"],
         "revoked": false, "expired": false, "expires_at": null,
     })
+}
+
+fn webhook(hook: &super::Hook) -> Value {
+    let status = if hook.has_failed { "temporarily_disabled" } else { "executable" };
+    json!({"id": hook.id, "url": hook.url, "push_events": hook.active, "enable_ssl_verification": true, "alert_status": status})
 }

@@ -1,5 +1,6 @@
-//! Stand-ins for GitHub and GitLab: their APIs, and real Git over HTTPS and SSH, with credentials enforced.
+//! Stand-ins for GitHub, GitLab and Bitbucket Server: their APIs, and real Git over HTTPS and SSH.
 
+mod bitbucket;
 mod git_http;
 mod github;
 mod github_app;
@@ -15,7 +16,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 pub use github_app::{APP_ID, APP_INSTALLATION_ID};
-pub use state::{Brand, Project, PullRequest, PullState, Role, State};
+pub use state::{Brand, Hook, Project, PullRequest, PullState, Role, State};
 
 use crate::net::Listener;
 use crate::process::{locked, write_private};
@@ -28,7 +29,7 @@ while read -r _ _ reference; do
 done
 "#;
 
-/// A running stand-in for GitHub or GitLab.
+/// A running stand-in for a Git host.
 pub struct Forge {
     /// The HTTPS server, for its hook and its log, which also holds pushes over SSH.
     pub server: Server,
@@ -54,6 +55,10 @@ impl Forge {
             match (brand, path.strip_prefix("/api/v3/"), path.strip_prefix("/api/v4/")) {
                 (Brand::GitHub, Some(route), _) => github::answer(&mut locked(&served), request, route),
                 (Brand::GitLab, _, Some(route)) => gitlab::answer(&mut locked(&served), request, route),
+                (Brand::Bitbucket, ..) => match path.strip_prefix("/rest/") {
+                    Some(route) => bitbucket::answer(&mut locked(&served), request, route),
+                    None => git_http::answer(&served, request, path.trim_start_matches("/scm")),
+                },
                 _ => git_http::answer(&served, request, path),
             }
         });
@@ -145,6 +150,7 @@ impl Host for Forge {
         match self.state().brand {
             Brand::GitHub => "github",
             Brand::GitLab => "gitlab",
+            Brand::Bitbucket => "bitbucket-server",
         }
     }
 

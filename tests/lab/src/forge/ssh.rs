@@ -71,7 +71,7 @@ impl Handler for Login {
         let line = String::from_utf8_lossy(line);
         let (name, path) = line.split_once(' ').unwrap_or_default();
         let path = path.trim_matches(['\'', '/']);
-        let state = locked(&self.state);
+        let mut state = locked(&self.state);
         let service = match name.strip_prefix("git-") {
             Some(service @ ("upload-pack" | "receive-pack")) => {
                 state.git_service(caller, path, service).map_err(|refusal| state.explain(&refusal))

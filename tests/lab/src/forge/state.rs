@@ -12,6 +12,7 @@ pub(super) const TIMESTAMP: &str = "2026-01-01T00:00:00Z";
 pub enum Brand {
     GitHub,
     GitLab,
+    Bitbucket,
 }
 
 /// The user's role in every project, in GitLab's terms; on GitHub these are read, write and admin.
@@ -50,6 +51,16 @@ pub struct DeployToken {
     pub secret: String,
 }
 
+/// A webhook. No stand-in delivers anything to it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Hook {
+    pub id: u64,
+    pub url: String,
+    pub secret: String,
+    pub active: bool,
+    pub has_failed: bool,
+}
+
 /// A project on a stand-in host.
 #[derive(Clone, Debug)]
 pub struct Project {
@@ -66,6 +77,9 @@ pub struct Project {
     /// GitHub's teams with their permission, or GitLab's groups with their access level.
     pub teams: BTreeMap<String, String>,
     pub pull_requests: Vec<PullRequest>,
+    pub hooks: Vec<Hook>,
+    /// The path before a deletion on GitLab, at which Git still serves the project.
+    pub former_path: Option<String>,
 }
 
 impl Project {
@@ -114,6 +128,10 @@ pub struct State {
     pub role: Role,
     /// Gives the user's token scopes that only read.
     pub token_is_read_only: bool,
+    /// Gives the user a custom role that manages deploy keys, whatever `role` says.
+    pub may_manage_keys: bool,
+    /// How many more times GitLab says that a branch which was just pushed does not exist.
+    pub branch_lag: u8,
     /// GitHub's organisation policy.
     pub deploy_keys_are_disabled: bool,
     /// The user's own SSH keys, as `TYPE BASE64`.
@@ -141,6 +159,8 @@ impl State {
             projects: Vec::new(),
             role: Role::Maintainer,
             token_is_read_only: false,
+            may_manage_keys: false,
+            branch_lag: 0,
             deploy_keys_are_disabled: false,
             user_keys: Vec::new(),
             token: new_secret("lab-token-"),
@@ -182,8 +202,27 @@ impl State {
             deploy_tokens: Vec::new(),
             teams: BTreeMap::new(),
             pull_requests: Vec::new(),
+            hooks: Vec::new(),
+            former_path: None,
         });
         self.projects.last().expect("one was just added")
+    }
+
+    pub(super) fn add_hook(&mut self, index: usize, url: &str, secret: &str) -> Hook {
+        let hook = Hook {
+            id: self.next_id(),
+            url: url.to_owned(),
+            secret: secret.to_owned(),
+            active: true,
+            has_failed: false,
+        };
+        self.projects[index].hooks.push(hook.clone());
+        hook
+    }
+
+    pub(super) fn delete_hook(&mut self, index: usize, id: &str) -> crate::Reply {
+        self.projects[index].hooks.retain(|hook| hook.id.to_string() != id);
+        crate::Reply::new(204, "")
     }
 
     pub(super) fn knows_key(&self, key: &str) -> bool {
@@ -200,8 +239,18 @@ impl State {
     }
 
     /// The command that serves `upload-pack` or `receive-pack` for the project at `path`, if `caller` may use it.
-    pub(super) fn git_service(&self, caller: &Caller, path: &str, service: &str) -> Result<Command, Refusal> {
-        let project = &self.projects[self.find(path).ok_or(Refusal::Hidden)?];
+    pub(super) fn git_service(&mut self, caller: &Caller, path: &str, service: &str) -> Result<Command, Refusal> {
+        let plain = path.trim_matches('/').trim_end_matches(".git");
+        let deleted = self.projects.iter().position(|project| project.former_path.as_deref() == Some(plain));
+        // GitLab makes a missing project as soon as it is asked whether a push would be accepted.
+        let may_create = self.brand == Brand::GitLab
+            && service == "receive-pack"
+            && matches!(caller, Caller::User | Caller::UserKey)
+            && !self.token_is_read_only;
+        if may_create && self.find(path).or(deleted).is_none() {
+            self.create(plain, "private", "main");
+        }
+        let project = &self.projects[self.find(path).or(deleted).ok_or(Refusal::Hidden)?];
         let may_push = self.may_push(caller, project)?;
         if service == "receive-pack" {
             may_push.map_err(Refusal::Forbidden)?;

@@ -68,6 +68,11 @@ impl Request {
         }
     }
 
+    /// The body as JSON, or null.
+    pub(crate) fn json(&self) -> Value {
+        serde_json::from_slice(&self.body).unwrap_or_default()
+    }
+
     pub(crate) fn query(&self) -> BTreeMap<String, String> {
         let query = self.call.target.split_once('?').unwrap_or_default().1;
         form_urlencoded::parse(query.as_bytes()).into_owned().collect()
@@ -168,7 +173,8 @@ impl Server {
         Self { listener, shared }
     }
 
-    pub(crate) fn port(&self) -> u16 {
+    /// The loopback port.
+    pub fn port(&self) -> u16 {
         self.listener.port
     }
 

@@ -1,6 +1,6 @@
 //! Stands in for the kubelet and the Deployment controller: it gives each Deployment a pod and reports on it.
 //!
-//! A pod runs the program of its Deployment's name if `BOWLINE_LAB_CONTROLLERS` has one. Any other pod only pretends.
+//! A pod runs its controller's real program if `BOWLINE_LAB_CONTROLLERS` has one. Any other pod only pretends.
 
 mod network;
 mod node;

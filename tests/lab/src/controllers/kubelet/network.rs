@@ -25,8 +25,7 @@ pub struct Network {
 impl Network {
     pub fn start() -> Self {
         let names = Arc::new(Mutex::new(Names { domain: "cluster.local".to_owned(), services: BTreeMap::new() }));
-        let (known, client) = (Arc::clone(&names), reqwest::Client::builder().no_proxy().tls_certs_only([]).build());
-        let client = client.expect("a client without TLS roots needs nothing from the system");
+        let (known, client) = (Arc::clone(&names), plain_client());
         let proxy = Server::start(None, move |request| {
             let Some(url) = locked(&known).resolve(&request.call.target) else {
                 return Reply::new(502, "no such host");
@@ -44,6 +43,17 @@ impl Network {
         locked(&self.names).services.insert(format!("{service}.{namespace}"), port);
     }
 
+    /// A server that passes each request on to the Service `NAME.NAMESPACE`, which only a real controller serves.
+    pub fn ingress(&self, service: &'static str) -> Server {
+        let (names, client) = (Arc::clone(&self.names), plain_client());
+        Server::start(None, move |request| {
+            let port = locked(&names).services.get(service).copied();
+            port.map_or(Reply::new(503, "no endpoints"), |port| {
+                request.forward(&client, &format!("http://127.0.0.1:{port}{}", request.call.target))
+            })
+        })
+    }
+
     /// The variables that send a Go program's connections here.
     pub fn environment(&self) -> [(&'static str, String); 4] {
         let address = format!("127.0.0.1:{}", self.proxy.port());
@@ -52,7 +62,8 @@ impl Network {
             ("HTTPS_PROXY", format!("http://{address}")),
             // SSH goes by this one. The proxy speaks no SOCKS, so the connection fails there.
             ("ALL_PROXY", format!("socks5://{address}")),
-            ("NO_PROXY", "localhost,127.0.0.1".to_owned()),
+            // Go compares these names with their case when it connects over SSH.
+            ("NO_PROXY", "localhost,LocalHost,127.0.0.1".to_owned()),
         ]
     }
 }
@@ -63,4 +74,12 @@ impl Names {
         let service = url.host_str()?.trim_end_matches('.').strip_suffix(&format!(".svc.{}", self.domain))?;
         Some(format!("http://127.0.0.1:{}{}", self.services.get(service)?, &url[url::Position::BeforePath..]))
     }
+}
+
+fn plain_client() -> reqwest::Client {
+    reqwest::Client::builder()
+        .no_proxy()
+        .tls_certs_only([])
+        .build()
+        .expect("a client without TLS roots needs nothing from the system")
 }

@@ -60,6 +60,10 @@ impl Node {
         self.network.set_domain(domain);
     }
 
+    pub fn ingress(&self) -> Server {
+        self.network.ingress("webhook-receiver.flux-system")
+    }
+
     pub fn stop_all_pods(&self) {
         locked(&self.rollouts).clear();
     }

@@ -36,7 +36,8 @@ struct Running {
     daemon: Daemon,
     /// The URL of the readiness probe, until it has answered.
     probe: Option<String>,
-    service_port: Option<u16>,
+    /// Each Service in front of the program, with its port.
+    services: Vec<(String, u16)>,
     account_uid: Value,
 }
 
@@ -50,9 +51,10 @@ pub struct Process {
 }
 
 impl Process {
-    /// Nothing unless there is a real program of the Deployment's name.
+    /// Nothing unless there is a real program named after the pod's ServiceAccount, which shards share.
     pub fn for_pod(pod: &Serving, spec: &Value, folder: &Path) -> Option<Self> {
-        let program = Some(real_controllers()?.join(&pod.deployment)).filter(|program| program.is_file())?;
+        let program =
+            Some(real_controllers()?.join(text(&spec["serviceAccountName"]))).filter(|program| program.is_file())?;
         let (pod, spec, folder) = (pod.clone(), spec.clone(), folder.to_owned());
         Some(Self { program, pod, spec, folder, running: None, last_crash: None })
     }
@@ -77,8 +79,11 @@ impl Process {
         }
         let answers = |url: &mut String| matches!(net::exchange(context.api.client.get(&*url)), Ok((200..400, _)));
         if let Some(running) = &mut self.running {
-            if let (Some(_), Some(port)) = (running.probe.take_if(answers), running.service_port) {
-                context.node.network.route(&self.pod.deployment, &self.pod.namespace, port);
+            if running.probe.take_if(answers).is_some() {
+                running
+                    .services
+                    .iter()
+                    .for_each(|(name, port)| context.node.network.route(name, &self.pod.namespace, *port));
             }
             if running.probe.is_none() {
                 return State::Ready;
@@ -110,7 +115,7 @@ impl Process {
         command.envs(context.node.network.environment()).env("KUBECONFIG", self.folder.join("kubeconfig"));
         // Leader election reads a file that only a real pod has. Later flags win, so these come last.
         command.arg("--enable-leader-election=false");
-        let own_listeners: &[_] = match &*self.pod.deployment {
+        let own_listeners: &[_] = match text(&self.spec["serviceAccountName"]) {
             "source-controller" => {
                 let storage = self.folder.join("data");
                 fs::create_dir_all(&storage).expect("the lab owns its folder");
@@ -131,7 +136,10 @@ impl Process {
             probe: ports
                 .get(text(&probe["port"]))
                 .map(|port| format!("http://127.0.0.1:{port}{}", text(&probe["path"]))),
-            service_port: ports.get("http").copied(),
+            services: [(&*self.pod.deployment, "http"), ("webhook-receiver", "http-webhook")]
+                .into_iter()
+                .filter_map(|(name, port)| Some((name.to_owned(), *ports.get(port)?)))
+                .collect(),
             account_uid,
         })
     }

@@ -1,0 +1,40 @@
+//! The Receiver that takes a Git host's reports of a push.
+
+use serde_json::{Value, json};
+
+use super::components::ComponentOptions;
+use crate::credentials::WEBHOOK_NAME;
+use crate::error::{Error, Result};
+use crate::object::Object;
+use crate::templates;
+use crate::values::Provider;
+
+pub const FILE: &str = "receiver.yaml";
+
+pub fn manifest(provider: Provider, components: &ComponentOptions) -> Result<Value> {
+    if components.components.iter().all(|name| &**name != "notification-controller") {
+        return Err(Error::usage("`--webhook-url` needs notification-controller, which receives the webhook")
+            .hint("add it to `--components`, or pass `--webhook-url=`"));
+    }
+    let (kind, events) = match provider {
+        // Gitea signs and names its events as GitHub does.
+        Provider::Github | Provider::Gitea => ("github", json!(["ping", "push"])),
+        Provider::Gitlab => ("gitlab", json!(["Push Hook", "Tag Push Hook"])),
+        Provider::BitbucketServer => ("bitbucket", json!(["repo:refs_changed"])),
+        Provider::Git => {
+            return Err(Error::usage("`--webhook-url` needs a host's API to register the webhook")
+                .hint("name the kind of host in place of `git`, or pass `--webhook-url=`"));
+        }
+    };
+    Ok(templates::RECEIVER.fill(&[
+        ("name", json!(WEBHOOK_NAME)),
+        ("namespace", json!(*components.namespace)),
+        ("type", json!(kind)),
+        ("events", events),
+    ]))
+}
+
+/// Just enough to address the Receiver.
+pub fn reference(namespace: &str) -> Object {
+    Object::named("notification.toolkit.fluxcd.io/v1", "Receiver", namespace, WEBHOOK_NAME)
+}

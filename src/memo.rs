@@ -1,0 +1,75 @@
+//! Remembers the latest results of a pure function. The clusters of a fleet mostly have the same manifests, so they
+//! share both the work and the memory.
+
+use std::borrow::Borrow;
+use std::collections::VecDeque;
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex, PoisonError};
+
+/// A list of results, the one that was last used first.
+#[derive(Debug)]
+pub struct Memo<K, V, const CAPACITY: usize>(Mutex<VecDeque<(K, V)>>);
+
+impl<K, V, const CAPACITY: usize> Default for Memo<K, V, CAPACITY> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<K, V, const CAPACITY: usize> Memo<K, V, CAPACITY> {
+    pub const fn new() -> Self {
+        Self(Mutex::new(VecDeque::new()))
+    }
+
+    /// The remembered result for `key`, or else what `make` returns. A failure is not remembered.
+    pub fn get_or_try<Q, E>(&self, key: &Q, make: impl FnOnce() -> Result<V, E>) -> Result<V, E>
+    where
+        Q: ToOwned<Owned = K> + PartialEq + ?Sized,
+        K: Borrow<Q>,
+        V: Clone,
+    {
+        let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = entries.iter().position(|(known, _)| known.borrow() == key).and_then(|index| entries.remove(index));
+        let (key, value) = match known {
+            Some(entry) => entry,
+            None => (key.to_owned(), make()?),
+        };
+        entries.push_front((key, value.clone()));
+        entries.truncate(CAPACITY);
+        Ok(value)
+    }
+
+    pub fn get_or<Q>(&self, key: &Q, make: impl FnOnce() -> V) -> V
+    where
+        Q: ToOwned<Owned = K> + PartialEq + ?Sized,
+        K: Borrow<Q>,
+        V: Clone,
+    {
+        let Ok(value) = self.get_or_try(key, || Ok::<_, Infallible>(make()));
+        value
+    }
+}
+
+/// Texts from this size on are worth sharing.
+pub const LARGE_TEXT_BYTES: usize = 16 << 10;
+
+/// The text, in the same memory as an equal one from earlier if it is large.
+pub fn shared_text(text: &str) -> Arc<str> {
+    static TEXTS: Memo<Arc<str>, Arc<str>, 64> = Memo::new();
+    let text = Arc::from(text);
+    if str::len(&text) < LARGE_TEXT_BYTES { text } else { TEXTS.get_or(&text, || Arc::clone(&text)) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_result_that_was_used_longest_ago_is_forgotten_first() {
+        let (memo, mut made) = (Memo::<u8, (), 2>::new(), Vec::new());
+        for key in [1, 2, 1, 3, 1, 2] {
+            memo.get_or(&key, || made.push(key));
+        }
+        assert_eq!(made, [1, 2, 3, 2]);
+    }
+}
