@@ -16,8 +16,11 @@ use lab::{Conditions, Forge, Host, Lab, Program, Repository, tool};
 const BOWLINE: &str = env!("CARGO_BIN_EXE_bowline");
 const ROUND_TRIP: Duration = Duration::from_millis(40);
 const COMPARED: [&str; 5] = ["first", "unchanged", "changed", "history", "render"];
-const FLEET: &str = "fleet";
+/// The cases that flux has no counterpart for.
+const OWN: [(&str, Case); 3] = [("fleet", measure_fleets), ("clusters", measure_clusters), ("input", measure_inputs)];
 const PROJECT: &str = "acme/fleet";
+
+type Case = fn(usize);
 
 #[derive(Clone, Copy)]
 struct Figure {
@@ -39,8 +42,13 @@ fn main() -> ExitCode {
     }
     let rounds = words.iter().find_map(|word| word.parse().ok()).unwrap_or(3_usize).max(1);
     let named: Vec<_> = words.iter().map(String::as_str).filter(|word| word.parse::<usize>().is_err()).collect();
-    if let Some(unknown) = named.iter().find(|name| **name != FLEET && !COMPARED.contains(name)) {
-        eprintln!("there is no case `{unknown}`; the cases are {} and {FLEET}", COMPARED.join(", "));
+    if let Some(unknown) = named.iter().find(|name| OWN.iter().all(|(own, _)| own != *name) && !COMPARED.contains(name))
+    {
+        eprintln!(
+            "there is no case `{unknown}`; the cases are {}, {}",
+            COMPARED.join(", "),
+            OWN.map(|(name, _)| name).join(", ")
+        );
         return ExitCode::from(2);
     }
     let is_wanted = |case: &&str| named.is_empty() || named.contains(case);
@@ -48,9 +56,7 @@ fn main() -> ExitCode {
     if !cases.is_empty() {
         compare(&cases, rounds);
     }
-    if is_wanted(&FLEET) {
-        measure_fleets(rounds);
-    }
+    OWN.into_iter().filter(|(name, _)| is_wanted(name)).for_each(|(_, measure)| measure(rounds));
     ExitCode::SUCCESS
 }
 
@@ -94,11 +100,16 @@ fn measure(contender: &Contender, cases: &[&'static str]) -> BTreeMap<&'static s
             fill_history(&gitlab.create(PROJECT));
         }
         for step in steps.iter().filter(|step| **step == steps[0] || cases.contains(step)) {
+            // flux cannot ask the host for its SSH address.
+            let ssh_address = if contender.path == Path::new(BOWLINE) {
+                String::new()
+            } else {
+                format!("--ssh-hostname={}", gitlab.ssh_hostname())
+            };
             let line = format!(
-                "bootstrap gitlab --hostname={} --ssh-hostname={} --ca-file=ca.crt --owner=acme --repository=fleet \
+                "bootstrap gitlab --hostname={} {ssh_address} --ca-file=ca.crt --owner=acme --repository=fleet \
                  --path=clusters/prod --read-write-key --timeout=3m",
-                gitlab.hostname(),
-                gitlab.ssh_hostname()
+                gitlab.hostname()
             );
             let change = if *step == "changed" { "--log-level=debug" } else { "" };
             figures.insert(step, timed(&lab, program().host(&gitlab).cluster(&cluster).args(&line).args(change)));
@@ -135,10 +146,10 @@ fn fill_history(repository: &Repository) {
     repository.git(&["repack", "-a", "-d", "--write-bitmap-index", "--window=0", "--quiet"]);
 }
 
-/// The Git and host side of a fleet, which flux has no counterpart for.
+/// The Git and host side of a fleet.
 fn measure_fleets(rounds: usize) {
     println!("\n{:24}{:>18}{:>15}", format!("--only=git, median of {rounds}"), "bowline", "host requests");
-    for size in [10, 100] {
+    for size in [10, 100, 1000] {
         let results: Vec<_> = (0..rounds).map(|_| measure_fleet(size)).collect();
         for (step, name) in ["first", "unchanged"].into_iter().enumerate() {
             let seconds = median(results.iter().map(|round| round[step].0.seconds));
@@ -160,6 +171,49 @@ fn measure_fleet(size: usize) -> [(Figure, usize); 2] {
         let program = under_time(&lab, BOWLINE.as_ref()).host(&gitlab).args("bootstrap --config=fleet.yaml --only=git");
         (timed(&lab, program), gitlab.server.calls().len() - before)
     })
+}
+
+/// A dry run of a first bootstrap for 100 clusters. One API server stands for all, with a namespace for each.
+fn measure_clusters(_: usize) {
+    let lab = Lab::with_round_trip(ROUND_TRIP);
+    let (gitlab, cluster) = (lab.gitlab(), lab.cluster("prod"));
+    let entries: String = (0..100)
+        .map(|number| format!("- {{name: edge-{number}, context: prod, namespace: flux-{number}}}\n"))
+        .collect();
+    lab.write("fleet.yaml", fleet_config(&gitlab, 0) + &entries);
+    let program = under_time(&lab, BOWLINE.as_ref()).host(&gitlab).cluster(&cluster);
+    let Figure { seconds, megabytes } = timed(&lab, program.args("bootstrap --config=fleet.yaml --dry-run"));
+    println!("\n100 clusters with an API server, dry run{seconds:8.3} s{megabytes:5.0} MB");
+}
+
+/// An overlay of many files and an added controller of many objects, each at a usual size and at ten times that.
+fn measure_inputs(_: usize) {
+    let object = |number| {
+        format!(
+            "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {{name: c{number}, namespace: default}}\ndata: {{a: {}}}\n",
+            "b".repeat(500)
+        )
+    };
+    println!();
+    for size in [500, 5000] {
+        let lab = Lab::start();
+        let (gitlab, folder) = (lab.gitlab(), "clusters/edge-0/flux-system");
+        let mut files: Vec<_> = (0..size).map(|number| (format!("{folder}/{number}.yaml"), object(number))).collect();
+        let listed: String = (0..size).map(|number| format!("- {number}.yaml\n")).collect();
+        files.push((format!("{folder}/kustomization.yaml"), format!("resources:\n{listed}")));
+        gitlab.create(PROJECT).commit(&files.iter().map(|(path, text)| (&**path, &**text)).collect::<Vec<_>>());
+        lab.write("fleet.yaml", fleet_config(&gitlab, 1));
+        lab.write("added.yaml", (0..size * 10).map(object).collect::<String>());
+        lab.program(BOWLINE).args("render").run().succeeds();
+        for (name, line) in [
+            (format!("overlay of {size} files"), "bootstrap --config=fleet.yaml --only=git"),
+            (format!("source of {} objects", size * 10), "render --built --components-extra=added=added.yaml"),
+        ] {
+            let Figure { seconds, megabytes } =
+                timed(&lab, under_time(&lab, BOWLINE.as_ref()).host(&gitlab).args(line));
+            println!("{name:24}{seconds:8.3} s{megabytes:5.0} MB");
+        }
+    }
 }
 
 fn fleet_config(gitlab: &Forge, size: usize) -> String {

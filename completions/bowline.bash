@@ -37,6 +37,9 @@ _bowline() {
             bowline,status)
                 cmd="bowline__subcmd__status"
                 ;;
+            bowline,terraform)
+                cmd="bowline__subcmd__terraform"
+                ;;
             bowline,uninstall)
                 cmd="bowline__subcmd__uninstall"
                 ;;
@@ -61,8 +64,26 @@ _bowline() {
             bowline__subcmd__help,status)
                 cmd="bowline__subcmd__help__subcmd__status"
                 ;;
+            bowline__subcmd__help,terraform)
+                cmd="bowline__subcmd__help__subcmd__terraform"
+                ;;
             bowline__subcmd__help,uninstall)
                 cmd="bowline__subcmd__help__subcmd__uninstall"
+                ;;
+            bowline__subcmd__help__subcmd__terraform,install)
+                cmd="bowline__subcmd__help__subcmd__terraform__subcmd__install"
+                ;;
+            bowline__subcmd__terraform,help)
+                cmd="bowline__subcmd__terraform__subcmd__help"
+                ;;
+            bowline__subcmd__terraform,install)
+                cmd="bowline__subcmd__terraform__subcmd__install"
+                ;;
+            bowline__subcmd__terraform__subcmd__help,help)
+                cmd="bowline__subcmd__terraform__subcmd__help__subcmd__help"
+                ;;
+            bowline__subcmd__terraform__subcmd__help,install)
+                cmd="bowline__subcmd__terraform__subcmd__help__subcmd__install"
                 ;;
             *)
                 ;;
@@ -71,7 +92,7 @@ _bowline() {
 
     case "${cmd}" in
         bowline)
-            opts="-h -V --help --version bootstrap status rotate-key uninstall render config completions help"
+            opts="-h -V --help --version bootstrap status rotate-key uninstall render config terraform completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -85,7 +106,7 @@ _bowline() {
             return 0
             ;;
         bowline__subcmd__bootstrap)
-            opts="-u -p -v -n -y -s -o -h --owner --repository --hostname --url --branch --ssh-hostname --ca-file --private --visibility --team --reconcile --personal --allow-insecure-http --name --path --interval --sync-period --secret-name --recurse-submodules --sparse-checkout --read-write-key --token-auth --deploy-token-auth --private-key-file --known-hosts-file --ssh-key-algorithm --ssh-ecdsa-curve --ssh-rsa-bits --ssh-hostkey-algos --github-app-id --github-app-installation-id --github-app-private-key-file --username --password --with-bearer-token --version --components-extra --components --namespace --registry --image-pull-secret --registry-creds --toleration-keys --watch-all-namespaces --network-policy --cluster-domain --log-level --manifests --releases-url --controller-arg --patch --feature-gate --node-selector --size --multitenant --kustomization-override --sops-age-key-file --sync-period-container --post-renderer --post-renderer-args --pull-request --wait-for-merge --author-name --author-email --commit-message --commit-message-appendix --gpg-key-ring --gpg-key-id --gpg-passphrase --ssh-signing-key-file --ssh-signing-password --ssh-signing-reuse-private-key --kubeconfig --context --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --as --as-group --as-uid --as-user-extra --disable-compression --cache-dir --kube-api-burst --kube-api-qps --config --dry-run --exit-code --yes --silent --no-input --allow --force --only --jobs --timeout --output --verbose --help github gitlab gitea git"
+            opts="-u -p -v -n -y -s -o -h --owner --repository --hostname --url --branch --ssh-hostname --ca-file --private --visibility --team --reconcile --personal --allow-insecure-http --name --path --interval --sync-period --secret-name --recurse-submodules --sparse-checkout --read-write-key --token-auth --deploy-token-auth --private-key-file --known-hosts-file --ssh-key-algorithm --ssh-ecdsa-curve --ssh-rsa-bits --ssh-hostkey-algos --github-app-id --github-app-installation-id --github-app-private-key-file --username --password --with-bearer-token --version --components-extra --components --namespace --registry --image-pull-secret --registry-creds --toleration-keys --watch-all-namespaces --network-policy --cluster-domain --log-level --manifests --releases-url --controller-arg --patch --feature-gate --node-selector --size --multitenant --kustomization-override --sops-age-key-file --sync-period-container --post-renderer --post-renderer-args --webhook-url --workload-identity --controller-proxy --controller-no-proxy --openshift --shards --artifact-storage --pull-request --wait-for-merge --author-name --author-email --commit-message --commit-message-appendix --gpg-key-ring --gpg-key-id --gpg-passphrase --ssh-signing-key-file --ssh-signing-password --ssh-signing-reuse-private-key --kubeconfig --context --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --as --as-group --as-uid --as-user-extra --disable-compression --cache-dir --kube-api-burst --kube-api-qps --config --exact --dry-run --exit-code --yes --silent --no-input --allow --force --only --wave --max-failures --jobs --timeout --output --verbose --help github gitlab gitea bitbucket-server git"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -424,6 +445,34 @@ _bowline() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --webhook-url)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --workload-identity)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --controller-proxy)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --controller-no-proxy)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --openshift)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --shards)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --artifact-storage)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --pull-request)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -530,48 +579,15 @@ _bowline() {
                     return 0
                     ;;
                 --certificate-authority)
-                    local oldifs
-                    if [ -n "${IFS+x}" ]; then
-                        oldifs="$IFS"
-                    fi
-                    IFS=$'\n'
                     COMPREPLY=($(compgen -f "${cur}"))
-                    if [ -n "${oldifs+x}" ]; then
-                        IFS="$oldifs"
-                    fi
-                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
-                        compopt -o filenames
-                    fi
                     return 0
                     ;;
                 --client-certificate)
-                    local oldifs
-                    if [ -n "${IFS+x}" ]; then
-                        oldifs="$IFS"
-                    fi
-                    IFS=$'\n'
                     COMPREPLY=($(compgen -f "${cur}"))
-                    if [ -n "${oldifs+x}" ]; then
-                        IFS="$oldifs"
-                    fi
-                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
-                        compopt -o filenames
-                    fi
                     return 0
                     ;;
                 --client-key)
-                    local oldifs
-                    if [ -n "${IFS+x}" ]; then
-                        oldifs="$IFS"
-                    fi
-                    IFS=$'\n'
                     COMPREPLY=($(compgen -f "${cur}"))
-                    if [ -n "${oldifs+x}" ]; then
-                        IFS="$oldifs"
-                    fi
-                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
-                        compopt -o filenames
-                    fi
                     return 0
                     ;;
                 --tls-server-name)
@@ -615,18 +631,11 @@ _bowline() {
                     return 0
                     ;;
                 --config)
-                    local oldifs
-                    if [ -n "${IFS+x}" ]; then
-                        oldifs="$IFS"
-                    fi
-                    IFS=$'\n'
                     COMPREPLY=($(compgen -f "${cur}"))
-                    if [ -n "${oldifs+x}" ]; then
-                        IFS="$oldifs"
-                    fi
-                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
-                        compopt -o filenames
-                    fi
+                    return 0
+                    ;;
+                --exact)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --dry-run)
@@ -667,6 +676,14 @@ _bowline() {
                     ;;
                 --only)
                     COMPREPLY=($(compgen -W "git cluster" -- "${cur}"))
+                    return 0
+                    ;;
+                --wave)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-failures)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --jobs)
@@ -711,12 +728,35 @@ _bowline() {
             return 0
             ;;
         bowline__subcmd__config)
-            opts="-n -h --namespace --kubeconfig --context --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --as --as-group --as-uid --as-user-extra --disable-compression --cache-dir --kube-api-burst --kube-api-qps --timeout --help"
+            opts="-n -h --provider --hostname --ca-file --namespace --kubeconfig --context --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --as --as-group --as-uid --as-user-extra --disable-compression --cache-dir --kube-api-burst --kube-api-qps --timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --provider)
+                    COMPREPLY=($(compgen -W "github gitlab gitea bitbucket-server git" -- "${cur}"))
+                    return 0
+                    ;;
+                --hostname)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ca-file)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
                 --namespace)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -761,48 +801,15 @@ _bowline() {
                     return 0
                     ;;
                 --certificate-authority)
-                    local oldifs
-                    if [ -n "${IFS+x}" ]; then
-                        oldifs="$IFS"
-                    fi
-                    IFS=$'\n'
                     COMPREPLY=($(compgen -f "${cur}"))
-                    if [ -n "${oldifs+x}" ]; then
-                        IFS="$oldifs"
-                    fi
-                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
-                        compopt -o filenames
-                    fi
                     return 0
                     ;;
                 --client-certificate)
-                    local oldifs
-                    if [ -n "${IFS+x}" ]; then
-                        oldifs="$IFS"
-                    fi
-                    IFS=$'\n'
                     COMPREPLY=($(compgen -f "${cur}"))
-                    if [ -n "${oldifs+x}" ]; then
-                        IFS="$oldifs"
-                    fi
-                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
-                        compopt -o filenames
-                    fi
                     return 0
                     ;;
                 --client-key)
-                    local oldifs
-                    if [ -n "${IFS+x}" ]; then
-                        oldifs="$IFS"
-                    fi
-                    IFS=$'\n'
                     COMPREPLY=($(compgen -f "${cur}"))
-                    if [ -n "${oldifs+x}" ]; then
-                        IFS="$oldifs"
-                    fi
-                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
-                        compopt -o filenames
-                    fi
                     return 0
                     ;;
                 --tls-server-name)
@@ -857,7 +864,7 @@ _bowline() {
             return 0
             ;;
         bowline__subcmd__help)
-            opts="bootstrap status rotate-key uninstall render config completions help"
+            opts="bootstrap status rotate-key uninstall render config terraform completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -968,6 +975,34 @@ _bowline() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        bowline__subcmd__help__subcmd__terraform)
+            opts="install"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        bowline__subcmd__help__subcmd__terraform__subcmd__install)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         bowline__subcmd__help__subcmd__uninstall)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
@@ -983,7 +1018,7 @@ _bowline() {
             return 0
             ;;
         bowline__subcmd__render)
-            opts="-v -n -h --ca-file --name --path --sync-period --version --components-extra --components --namespace --registry --image-pull-secret --registry-creds --toleration-keys --watch-all-namespaces --network-policy --cluster-domain --log-level --manifests --releases-url --controller-arg --patch --feature-gate --node-selector --size --multitenant --kustomization-override --sops-age-key-file --sync-period-container --post-renderer --post-renderer-args --config --timeout --verbose --built --help"
+            opts="-v -n -h --ca-file --name --path --sync-period --version --components-extra --components --namespace --registry --image-pull-secret --registry-creds --toleration-keys --watch-all-namespaces --network-policy --cluster-domain --log-level --manifests --releases-url --controller-arg --patch --feature-gate --node-selector --size --multitenant --kustomization-override --sops-age-key-file --sync-period-container --post-renderer --post-renderer-args --workload-identity --controller-proxy --controller-no-proxy --openshift --shards --artifact-storage --config --timeout --verbose --built --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1157,19 +1192,32 @@ _bowline() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --config)
-                    local oldifs
-                    if [ -n "${IFS+x}" ]; then
-                        oldifs="$IFS"
-                    fi
-                    IFS=$'\n'
+                --workload-identity)
                     COMPREPLY=($(compgen -f "${cur}"))
-                    if [ -n "${oldifs+x}" ]; then
-                        IFS="$oldifs"
-                    fi
-                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
-                        compopt -o filenames
-                    fi
+                    return 0
+                    ;;
+                --controller-proxy)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --controller-no-proxy)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --openshift)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --shards)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --artifact-storage)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --timeout)
@@ -1192,14 +1240,14 @@ _bowline() {
             return 0
             ;;
         bowline__subcmd__rotate__subcmd__key)
-            opts="-u -p -n -y -s -o -h --provider --hostname --url --ca-file --allow-insecure-http --private-key-file --known-hosts-file --ssh-key-algorithm --ssh-ecdsa-curve --ssh-rsa-bits --ssh-hostkey-algos --username --password --with-bearer-token --namespace --kubeconfig --context --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --as --as-group --as-uid --as-user-extra --disable-compression --cache-dir --kube-api-burst --kube-api-qps --dry-run --exit-code --yes --silent --no-input --allow --timeout --output --verbose --older-than --help"
+            opts="-u -p -n -y -s -o -h --provider --hostname --url --ca-file --allow-insecure-http --name --private-key-file --known-hosts-file --ssh-key-algorithm --ssh-ecdsa-curve --ssh-rsa-bits --ssh-hostkey-algos --username --password --with-bearer-token --namespace --kubeconfig --context --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --as --as-group --as-uid --as-user-extra --disable-compression --cache-dir --kube-api-burst --kube-api-qps --config --dry-run --exit-code --yes --silent --no-input --allow --wave --max-failures --jobs --timeout --output --verbose --older-than --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
                 --provider)
-                    COMPREPLY=($(compgen -W "github gitlab gitea git" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "github gitlab gitea bitbucket-server git" -- "${cur}"))
                     return 0
                     ;;
                 --hostname)
@@ -1226,6 +1274,10 @@ _bowline() {
                     return 0
                     ;;
                 --allow-insecure-http)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --name)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1339,48 +1391,15 @@ _bowline() {
                     return 0
                     ;;
                 --certificate-authority)
-                    local oldifs
-                    if [ -n "${IFS+x}" ]; then
-                        oldifs="$IFS"
-                    fi
-                    IFS=$'\n'
                     COMPREPLY=($(compgen -f "${cur}"))
-                    if [ -n "${oldifs+x}" ]; then
-                        IFS="$oldifs"
-                    fi
-                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
-                        compopt -o filenames
-                    fi
                     return 0
                     ;;
                 --client-certificate)
-                    local oldifs
-                    if [ -n "${IFS+x}" ]; then
-                        oldifs="$IFS"
-                    fi
-                    IFS=$'\n'
                     COMPREPLY=($(compgen -f "${cur}"))
-                    if [ -n "${oldifs+x}" ]; then
-                        IFS="$oldifs"
-                    fi
-                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
-                        compopt -o filenames
-                    fi
                     return 0
                     ;;
                 --client-key)
-                    local oldifs
-                    if [ -n "${IFS+x}" ]; then
-                        oldifs="$IFS"
-                    fi
-                    IFS=$'\n'
                     COMPREPLY=($(compgen -f "${cur}"))
-                    if [ -n "${oldifs+x}" ]; then
-                        IFS="$oldifs"
-                    fi
-                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
-                        compopt -o filenames
-                    fi
                     return 0
                     ;;
                 --tls-server-name)
@@ -1423,6 +1442,10 @@ _bowline() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --dry-run)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1455,6 +1478,18 @@ _bowline() {
                     COMPREPLY=($(compgen -W "repoint downgrade host-key-change data-loss" -- "${cur}"))
                     return 0
                     ;;
+                --wave)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-failures)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --jobs)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --timeout)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1483,14 +1518,14 @@ _bowline() {
             return 0
             ;;
         bowline__subcmd__status)
-            opts="-u -p -n -o -h --provider --hostname --url --ca-file --allow-insecure-http --private-key-file --known-hosts-file --github-app-id --github-app-installation-id --github-app-private-key-file --username --password --with-bearer-token --namespace --kubeconfig --context --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --as --as-group --as-uid --as-user-extra --disable-compression --cache-dir --kube-api-burst --kube-api-qps --no-input --timeout --output --verbose --help"
+            opts="-u -p -n -o -h --provider --hostname --url --ca-file --allow-insecure-http --name --private-key-file --known-hosts-file --github-app-id --github-app-installation-id --github-app-private-key-file --username --password --with-bearer-token --namespace --releases-url --kubeconfig --context --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --as --as-group --as-uid --as-user-extra --disable-compression --cache-dir --kube-api-burst --kube-api-qps --config --exit-code --no-input --wave --jobs --timeout --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
                 --provider)
-                    COMPREPLY=($(compgen -W "github gitlab gitea git" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "github gitlab gitea bitbucket-server git" -- "${cur}"))
                     return 0
                     ;;
                 --hostname)
@@ -1517,6 +1552,10 @@ _bowline() {
                     return 0
                     ;;
                 --allow-insecure-http)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --name)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1598,6 +1637,10 @@ _bowline() {
                     return 0
                     ;;
                 -n)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --releases-url)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1637,48 +1680,15 @@ _bowline() {
                     return 0
                     ;;
                 --certificate-authority)
-                    local oldifs
-                    if [ -n "${IFS+x}" ]; then
-                        oldifs="$IFS"
-                    fi
-                    IFS=$'\n'
                     COMPREPLY=($(compgen -f "${cur}"))
-                    if [ -n "${oldifs+x}" ]; then
-                        IFS="$oldifs"
-                    fi
-                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
-                        compopt -o filenames
-                    fi
                     return 0
                     ;;
                 --client-certificate)
-                    local oldifs
-                    if [ -n "${IFS+x}" ]; then
-                        oldifs="$IFS"
-                    fi
-                    IFS=$'\n'
                     COMPREPLY=($(compgen -f "${cur}"))
-                    if [ -n "${oldifs+x}" ]; then
-                        IFS="$oldifs"
-                    fi
-                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
-                        compopt -o filenames
-                    fi
                     return 0
                     ;;
                 --client-key)
-                    local oldifs
-                    if [ -n "${IFS+x}" ]; then
-                        oldifs="$IFS"
-                    fi
-                    IFS=$'\n'
                     COMPREPLY=($(compgen -f "${cur}"))
-                    if [ -n "${oldifs+x}" ]; then
-                        IFS="$oldifs"
-                    fi
-                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
-                        compopt -o filenames
-                    fi
                     return 0
                     ;;
                 --tls-server-name)
@@ -1721,7 +1731,23 @@ _bowline() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --exit-code)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --no-input)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --wave)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --jobs)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1748,15 +1774,85 @@ _bowline() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        bowline__subcmd__terraform)
+            opts="-h --help install help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        bowline__subcmd__terraform__subcmd__help)
+            opts="install help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        bowline__subcmd__terraform__subcmd__help__subcmd__help)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        bowline__subcmd__terraform__subcmd__help__subcmd__install)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        bowline__subcmd__terraform__subcmd__install)
+            opts="-h --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         bowline__subcmd__uninstall)
-            opts="-u -p -n -y -s -o -h --provider --hostname --url --ca-file --allow-insecure-http --private-key-file --known-hosts-file --github-app-id --github-app-installation-id --github-app-private-key-file --username --password --with-bearer-token --namespace --author-name --author-email --commit-message --commit-message-appendix --gpg-key-ring --gpg-key-id --gpg-passphrase --ssh-signing-key-file --ssh-signing-password --ssh-signing-reuse-private-key --kubeconfig --context --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --as --as-group --as-uid --as-user-extra --disable-compression --cache-dir --kube-api-burst --kube-api-qps --dry-run --exit-code --yes --silent --no-input --allow --force --only --timeout --output --verbose --keep-namespace --delete-manifests --pull-request --wait-for-merge --help"
+            opts="-u -p -n -y -s -o -h --provider --hostname --url --ca-file --allow-insecure-http --name --private-key-file --known-hosts-file --github-app-id --github-app-installation-id --github-app-private-key-file --username --password --with-bearer-token --namespace --pull-request --wait-for-merge --author-name --author-email --commit-message --commit-message-appendix --gpg-key-ring --gpg-key-id --gpg-passphrase --ssh-signing-key-file --ssh-signing-password --ssh-signing-reuse-private-key --kubeconfig --context --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --as --as-group --as-uid --as-user-extra --disable-compression --cache-dir --kube-api-burst --kube-api-qps --config --dry-run --exit-code --yes --silent --no-input --allow --force --only --wave --max-failures --jobs --timeout --output --verbose --keep-namespace --delete-manifests --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
                 --provider)
-                    COMPREPLY=($(compgen -W "github gitlab gitea git" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "github gitlab gitea bitbucket-server git" -- "${cur}"))
                     return 0
                     ;;
                 --hostname)
@@ -1783,6 +1879,10 @@ _bowline() {
                     return 0
                     ;;
                 --allow-insecure-http)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --name)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1864,6 +1964,14 @@ _bowline() {
                     return 0
                     ;;
                 -n)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --pull-request)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --wait-for-merge)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1965,48 +2073,15 @@ _bowline() {
                     return 0
                     ;;
                 --certificate-authority)
-                    local oldifs
-                    if [ -n "${IFS+x}" ]; then
-                        oldifs="$IFS"
-                    fi
-                    IFS=$'\n'
                     COMPREPLY=($(compgen -f "${cur}"))
-                    if [ -n "${oldifs+x}" ]; then
-                        IFS="$oldifs"
-                    fi
-                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
-                        compopt -o filenames
-                    fi
                     return 0
                     ;;
                 --client-certificate)
-                    local oldifs
-                    if [ -n "${IFS+x}" ]; then
-                        oldifs="$IFS"
-                    fi
-                    IFS=$'\n'
                     COMPREPLY=($(compgen -f "${cur}"))
-                    if [ -n "${oldifs+x}" ]; then
-                        IFS="$oldifs"
-                    fi
-                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
-                        compopt -o filenames
-                    fi
                     return 0
                     ;;
                 --client-key)
-                    local oldifs
-                    if [ -n "${IFS+x}" ]; then
-                        oldifs="$IFS"
-                    fi
-                    IFS=$'\n'
                     COMPREPLY=($(compgen -f "${cur}"))
-                    if [ -n "${oldifs+x}" ]; then
-                        IFS="$oldifs"
-                    fi
-                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
-                        compopt -o filenames
-                    fi
                     return 0
                     ;;
                 --tls-server-name)
@@ -2046,6 +2121,10 @@ _bowline() {
                     return 0
                     ;;
                 --kube-api-qps)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --config)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -2089,6 +2168,18 @@ _bowline() {
                     COMPREPLY=($(compgen -W "git cluster" -- "${cur}"))
                     return 0
                     ;;
+                --wave)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-failures)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --jobs)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --timeout)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -2110,14 +2201,6 @@ _bowline() {
                     return 0
                     ;;
                 --delete-manifests)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --pull-request)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --wait-for-merge)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -54,7 +54,7 @@ jobs:
         run: |
           name="bowline-$TARGET"
           mkdir "$name"
-          cp -r README.md LICENSE completions docs man schema "$name"
+          cp -r README.md LICENSE completions docs man schema templates "$name"
           if [[ $TARGET == *windows* ]]; then
             cp "target/$TARGET/release/bowline.exe" "$name" && 7z a "$name.zip" "$name"
           else

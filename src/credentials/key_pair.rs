@@ -56,8 +56,12 @@ impl KeyPair {
         if is_encrypted && passphrase.is_none() {
             return Err(Error::new("the key is protected by a passphrase, and none was given"));
         }
+        let decoded = match passphrase.and_then(|passphrase| super::old_pem::decrypted(&tidy(text), passphrase)) {
+            Some(plain) => decode_secret_key(&plain, None),
+            None => decode_secret_key(&tidy(text), passphrase),
+        };
         // The library's own message is left out, since it may quote the input.
-        Self::new(decode_secret_key(&tidy(text), passphrase).map_err(|_| {
+        Self::new(decoded.map_err(|_| {
             match passphrase {
                 Some(_) => Error::new("the passphrase does not open the key").hint(
                     "check the passphrase; if it is right, save the key in OpenSSH's format with `ssh-keygen -p`",

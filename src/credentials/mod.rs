@@ -3,6 +3,7 @@
 mod github_app;
 mod key_pair;
 pub mod known_hosts;
+mod old_pem;
 mod openpgp;
 mod public_key;
 pub mod secret;

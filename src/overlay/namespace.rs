@@ -150,8 +150,7 @@ fn may_name(referrer: &str, named: &str) -> bool {
     match named {
         "Deployment" => referrer == "HorizontalPodAutoscaler",
         "Service" => {
-            matches!(referrer, "StatefulSet" | "Ingress" | "APIService" | "CustomResourceDefinition")
-                || referrer.ends_with("WebhookConfiguration")
+            matches!(referrer, "StatefulSet" | "Ingress" | "APIService") || referrer.ends_with("WebhookConfiguration")
         }
         _ => true,
     }

@@ -50,7 +50,7 @@ fn errors_name_the_file_and_the_cause() {
         ("kind: Kustomization", "is empty"),
         ("patches: [{patch: '{apiVersion: v1, kind: Secret, metadata: {name: typo}}'}]", "no object is Secret/typo"),
         ("images: [{name: a, newTag: 1.5}]", "needs quotes"),
-        ("namePrefix: a", "the field `namePrefix` needs `kustomize` or `kubectl`"),
+        ("buildMetadata: []", "the field `buildMetadata` needs `kustomize` or `kubectl`"),
         ("images: [{name: a, tagSuffix: b}]", "the field `images.tagSuffix` needs"),
         ("resources: ['https://127.0.0.1/a.yaml']", "a remote entry of `resources` needs"),
     ];
@@ -66,8 +66,8 @@ fn no_path_leads_out_of_the_repository() {
     let fields = [
         "resources: ['PATH']",
         "patches: [{path: 'PATH'}]",
-        "namePrefix: a\ncomponents: ['PATH']",
-        "namePrefix: a\npatchesStrategicMerge: ['PATH']",
+        "buildMetadata: []\ncomponents: ['PATH']",
+        "buildMetadata: []\npatchesStrategicMerge: ['PATH']",
         "secretGenerator: [{name: a, files: ['key=PATH']}]",
         "CONFIGMAPGENERATOR: [{name: a, Envs: ['PATH']}]",
         "validators: ['PATH']",
@@ -115,7 +115,7 @@ fn references_are_followed_without_building() {
     let files = repository(&[
         (
             "top/kustomization.yaml",
-            "namePrefix: a\nresources: [map.yaml, gone, ../../out, 'https://127.0.0.1/a']\ncomponents: [../part]",
+            "buildMetadata: []\nresources: [map.yaml, gone, ../../out, 'https://127.0.0.1/a']\ncomponents: [../part]",
         ),
         ("part/kustomization.yml", "bases: [../top/flux-system/, ../part]"),
         ("top/flux-system/gotk-sync.yaml", "not: [yaml"),

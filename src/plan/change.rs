@@ -48,6 +48,13 @@ pub struct Change {
 }
 
 impl Change {
+    pub(crate) const FETCH_NOW: &str = "fetch now";
+
+    /// Whether this only asks Flux to sync now, and changes no setting.
+    pub fn only_asks_to_sync(&self) -> bool {
+        self.note.as_deref() == Some(Self::FETCH_NOW)
+    }
+
     pub(crate) fn new(place: Place, action: Action, object: impl ToString) -> Self {
         Self { place, action, object: object.to_string(), note: None, diff: None, cluster: None }
     }

@@ -161,7 +161,7 @@ impl Step {
             Self::RemoveFinalizers(object) => cluster(Action::Delete, object),
             Self::Stop(object) | Self::Delete(object) => cluster(Action::Delete, object),
             Self::AwaitFetch(wait) if wait.ask == Ask::First => {
-                cluster(Action::Update, &wait.source).noting("fetch now")
+                cluster(Action::Update, &wait.source).noting(Change::FETCH_NOW)
             }
             Self::TryCredential { .. }
             | Self::AwaitServed(_)

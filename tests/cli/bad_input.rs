@@ -84,29 +84,30 @@ fn a_broken_kubeconfig_or_an_absent_cluster_creates_nothing() {
 #[test]
 fn a_release_is_checked_cached_and_can_come_from_disk() {
     let lab = quick_lab();
-    lab.releases.publish("v2.9.0", without_schemas);
-    let archive = lab.releases.archive("v2.9.0");
+    lab.releases.publish("v2.8.9", without_schemas);
+    let archive = lab.releases.archive("v2.8.9");
     lab.releases.server.intercept(move |request, respond| {
         let is_archive = request.call.path().ends_with(".tar.gz");
         Some(if is_archive { Reply::new(200, archive[..archive.len() - 1].to_vec()) } else { respond() })
     });
-    bowline(&lab, "render --version=v2.9.0").run().fails(&["checksum"]);
+    bowline(&lab, "render --version=v2.8.9").run().fails(&["checksum"]);
     lab.releases.server.stop_intercepting();
     bowline(&lab, "render --version=v2.7.99").run().fails(&["v2.7.99"]);
 
     let downloaded = bowline(&lab, "render --version=latest").run().succeeds().stdout;
-    assert!(downloaded.contains("# Flux Version: v2.9.0\n"));
+    assert!(downloaded.contains("# Flux Version: v2.8.9\n"));
     let requests = lab.releases.server.calls();
-    assert_eq!(bowline(&lab, "render --version=v2.9.0").run().succeeds().stdout, downloaded);
+    assert_eq!(bowline(&lab, "render --version=v2.8.9").run().succeeds().stdout, downloaded);
 
     lab.write("manifests.tar.gz", lab.releases.archive(FLUX_VERSION));
     for (name, text) in lab.releases.files() {
         lab.write(&format!("unpacked/{name}"), without_schemas(text));
     }
     for source in ["manifests.tar.gz", "unpacked"] {
-        let render = bowline(&lab, &format!("render --version=v2.9.0 --manifests={source}"));
+        let render = bowline(&lab, &format!("render --version=v2.8.9 --manifests={source}"));
         assert_eq!(render.env("XDG_CACHE_HOME", lab.folder().join("empty")).run().succeeds().stdout, downloaded);
     }
+    bowline(&lab, "render --manifests=unpacked --version=v2.4.0").run().rejects(&["Flux 2.8", "v2.4.0"]);
     bowline(&lab, "render --manifests=unpacked").run().rejects(&["--version"]);
     assert_eq!(lab.releases.server.calls(), requests);
 }

@@ -139,7 +139,7 @@ fn the_timeout_holds_against_a_silent_server_and_names_it() {
     let silence = Silence::start();
     let address = silence.address();
     let silent_cluster = site.cluster().write_kubeconfig("silent", &format!("https://{address}"), "unused");
-    let silent = |flags: &str| site.bootstrap(&format!("--timeout=4s {flags}"));
+    let silent = |flags: &str| site.bootstrap(&format!("--timeout=8s {flags}"));
 
     let empty_cache = site.lab.folder().join("empty");
     let runs = [

@@ -45,9 +45,11 @@ fn one_commit_serves_all_and_a_dead_cluster_does_not_stop_the_rest() {
 
     let (fetches, writes) =
         (|| site.host.server.calls().iter().filter(|call| call.path().ends_with("-pack")).count(), us.writes());
+    let at_first = fetches();
+    site.read_only(fleet("--name=eu")).succeeds();
     let before = fetches();
     site.read_only(fleet("--name=eu,us --jobs=1")).succeeds().never_shows("offline-1");
-    assert!(fetches() - before <= 2, "each cluster fetched for itself");
+    assert_eq!(fetches() - before, before - at_first, "two clusters fetched more often than one");
 
     fleet("--name=eu --log-level=debug").run().succeeds();
     assert!(!repository.read("clusters/us/flux-system/gotk-components.yaml").contains("--log-level=debug"));

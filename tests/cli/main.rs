@@ -6,7 +6,23 @@
 
 mod added_controllers;
 mod bad_input;
+mod bitbucket;
 mod bootstrap;
+mod certificates;
+mod convergence;
+mod distribution;
+mod exact;
+mod host_quirks;
+mod interruptions;
+mod layers;
+mod losses;
+mod presets;
+mod promises;
+mod refusals;
+mod terraform;
+mod waves;
+mod webhooks;
+
 mod commits;
 mod config_file;
 mod controllers;

@@ -143,7 +143,7 @@ fn the_timeout_holds_against_a_kustomize_that_hangs() {
     let lab = quick_lab();
     bowline(&lab, "render").run().succeeds();
     lab.script("bin/kustomize", "exec sleep 3600");
-    lab.write("overlay.yaml", "resources: [gotk-components.yaml]\nnamePrefix: a-\n");
+    lab.write("overlay.yaml", "resources: [gotk-components.yaml]\nconfigMapGenerator: [{name: a}]\n");
     let render = bowline(&lab, "render --built --kustomization-override=overlay.yaml --timeout=2s");
     render.run().fails(&["--timeout", "kustomize", "remote resources"]);
 }

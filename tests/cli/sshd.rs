@@ -46,3 +46,39 @@ fn runs_in_quick_succession_sit_out_the_penalty_for_their_scans() {
     assert!(sshd.log().contains("drop connection"), "{}", sshd.log());
     assert_eq!(repository.commit_count(), 2);
 }
+
+#[test]
+fn a_server_with_few_algorithms_works_and_one_with_none_in_common_is_explained() {
+    for (settings, works) in [
+        ("Ciphers aes128-gcm@openssh.com\nKexAlgorithms ecdh-sha2-nistp384", true),
+        ("KexAlgorithms diffie-hellman-group-exchange-sha256", true),
+        ("Ciphers 3des-cbc", false),
+    ] {
+        let lab = quick_lab();
+        let sshd = lab.sshd(&["ed25519"], settings);
+        authorized_key(&lab, &sshd, "ed25519");
+        let outcome =
+            bootstrap(&lab, &sshd.create("fleet").1, "--only=git --name=prod --private-key-file=ed25519").run();
+        if works {
+            outcome.succeeds()
+        } else {
+            outcome.fails(&["3des-cbc"]).never_shows("--ssh-hostname")
+        };
+    }
+}
+
+#[test]
+fn an_alias_of_the_ssh_config_is_followed_and_never_reaches_the_cluster() {
+    let lab = quick_lab();
+    let sshd = lab.sshd(&["ed25519"], "");
+    let (repository, url) = sshd.create("fleet");
+    let (user, rest) = url.trim_start_matches("ssh://").split_once("@localhost:").unwrap();
+    let (port, path) = rest.split_once('/').unwrap();
+    sshd.authorize(&SshKey::generate(lab.folder().join("home/id_work"), "ed25519", "").public);
+    let config = format!(
+        "Host work\n  HostName localhost\n  Port {port}\n  User {user}\n  IdentityFile ~/id_work\n  UnheardOf yes\n"
+    );
+    lab.write("home/.ssh/config", config);
+    bootstrap(&lab, &format!("work:/{path}"), "--only=git --name=prod").run().succeeds();
+    assert!(repository.read(crate::site::SYNC).contains(&format!("url: {url}\n")));
+}

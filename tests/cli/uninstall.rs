@@ -60,7 +60,7 @@ fn nothing_is_removed_from_the_wrong_place_or_by_halves() {
     site.read_only(site.command("uninstall --yes --namespace=billing")).fails(&["flux-system"]);
 
     site.host.protect(PROJECT, "main");
-    site.command("uninstall --yes --delete-manifests").run().fails(&["protected"]).never_shows("--pull-request");
+    site.command("uninstall --yes --delete-manifests").run().fails(&["protected", "--pull-request"]);
     assert!(site.cluster().kustomization()["spec"]["suspend"].is_null());
     site.assert_one_key(false);
 

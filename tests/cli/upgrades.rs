@@ -5,9 +5,10 @@ use serde_json::json;
 
 use crate::site::*;
 
-const BUCKETS: &str = "buckets.source.toolkit.fluxcd.io";
+/// The lab never runs this kind's controller, which would not start without the version that it was built for.
+const IMAGES: &str = "imagerepositories.image.toolkit.fluxcd.io";
 
-/// Publishes Flux as `version` with Buckets served in `served` and stored in the last of them.
+/// Publishes Flux as `version` with ImageRepositories served in `served` and stored in the last of them.
 fn publish(lab: &Lab, version: &str, served: &[&str]) {
     let entry = |name: &&str| {
         format!(
@@ -18,7 +19,7 @@ fn publish(lab: &Lab, version: &str, served: &[&str]) {
     };
     let versions: String = served.iter().map(entry).collect();
     let edit = |document: &str| match document.split_once("  versions:\n") {
-        Some((head, _)) if head.contains(BUCKETS) => format!("{head}  versions:\n{versions}"),
+        Some((head, _)) if head.contains(IMAGES) => format!("{head}  versions:\n{versions}"),
         _ => document.to_owned(),
     };
     lab.releases
@@ -32,17 +33,19 @@ fn stored_objects_are_migrated_and_what_would_break_is_refused_first() {
     publish(&site.lab, "v2.6.0", &["v1beta2"]);
     publish(&site.lab, "v2.7.0", &["v1beta2", "v1"]);
     publish(&site.lab, "v2.8.0", &["v1"]);
-    let bucket = |name: &str, version: &str| {
+    let image = |name: &str, version: &str| {
         json!({
-            "apiVersion": format!("source.toolkit.fluxcd.io/{version}"), "kind": "Bucket",
-            "metadata": {"name": name, "namespace": "flux-system"}, "spec": {"bucketName": name},
+            "apiVersion": format!("image.toolkit.fluxcd.io/{version}"), "kind": "ImageRepository",
+            "metadata": {"name": name, "namespace": "flux-system"}, "spec": {"image": name},
         })
     };
-    site.bootstrap(&format!("{MINIMAL} --version=v2.6.0")).run().succeeds();
-    cluster.apply(bucket("by-hand", "v1beta2"));
+    site.bootstrap(&format!("{MINIMAL} --components-extra=image-reflector-controller --version=v2.6.0"))
+        .run()
+        .succeeds();
+    cluster.apply(image("by-hand", "v1beta2"));
 
     // No API version is served by both releases, so nothing can be rewritten.
-    site.read_only(site.bootstrap("--version=v2.8.0")).fails(&["bucket", "v1beta2", "v2.7"]);
+    site.read_only(site.bootstrap("--version=v2.8.0")).fails(&["ImageRepository", "v1beta2", "v2.7"]);
     site.bootstrap("--version=v2.7.0").run().succeeds();
 
     let apps = json!({
@@ -53,21 +56,21 @@ fn stored_objects_are_migrated_and_what_would_break_is_refused_first() {
     });
     let commit = |path: &str, object: serde_json::Value| site.repository().commit(&[(path, &format!("{object:#}"))]);
     commit("clusters/prod/apps.yaml", apps);
-    commit("clusters/prod/own.yaml", bucket("own", "v1beta2"));
-    commit("apps/assets.yaml", bucket("assets", "v1beta2"));
-    commit("unsynced/old.yaml", bucket("old", "v1beta2"));
+    commit("clusters/prod/own.yaml", image("own", "v1beta2"));
+    commit("apps/assets.yaml", image("assets", "v1beta2"));
+    commit("unsynced/old.yaml", image("old", "v1beta2"));
     site.bootstrap("--log-level=debug").run().succeeds();
     let refusal = site.read_only(site.bootstrap("--version=v2.8.0"));
     refusal.fails(&["clusters/prod/own.yaml", "apps/assets.yaml"]).never_shows("unsynced/old.yaml");
 
-    commit("clusters/prod/own.yaml", bucket("own", "v1"));
-    commit("apps/assets.yaml", bucket("assets", "v1"));
+    commit("clusters/prod/own.yaml", image("own", "v1"));
+    commit("apps/assets.yaml", image("assets", "v1"));
     site.bootstrap("--version=latest").run().succeeds();
     assert!(site.repository().read(COMPONENTS).contains("# Flux Version: v2.8.0\n"));
-    let definition = cluster.get(&format!("{}/{BUCKETS}", Cluster::DEFINITIONS)).unwrap();
+    let definition = cluster.get(&format!("{}/{IMAGES}", Cluster::DEFINITIONS)).unwrap();
     assert_eq!(definition["status"]["storedVersions"], json!(["v1"]));
-    let migrated = cluster.get("/apis/source.toolkit.fluxcd.io/v1/namespaces/flux-system/buckets/by-hand");
-    assert_eq!(migrated.unwrap()["spec"]["bucketName"], "by-hand");
+    let migrated = cluster.get("/apis/image.toolkit.fluxcd.io/v1/namespaces/flux-system/imagerepositories/by-hand");
+    assert_eq!(migrated.unwrap()["spec"]["image"], "by-hand");
     site.assert_synced();
 }
 

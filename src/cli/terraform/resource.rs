@@ -1,10 +1,15 @@
 //! The life cycle of `bowline_bootstrap`. A refresh is a dry run, an apply is `bootstrap`, and a destroy is `uninstall`.
 
-use bowline::{Action, Engine, Error, ErrorKind, Goal, OptionId, Outcome, Plan, Report, Result};
+use std::time::Duration;
+
+use bowline::{Action, Change, Engine, Error, ErrorKind, Goal, OptionId, Outcome, Plan, Report, Result};
 
 use super::schema::{self, DRIFT, RESULTS};
 use super::value::Value;
 use super::{kubernetes, options};
+
+/// A cluster that is still applying someone else's commit has not drifted, so it gets a few seconds to finish.
+const LOOKS_AT_A_BUSY_CLUSTER: usize = 8;
 
 pub struct Resource<'a> {
     pub engine: Engine,
@@ -90,7 +95,14 @@ impl Resource<'_> {
 
     /// A guard is no failure here, since it must not block the plan that adds `allow`. The apply reports it.
     fn dry_run(&self, resource: &Value) -> Result<Report> {
-        let report = self.plan_for(Goal::Bootstrap, resource)?.report();
+        let mut report = self.plan_for(Goal::Bootstrap, resource)?.report();
+        for _ in 0..LOOKS_AT_A_BUSY_CLUSTER {
+            if report.changes.is_empty() || !report.changes.iter().all(Change::only_asks_to_sync) {
+                break;
+            }
+            std::thread::sleep(Duration::from_secs(1));
+            report = self.plan_for(Goal::Bootstrap, resource)?.report();
+        }
         match report.failure() {
             Some(error) if !matches!(error.kind, ErrorKind::Refused | ErrorKind::Usage) => Err(error.clone()),
             _ => Ok(report),

@@ -1,3 +1,5 @@
 //! Tests of the decision alone, with no server.
 
+mod cases;
+mod convergence;
 mod world;

@@ -1,9 +1,7 @@
-//! A property of the pure decision: whatever state earlier runs, kills and accidents have left, carrying out the plan
-//! gives a state whose plan is empty.
+//! A model of a host, its repository and a cluster, which can be observed and can carry out a plan.
 
 use std::collections::BTreeMap;
 
-use fastrand::Rng;
 use serde_json::json;
 
 use crate::credentials::secret::Secret;
@@ -29,20 +27,20 @@ const NAMESPACE: &str = "flux-system";
 const TOKEN: &str = "the-users-token";
 
 /// A host, its repository and a cluster with working controllers.
-struct World {
+pub struct World {
     release: Release,
-    host_key: PublicKey,
-    keys: Vec<DeployKey>,
-    tokens: Vec<DeployToken>,
+    pub host_key: PublicKey,
+    pub keys: Vec<DeployKey>,
+    pub tokens: Vec<DeployToken>,
     last_id: u64,
-    files: BTreeMap<String, String>,
+    pub files: BTreeMap<String, String>,
     commits: u8,
-    objects: BTreeMap<ObjectId, Object>,
-    secrets: BTreeMap<String, Secret>,
+    pub objects: BTreeMap<ObjectId, Object>,
+    pub secrets: BTreeMap<String, Secret>,
     applied: Option<String>,
 }
 
-fn new_key() -> KeyPair {
+pub fn new_key() -> KeyPair {
     KeyPair::generate(KeySpec::Ed25519).unwrap()
 }
 
@@ -51,7 +49,7 @@ fn folder() -> FluxFolder {
 }
 
 impl World {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let mut world = Self {
             release: components::small_release(),
             host_key: new_key().public(),
@@ -74,7 +72,7 @@ impl World {
         self.keys.push(DeployKey { id, title, key, is_writable, is_enabled: true, created: None, expires: None });
     }
 
-    fn repository(&self) -> RepositoryState {
+    pub fn repository(&self) -> RepositoryState {
         let (hostname, project) = ("git.test".parse().unwrap(), "acme/fleet".parse().unwrap());
         RepositoryState {
             project: Some(Project {
@@ -131,7 +129,7 @@ impl World {
         }
     }
 
-    fn plan(&self, settings: &Settings) -> ClusterPlan {
+    pub fn observe(&self, settings: &Settings) -> Observation {
         let (repository, replaces_token) = (self.repository(), settings.is_on(OptionId::TokenAuth));
         let request = ClusterRequest {
             settings: settings.clone(),
@@ -173,9 +171,13 @@ impl World {
                 .comparisons
                 .insert(manifest.id(), Comparison { live: stored.map(|stored| self.live(stored)), verdict });
         }
+        observation
+    }
+
+    pub fn plan(&self, settings: &Settings) -> ClusterPlan {
         bootstrap(
-            &observation,
-            &repository,
+            &self.observe(settings),
+            &self.repository(),
             &CredentialSupply { generate: &|_| Ok(new_key()), storable_token: Some(&TOKEN.into()) },
         )
         .unwrap()
@@ -200,7 +202,7 @@ impl World {
     }
 
     /// Carries out the first `limit` steps, with the commit counted as one.
-    fn carry_out(&mut self, plan: &ClusterPlan, limit: usize) {
+    pub fn carry_out(&mut self, plan: &ClusterPlan, limit: usize) {
         let steps = plan
             .before_commit
             .steps()
@@ -263,63 +265,5 @@ impl World {
             }
             _ => {}
         }
-    }
-
-    fn suffer(&mut self, random: &mut Rng) {
-        match random.usize(..9) {
-            0 => self.keys.truncate(1),
-            1 => self.tokens.clear(),
-            2 => self.secrets.clear(),
-            3 => self.keys.iter_mut().skip(1).for_each(|key| key.expires = Some(jiff::Timestamp::UNIX_EPOCH)),
-            4 => self.keys.iter_mut().skip(1).for_each(|key| key.is_writable ^= true),
-            5 => self.objects.retain(|_, _| random.usize(..4) > 0),
-            6 => self.files.retain(|_, _| random.bool()),
-            _ => {}
-        }
-    }
-}
-
-fn flags(random: &mut Rng) -> Settings {
-    let choices: [&[(&str, &str)]; 8] = [
-        &[
-            ("token-auth", "true"),
-            ("token-auth", "false"),
-            ("deploy-token-auth", "true"),
-            ("deploy-token-auth", "false"),
-        ],
-        &[("read-write-key", "true"), ("read-write-key", "false")],
-        &[("ssh-hostname", "ssh.git.test:2222"), ("ssh-hostname", "")],
-        &[("secret-name", "git-login"), ("secret-name", "flux-system")],
-        &[("toleration-keys", "infra"), ("toleration-keys", ""), ("log-level", "debug")],
-        &[("network-policy", "false"), ("network-policy", "true")],
-        &[("interval", "90s"), ("sync-period", "1h"), ("interval", "")],
-        &[("size", "large"), ("size", ""), ("multitenant", "true"), ("multitenant", ""), ("node-selector", "a=1")],
-    ];
-    let mut settings = Settings::default();
-    for choice in choices {
-        if let Some((name, value)) = choice.get(random.usize(..choice.len() * 2)) {
-            settings.put(OptionId::named(name).unwrap(), value);
-        }
-    }
-    settings
-}
-
-#[test]
-fn carrying_out_a_plan_leaves_nothing_to_do() {
-    for seed in 0..60 {
-        let (mut world, mut random) = (World::new(), Rng::with_seed(seed));
-        for _ in 0..random.usize(..4) {
-            let (plan, limit) =
-                (world.plan(&flags(&mut random)), if random.bool() { usize::MAX } else { random.usize(..12) });
-            world.carry_out(&plan, limit);
-            world.suffer(&mut random);
-        }
-        let settings = flags(&mut random);
-        world.carry_out(&world.plan(&settings), usize::MAX);
-        for again in [&settings, &Settings::default()] {
-            assert_eq!(world.plan(again).changes(), [], "seed {seed}, after {:?}", settings.as_flags());
-        }
-        assert!(world.keys[0].title.contains("a-twin"), "seed {seed} removed another cluster's key");
-        assert!(world.keys.len() + world.tokens.len() <= 2, "seed {seed} left a credential behind");
     }
 }

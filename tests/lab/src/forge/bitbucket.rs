@@ -29,7 +29,11 @@ pub fn answer(state: &mut State, request: &Request, route: &str) -> Reply {
         ("GET", ["groups"]) => {
             page(request, GROUPS.into_iter().filter(|name| is_asked_for("filter", name)).map(Value::from))
         }
-        ("GET", ["projects", _, "permissions", "groups"]) => page(request, None),
+        // flux gives a group access to a repository only if it has some on the project.
+        ("GET", ["projects", _, "permissions", "groups"]) => {
+            let groups = GROUPS.into_iter().filter(|name| is_asked_for("filter", name));
+            page(request, groups.map(|name| json!({"group": {"name": name}, "permission": "PROJECT_READ"})))
+        }
         ("POST", ["projects", key, "repos"]) if container(key).is_some() => create(state, key, &request.json()),
         (_, ["projects", key, "repos", slug, rest @ ..]) => match state.find(&format!("{key}/{slug}")) {
             Some(index) => in_repository(state, index, request, rest),

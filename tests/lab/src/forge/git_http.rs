@@ -19,8 +19,7 @@ pub fn answer(state: &Mutex<State>, request: &Request, path: &str) -> Reply {
     let Some(service @ ("upload-pack" | "receive-pack")) = name.strip_prefix("git-") else {
         return Reply::new(404, "Not Found");
     };
-    // Azure DevOps does this, and others have.
-    if !["git/", "go-git/"].iter().any(|name| request.header("user-agent").starts_with(name)) {
+    if locked(state).wants_git_agent && !request.header("user-agent").starts_with("git/") {
         return Reply::new(203, "<html>Sign in</html>");
     }
     let mut command = {

@@ -132,6 +132,8 @@ pub struct State {
     pub may_manage_keys: bool,
     /// How many more times GitLab says that a branch which was just pushed does not exist.
     pub branch_lag: u8,
+    /// Sends a sign-in page to a client whose name does not start with `git/`, as Azure DevOps does.
+    pub wants_git_agent: bool,
     /// GitHub's organisation policy.
     pub deploy_keys_are_disabled: bool,
     /// The user's own SSH keys, as `TYPE BASE64`.
@@ -161,6 +163,7 @@ impl State {
             token_is_read_only: false,
             may_manage_keys: false,
             branch_lag: 0,
+            wants_git_agent: false,
             deploy_keys_are_disabled: false,
             user_keys: Vec::new(),
             token: new_secret("lab-token-"),

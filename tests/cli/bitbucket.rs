@@ -1,0 +1,63 @@
+//! Bitbucket Server, against a stand-in that the real flux also bootstraps from.
+
+use lab::{Host, Lab};
+
+use crate::site::{MINIMAL, PENDING, SYNC, Site, bowline};
+
+const PATH: &str = "PLAT/fleet";
+
+#[test]
+fn flux_and_bowline_write_the_same_files() {
+    let site = Site::with_stock_release(Lab::bitbucket);
+    let files = || {
+        site.host
+            .repository(PATH)
+            .files()
+            .into_iter()
+            .filter(|path| path.starts_with("clusters"))
+            .map(|path| site.host.repository(PATH).read(&path))
+            .collect::<Vec<_>>()
+    };
+    site.flux(&format!("{MINIMAL} --group=sre --username=pilot")).run().succeeds().never_shows("failed to grant");
+    let (by_flux, access) = (files(), site.host.project(PATH).teams);
+    site.sparing_the_host(|| site.bootstrap("--group=sre").run().succeeds());
+
+    site.host.state().projects.clear();
+    site.prepare(&format!("{MINIMAL} --group=sre")).run().succeeds();
+    assert!(files() == by_flux && by_flux.len() == 3);
+    assert_eq!(site.host.project(PATH).teams, access);
+}
+
+#[test]
+fn keys_webhooks_pull_requests_rotation_status_and_removal_work() {
+    let site = Site::start(Lab::bitbucket);
+    let keys = || site.host.keys(PATH).into_iter().map(|key| (key.key, key.writable)).collect::<Vec<_>>();
+    site.read_only(site.bootstrap("--group=typo")).fails(&["typo"]);
+    site.bootstrap("--network-policy=false --webhook-url=https://flux.example.com").run().succeeds();
+    crate::webhooks::assert_hooked(&site, PATH, 0);
+    site.read_only(site.bootstrap("")).succeeds();
+    site.bootstrap("--read-write-key").run().succeeds();
+    site.command("rotate-key").run().succeeds();
+    assert_eq!(keys(), [(site.cluster().public_key(), true)]);
+    site.read_only(site.command("status")).succeeds();
+
+    site.bootstrap("--pull-request --size=small").run().exits(PENDING);
+    site.bootstrap("--pull-request --size=large").run().exits(PENDING);
+    assert!(matches!(&site.host.project(PATH).pull_requests[..], [only] if only.body.contains("large")));
+
+    site.command("uninstall --yes --keep-namespace").run().succeeds();
+    assert_eq!((keys(), site.host.project(PATH).hooks), (vec![], vec![]));
+}
+
+#[test]
+fn a_repository_is_named_by_project_name_key_user_or_url() {
+    let site = Site::start(Lab::bitbucket);
+    site.prepare("--owner=pilot --personal --token-auth").run().succeeds();
+    assert!(site.host.repository("~pilot/fleet").read(SYNC).contains("/scm/~pilot/fleet.git"));
+    site.prepare("").run().succeeds();
+    site.read_only(site.prepare("--owner=PLAT")).succeeds();
+    let line =
+        format!("bootstrap bitbucket-server --url=https://{}/projects/PLAT/repos/fleet/browse", site.host.hostname());
+    site.read_only(bowline(&site.lab, &line).args("--name=prod --only=git --ca-file=ca.crt").host(&site.host))
+        .succeeds();
+}

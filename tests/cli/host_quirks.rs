@@ -1,0 +1,90 @@
+//! What the real hosts do, as far as their source and their users' reports tell.
+
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use lab::{FLUX_VERSION, Host, Lab, Reply, Role};
+use serde_json::json;
+
+use crate::objects::SHOP_FILE;
+use crate::site::{MINIMAL, PENDING, PROJECT, Site, bowline};
+
+#[test]
+fn looking_creates_no_project_on_gitlab_and_git_requests_come_from_git() {
+    let site = Site::start(Lab::gitlab);
+    site.prepare("--dry-run").run().succeeds();
+    let plain = format!(
+        "bootstrap git --url=https://{}/acme/typo --ca-file=ca.crt --name=prod --only=git",
+        site.host.hostname()
+    );
+    bowline(&site.lab, &plain).stdin(&site.host.token()).run().fails(&["repository exists"]);
+    assert_eq!(site.host.state().projects.len(), 0);
+    site.host.state().wants_git_agent = true;
+    site.prepare("--visibility=public").run().succeeds();
+    assert_eq!(site.host.project(PROJECT).visibility, "public");
+}
+
+#[test]
+fn gitlabs_lag_is_waited_out_and_its_deleted_project_is_not_planned_from() {
+    let site = Site::start(Lab::gitlab);
+    site.prepare("").run().succeeds();
+    site.host.state().branch_lag = 3;
+    site.prepare("--pull-request --size=small").run().exits(PENDING);
+    assert_eq!(site.host.project(PROJECT).pull_requests.len(), 1);
+    site.read_only(site.prepare("--team=acme")).rejects(&["holds the project"]);
+
+    site.host.edit(PROJECT, |project| {
+        project.former_path = Some(std::mem::replace(&mut project.path, "acme/fleet-deleted".to_owned()))
+    });
+    site.prepare("").run().succeeds();
+    assert_eq!(site.repository().commit_count(), 1);
+}
+
+#[test]
+fn a_hidden_list_of_keys_is_not_an_empty_one_and_a_custom_role_may_manage_them() {
+    let site = Site::start(Lab::github);
+    site.seed(&[]);
+    site.host.state().role = Role::Developer;
+    site.host.state().may_manage_keys = true;
+    site.bootstrap(MINIMAL).run().succeeds();
+    site.host.state().may_manage_keys = false;
+    site.read_only(site.command("status")).succeeds().mentions(&["skipped"]).never_shows("not registered");
+    site.read_only(site.bootstrap("")).succeeds();
+}
+
+#[test]
+fn a_retired_api_is_not_a_missing_owner_and_a_bare_429_is_retried() {
+    let site = Site::start(Lab::gitlab);
+    let was_refused = AtomicBool::new(false);
+    site.host.server.intercept(move |_, respond| {
+        Some(if was_refused.swap(true, SeqCst) { respond() } else { Reply::new(429, "") })
+    });
+    site.prepare("").run().succeeds();
+    site.host.server.intercept(|_, _| Some(Reply::json(410, json!({"message": "This API version is retired"}))));
+    site.prepare("").run().fails(&["retired"]).never_shows("--owner");
+}
+
+#[test]
+fn a_ready_made_secret_with_a_users_key_is_left_alone() {
+    let site = Site::start(Lab::github);
+    site.seed(&[]);
+    let key = site.host.add_user_key("ed25519", "");
+    let values = json!({"identity": std::fs::read_to_string(&key.file).unwrap(), "identity.pub": key.public});
+    site.cluster().apply(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "flux-system"}}));
+    site.cluster().apply(json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "flux-system", "namespace": "flux-system"}, "stringData": values}));
+    site.bootstrap(MINIMAL).run().succeeds();
+    assert_eq!((site.cluster().public_key(), site.host.keys(PROJECT)), (key.public, vec![]));
+}
+
+#[test]
+fn a_rerun_needs_no_release_page_and_a_removal_can_be_proposed() {
+    let site = Site::start(Lab::github);
+    site.seed(&[("clusters/prod/kustomization.yaml", "resources:\n- flux-system\n- shop.yaml\n"), SHOP_FILE]);
+    site.lab.write("manifests.tar.gz", site.lab.releases.archive(FLUX_VERSION));
+    site.lab.releases.server.intercept(|_, _| Some(Reply::new(404, "")));
+    site.bootstrap(&format!("{MINIMAL} --manifests=manifests.tar.gz --version={FLUX_VERSION}")).run().succeeds();
+    site.read_only(site.bootstrap("")).succeeds().mentions(&["kept unchecked"]);
+
+    site.command("uninstall --yes --keep-namespace --delete-manifests --pull-request").run().exits(PENDING);
+    site.host.merge(PROJECT);
+    assert_eq!(site.repository().read("clusters/prod/kustomization.yaml"), "resources:\n- shop.yaml\n");
+}

@@ -1,0 +1,7 @@
+# Ours
+resources:
+- gotk-components.yaml
+- gotk-sync.yaml
+commonAnnotations: {team: platform}
+components:
+- bowline

@@ -1,0 +1,5 @@
+# Ours
+resources:
+- gotk-components.yaml
+- gotk-sync.yaml
+commonAnnotations: {team: platform}

@@ -1,0 +1,127 @@
+//! The provider, driven by the real `tofu` and `terraform` on the example in `examples/terraform`.
+
+use lab::{Cluster, Conditions, Host, Identity, Lab, Outcome, Program, Reply, Signal, tool, wait_until};
+use serde_json::{Value, json};
+
+use crate::objects::has_argument;
+use crate::site::{MINIMAL, PROJECT, Site, bowline};
+
+struct Module<'a> {
+    site: &'a Site,
+    program: &'static str,
+}
+
+impl<'a> Module<'a> {
+    fn new(site: &'a Site, program: &'static str, module: &str) -> Self {
+        site.lab.write("main.tf", module);
+        site.lab.write("kustomization.yaml", include_str!("../../examples/terraform/kustomization.yaml"));
+        bowline(&site.lab, "terraform install").run().succeeds();
+        let module = Self { site, program };
+        module.run("init").run().succeeds();
+        module
+    }
+
+    /// The example, for these clusters.
+    fn example(site: &'a Site, program: &'static str, clusters: &[(&str, &Cluster)]) -> Self {
+        let authority = std::fs::read_to_string(site.lab.ca_file()).unwrap();
+        let entry = |cluster: &Cluster| json!({"host": cluster.url(), "ca_certificate": authority, "token": Identity::Admin.token()});
+        let clusters: Value = clusters.iter().map(|(name, cluster)| (*name, entry(cluster))).collect();
+        let variables = json!({"git_host": site.host.provider(), "hostname": site.host.hostname(), "ca_file": "ca.crt", "clusters": clusters});
+        site.lab.write("terraform.tfvars.json", variables.to_string());
+        Self::new(site, program, include_str!("../../examples/terraform/main.tf"))
+    }
+
+    fn run(&self, line: &str) -> Program {
+        let (command, flags) = line.split_once(' ').unwrap_or((line, ""));
+        let approval = if matches!(command, "apply" | "destroy") { "-auto-approve" } else { "" };
+        let program =
+            self.site.lab.program(tool(self.program)).args(&format!("{command} -no-color {approval} {flags}"));
+        program.host(&self.site.host).env("CHECKPOINT_DISABLE", "1").env("TF_INPUT", "0")
+    }
+
+    fn plan(&self, flags: &str) -> Outcome {
+        self.site.read_only(self.run(&format!("plan -detailed-exitcode {flags}")))
+    }
+
+    fn state(&self) -> String {
+        std::fs::read_to_string(self.site.lab.folder().join("terraform.tfstate")).unwrap_or_default()
+    }
+}
+
+/// A module with one resource, whose cluster is named in the provider block.
+fn single(site: &Site, attributes: &str) -> String {
+    format!(
+        "terraform {{\n required_providers {{\n bowline = {{ source = \"localhost/bowline/bowline\" }}\n }}\n}}\n\
+         provider \"bowline\" {{\n git_host = \"github\"\n hostname = \"{}\"\n ca_file = \"ca.crt\"\n kubernetes = {{ config_path = {:?} }}\n}}\n\
+         resource \"bowline_bootstrap\" \"this\" {{\n owner = \"acme\"\n repository = \"fleet\"\n network_policy = false\n \
+         components = [\"source-controller\", \"kustomize-controller\"]\n{attributes}\n}}\n",
+        site.host.hostname(),
+        site.cluster().kubeconfig(),
+    )
+}
+
+#[test]
+fn two_clusters_live_their_whole_life_in_one_project() {
+    let site = Site::start(Lab::gitlab);
+    let (eu, us) = (site.cluster(), site.lab.cluster("us"));
+    let module = Module::example(&site, "tofu", &[("eu", eu), ("us", &us)]);
+    module.plan("").exits(2);
+    module.run("apply -var=sync_period=300s").run().succeeds();
+    assert!(has_argument(&us.deployment("kustomize-controller"), "--concurrent=20"));
+    assert!(module.state().contains(&eu.public_key()) && !module.state().contains("PRIVATE KEY"));
+
+    site.repository().commit(&[("README.md", "someone else's work")]);
+    site.command("rotate-key").run().succeeds();
+    module.plan("-var=sync_period=300s").succeeds();
+
+    // Once the token in the state has expired, the one in the configuration has to serve.
+    site.lab.write("terraform.tfstate", module.state().replace(Identity::Admin.token(), "expired"));
+    module.plan("-var=sync_period=300s").succeeds();
+    site.host.edit(PROJECT, |project| project.keys.clear());
+    module.plan("-var=sync_period=300s").exits(2).mentions(&["create deploy key"]);
+
+    module.run("apply").run().succeeds();
+    assert_eq!((&eu.kustomization()["spec"]["interval"], site.host.keys(PROJECT).len()), (&json!("10m0s"), 2));
+    let tip = site.repository().tip();
+    module.run(r#"destroy -target=bowline_bootstrap.this["us"]"#).run().succeeds();
+    site.assert_one_key(true);
+    assert_eq!((site.repository().tip(), us.names(Cluster::DEPLOYMENTS).len()), (tip, 0));
+}
+
+#[test]
+fn a_running_cluster_is_imported_and_guards_name_their_attribute() {
+    let site = Site::start(Lab::github);
+    site.bootstrap(MINIMAL).run().succeeds();
+    let module = Module::new(&site, "terraform", &single(&site, "name = \"prod\""));
+    site.read_only(module.run("import bowline_bootstrap.this flux-system")).succeeds();
+    module.plan("").succeeds();
+
+    site.host.edit(PROJECT, |project| project.keys[0].writable = true);
+    module.plan("").exits(2).mentions(&["update deploy key"]);
+    site.lab.write("main.tf", single(&site, "name = \"next\""));
+    site.read_only(module.run("apply")).fails(&[r#"allow = ["repoint"]"#]).never_shows("must be replaced");
+    site.lab.write("main.tf", single(&site, "size = \"huge\""));
+    module.run("validate").run().fails(&["`size`", "small"]);
+
+    site.lab.write("main.tf", single(&site, "name = \"prod\""));
+    site.host.server.intercept(|_, _| Some(Reply::new(501, "")));
+    module.run("apply -refresh-only").run().fails(&["localhost"]);
+    assert!(module.state().contains("bowline_bootstrap"));
+}
+
+#[test]
+fn after_ctrl_c_the_next_apply_finishes() {
+    let site = Site::start(Lab::github);
+    site.cluster().set_conditions(Conditions { taint: Some("infra"), ..Conditions::default() });
+    let module = Module::new(&site, "tofu", &single(&site, "name = \"prod\""));
+    let mut running = module.run("apply").spawn();
+    wait_until("the installation", || site.cluster().get(Cluster::KUSTOMIZATION).is_some());
+    running.signal(Signal::INT);
+    running.finish().fails(&["interrupted"]);
+    assert!(!module.state().contains("tainted"));
+
+    site.cluster().set_conditions(Conditions::default());
+    module.run("apply").run().succeeds();
+    site.assert_one_key(false);
+    site.assert_synced();
+}
