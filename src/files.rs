@@ -20,10 +20,25 @@ pub trait Files: Send + Sync {
         Ok(Vec::from_iter(BTreeSet::from_iter(self.walk(folder)?.iter().filter_map(name))))
     }
 
+    /// Those of [`Files::folders`] that directly hold a file of this name that is not empty.
+    fn folders_with(&self, folder: &str, file: &str) -> Result<Vec<String>> {
+        folders_with(self, folder, file)
+    }
+
     fn read_text(&self, path: &str) -> Result<Option<String>> {
         let text = self.read(path)?.map(String::from_utf8).transpose();
         text.context(format_args!("cannot read `{path}`")).hint("save the file as UTF-8")
     }
+}
+
+/// [`Files::folders_with`], by reading each folder's file.
+pub fn folders_with(files: &(impl Files + ?Sized), folder: &str, file: &str) -> Result<Vec<String>> {
+    let mut names = files.folders(folder)?;
+    names.retain(|name| {
+        let content = files.read(format!("{folder}/{name}/{file}").trim_start_matches('/'));
+        content.is_ok_and(|bytes| bytes.is_some_and(|bytes| !bytes.is_empty()))
+    });
+    Ok(names)
 }
 
 /// New content by path; `None` deletes the file.
@@ -71,11 +86,18 @@ impl Files for Edited<'_> {
     fn folders(&self, folder: &str) -> Result<Vec<String>> {
         self.base.folders(folder)
     }
+
+    /// Only those that have the file already.
+    fn folders_with(&self, folder: &str, file: &str) -> Result<Vec<String>> {
+        self.base.folders_with(folder, file)
+    }
 }
 
 /// Text without what editors on Windows add to it.
 pub fn plain_text(text: &str) -> String {
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
+    let text = text.trim_start_matches('\u{feff}');
+    // Looking for one character is many times faster than a replacement that finds nothing.
+    if text.contains('\r') { text.replace("\r\n", "\n") } else { text.to_owned() }
 }
 
 /// Reads a file that `flag` named, and stops at `limit` bytes so that a huge or endless one is refused quickly.

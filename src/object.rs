@@ -91,9 +91,13 @@ impl Object {
         self
     }
 
-    /// The value at a JSON pointer, or null.
-    pub fn at(&self, pointer: &str) -> &Value {
-        self.json.pointer(pointer).unwrap_or(&Value::Null)
+    /// The value at a JSON pointer without escapes, or null. `Value::pointer` would allocate twice for each key.
+    pub fn at<'a>(&'a self, pointer: &str) -> &'a Value {
+        let child = |parent: &'a Value, key: &str| match parent {
+            Value::Array(items) => key.parse().ok().and_then(|index: usize| items.get(index)).unwrap_or(&Value::Null),
+            _ => &parent[key],
+        };
+        pointer.split('/').skip(1).fold(&self.json, child)
     }
 
     pub fn text(&self, pointer: &str) -> &str {

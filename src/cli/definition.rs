@@ -16,8 +16,8 @@ Examples:
   bowline bootstrap --config=fleet.yaml --dry-run
 
 The token comes from GITHUB_TOKEN, GITLAB_TOKEN, GITEA_TOKEN or
-BITBUCKET_TOKEN. On later runs
-an omitted flag keeps the earlier choice, and an empty value undoes it.";
+BITBUCKET_TOKEN. On later runs an omitted flag keeps the earlier choice,
+and an empty value undoes it.";
 
 const TEMPLATE: &str = "{about}\n\n{usage-heading} {usage}\n\n{before-help}{all-args}{after-help}";
 const EXIT_STATUS: &str = "Exit status: 0 done, 1 failed or refused, 2 wrong usage, 3 changes are pending,\n\
@@ -90,8 +90,17 @@ fn options_of(command: Command) -> impl Iterator<Item = OptionId> {
     OptionId::all().filter(move |id| id.spec().commands.contains(&command))
 }
 
-fn subcommand((command, name, about): (Command, &'static str, &'static str)) -> clap::Command {
-    let definition = clap::Command::new(name).about(about).args_override_self(true).help_template(TEMPLATE);
+/// A run needs the flags of only one command, so they are added when it is chosen.
+fn subcommand((_, name, about): (Command, &'static str, &'static str)) -> clap::Command {
+    clap::Command::new(name).about(about).args_override_self(true).help_template(TEMPLATE).defer(with_flags)
+}
+
+fn named(name: &str) -> Option<Command> {
+    COMMANDS.iter().find(|(_, known, _)| *known == name).map(|(command, ..)| *command)
+}
+
+fn with_flags(definition: clap::Command) -> clap::Command {
+    let Some(command) = named(definition.get_name()) else { return definition };
     if command != Command::Bootstrap {
         return definition.args(options_of(command).map(flag));
     }
@@ -133,12 +142,12 @@ pub fn command() -> clap::Command {
 pub fn parse(arguments: Vec<OsString>) -> Invocation {
     let matches = command().get_matches_from(with_command_first(arguments));
     let (name, matches) = matches.subcommand().expect("the definition requires a command");
-    match COMMANDS.iter().find(|(_, known, _)| *known == name) {
-        Some((command, ..)) => {
+    match named(name) {
+        Some(command) => {
             let wants_json = matches
                 .try_get_one::<String>("output")
                 .is_ok_and(|format| format.is_some_and(|format| format == "json"));
-            Invocation::Run { command: *command, flags: settings(*command, matches), wants_json }
+            Invocation::Run { command, flags: settings(command, matches), wants_json }
         }
         None if name == "terraform" => Invocation::InstallProvider,
         None => Invocation::Completions(*matches.get_one("shell").expect("the shell is required")),

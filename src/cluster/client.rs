@@ -9,6 +9,7 @@ use http::{Method, StatusCode, header};
 use http_body_util::BodyExt;
 use serde_json::Value;
 
+use super::compare::EarlyComparisons;
 use super::connect::login_failure;
 use super::resources::Resources;
 use crate::error::{Context, Error, ErrorKind, Result};
@@ -24,6 +25,7 @@ const ATTEMPTS_WHEN_UNREACHABLE: usize = 4;
 pub struct Cluster {
     pub(super) client: kube::Client,
     pub(super) resources: Resources,
+    pub(super) early: Mutex<EarlyComparisons>,
     /// The latest failure that a wait saw. A controller clears its own while it tries again.
     last_fault: Mutex<Option<Error>>,
     /// Why the latest request failed, if the server did not answer it.
@@ -100,6 +102,7 @@ impl Cluster {
         Self {
             client,
             resources: Resources::default(),
+            early: Mutex::default(),
             last_fault: Mutex::default(),
             connection_failure: Mutex::default(),
             has_answered: AtomicBool::new(false),

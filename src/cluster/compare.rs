@@ -1,28 +1,52 @@
 //! Compares manifests with the cluster by a server-side dry run, which also finds what the server would refuse.
 
+use std::collections::BTreeMap;
+use std::sync::{Arc, PoisonError};
+
 use futures::{StreamExt, TryStreamExt, stream};
 use http::StatusCode;
 use serde_json::{Value, json};
+use tokio::task::JoinHandle;
 
 use super::Cluster;
 use super::write::unknown_kind;
 use crate::error::{Error, Result};
-use crate::object::Object;
-use crate::state::{Comparison, Comparisons, Verdict, ownership};
+use crate::object::{Object, ObjectId};
+use crate::state::{ClusterState, Comparison, Comparisons, Verdict, ownership};
 
 /// More than Flux itself has, so that only a large overlay has to queue.
 const COMPARED_AT_ONCE: usize = 100;
 
+/// Comparisons that were started before it was known whether they are needed, each with its manifest.
+pub(super) type EarlyComparisons = BTreeMap<ObjectId, (Object, JoinHandle<Result<Comparison>>)>;
+
 impl Cluster {
-    /// `known` holds live objects that were already read.
-    pub async fn compare_all(&self, manifests: &[&Object], known: &[&Object]) -> Result<Comparisons> {
-        manifests.iter().filter(|manifest| manifest.is_crd()).for_each(|crd| self.learn(crd));
-        let entry = async |manifest: &Object| {
-            let id = manifest.id();
-            let known = known.iter().find(|live| live.id() == id).copied();
-            Ok::<_, Error>((id, self.compare(manifest, known).await?))
+    /// Starts comparing manifests that are only likely. The next [`Cluster::compare_all`] takes the results of those
+    /// that turn out to be wanted exactly so, and drops the others.
+    pub fn compare_early(self: &Arc<Self>, manifests: Vec<Object>, state: &ClusterState) {
+        let start = |manifest: Object| {
+            let (cluster, known, sent) = (self.clone(), state.known(&manifest).cloned(), manifest.clone());
+            let task = tokio::spawn(async move { cluster.compare(&sent, known.as_ref()).await });
+            (manifest.id(), (manifest, task))
         };
-        stream::iter(manifests.iter().copied()).map(entry).buffer_unordered(COMPARED_AT_ONCE).try_collect().await
+        *self.early.lock().unwrap_or_else(PoisonError::into_inner) = manifests.into_iter().map(start).collect();
+    }
+
+    pub async fn compare_all(&self, manifests: &[&Object], state: &ClusterState) -> Result<Comparisons> {
+        manifests.iter().filter(|manifest| manifest.is_crd()).for_each(|crd| self.learn(crd));
+        let mut early = std::mem::take(&mut *self.early.lock().unwrap_or_else(PoisonError::into_inner));
+        let entries = manifests.iter().map(|&manifest| {
+            let started = early.remove(&manifest.id()).filter(|(guess, _)| guess == manifest);
+            async move {
+                if let Some((_, task)) = started
+                    && let Ok(Ok(comparison)) = task.await
+                {
+                    return Ok((manifest.id(), comparison));
+                }
+                Ok::<_, Error>((manifest.id(), self.compare(manifest, state.known(manifest)).await?))
+            }
+        });
+        stream::iter(entries).buffer_unordered(COMPARED_AT_ONCE).try_collect().await
     }
 
     async fn compare(&self, manifest: &Object, known: Option<&Object>) -> Result<Comparison> {

@@ -15,7 +15,7 @@ pub struct GitHubApp {
 impl GitHubApp {
     /// Fails unless the key can sign as the App.
     pub fn new(id: u64, installation_id: u64, private_key: SecretString) -> Result<Self> {
-        let private_key = private_key.expose_secret().trim_start_matches('\u{feff}').replace("\r\n", "\n").into();
+        let private_key = crate::files::plain_text(private_key.expose_secret()).into();
         let app = Self { id, installation_id, private_key };
         app.web_token().map(|_| app)
     }

@@ -31,6 +31,12 @@ pub struct Releases {
 
 type ReleaseCell = Arc<OnceCell<Result<Arc<Release>>>>;
 
+impl Releases {
+    fn cell(&self, origin: String, version: &FluxVersion) -> ReleaseCell {
+        locked(&self.by_origin).entry((origin, version.clone())).or_default().clone()
+    }
+}
+
 impl Session {
     fn release_page<'a>(&'a self, http: &'a Http, options: &'a InstallOptions) -> ReleasePage<'a> {
         let named =
@@ -46,6 +52,15 @@ impl Session {
         self.releases.latest.get_or_try_init(async || self.release_page(http, options).latest().await).await.cloned()
     }
 
+    /// The release, if an earlier run has left it in the cache.
+    pub fn cached_release(&self, http: &Http, options: &InstallOptions, version: &FluxVersion) -> Option<Arc<Release>> {
+        let page = chosen(&options.manifests).is_none().then(|| self.release_page(http, options))?;
+        let release = Arc::new(page.cached(version)?.ok()?);
+        // If the run has read it meanwhile, that copy serves as well.
+        let _ = self.releases.cell(page.url.to_owned(), version).set(Ok(release.clone()));
+        Some(release)
+    }
+
     pub async fn release(&self, http: &Http, options: &InstallOptions, version: &FluxVersion) -> Result<Arc<Release>> {
         if *version < FluxVersion::OLDEST {
             return Err(Error::refused(format!("Bowline renders Flux from {} on, not {version}", FluxVersion::OLDEST))
@@ -53,7 +68,7 @@ impl Session {
         }
         let (page, local) = (self.release_page(http, options), chosen(&options.manifests));
         let origin = local.map_or(page.url.to_owned(), |path| path.display().to_string());
-        let cell = locked(&self.releases.by_origin).entry((origin, version.clone())).or_default().clone();
+        let cell = self.releases.cell(origin, version);
         let read = async || {
             let Some(path) = local else { return page.release(version).await.map(Arc::new) };
             let release = local_release(path)?;
@@ -79,10 +94,13 @@ impl ReleasePage<'_> {
         })
     }
 
+    fn cached(&self, version: &FluxVersion) -> Option<Result<Release>> {
+        Some(Release::from_archive(&read_cached(&self.cache_entry(version)?)?))
+    }
+
     async fn release(&self, version: &FluxVersion) -> Result<Release> {
-        let entry = self.cache_entry(version);
-        if let Some(archive) = entry.as_deref().and_then(read_cached) {
-            return Release::from_archive(&archive);
+        if let Some(release) = self.cached(version) {
+            return release;
         }
         let checksum_file = format!("flux_{}_checksums.txt", version.0);
         let (archive, checksums) = tokio::try_join!(self.asset(version, ARCHIVE), self.asset(version, &checksum_file))?;
@@ -96,7 +114,7 @@ impl ReleasePage<'_> {
                 .hint("try again; if it persists, do not trust this `--releases-url` or proxy"));
         }
         let release = Release::from_archive(&archive)?;
-        if let Some(entry) = entry {
+        if let Some(entry) = self.cache_entry(version) {
             // A cache that cannot be written only costs the next run a download.
             let _ = write_cached(&entry, &actual, &archive);
         }

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use git2::{FileMode, ObjectType, Oid, Repository, RepositoryInitOptions, TreeEntry};
 use tempfile::TempDir;
 
 use crate::error::{Context, Error, Result};
-use crate::files::{Edits, Files};
+use crate::files::{Edits, Files, folders_with};
 use crate::memo::Memo;
 use crate::values::CommitId;
 
@@ -49,10 +49,14 @@ pub struct Tip {
     pub store: Arc<Store>,
     pub branch: String,
     pub commit: CommitId,
+    /// Kept because libgit2 does not cache a large commit, and a fleet's has a line for each cluster.
+    root: OnceLock<Oid>,
     /// libgit2 parses a large folder anew for each lookup, which makes reading all of its files quadratic.
     listings: Mutex<BTreeMap<Oid, Listing>>,
     /// A plan reads the same few files again and again, and libgit2 would unpack them each time.
     blobs: Memo<Oid, Vec<u8>, 24>,
+    /// Every cluster of a fleet asks the same about the folder that holds them all.
+    holders: Memo<(Oid, String), Vec<String>, 16>,
 }
 
 /// A folder's entries by name.
@@ -76,7 +80,9 @@ impl Snapshot {
             store,
             branch: branch.to_owned(),
             commit,
+            root: OnceLock::new(),
             listings: Mutex::default(),
+            holders: Memo::new(),
             blobs: Memo::new(),
         })))
     }
@@ -139,8 +145,14 @@ impl Snapshot {
 
     /// Goes name by name, so that any text is a path and means the same on every system.
     fn entry_at(&self, path: &str) -> Result<Option<(Entry, Oid)>> {
-        let mut entry =
-            self.with_repository(|repository, tip| Ok((Entry::Folder, repository.find_commit(tip.commit)?.tree_id())))?;
+        let mut entry = self.with_repository(|repository, tip| {
+            let root = tip
+                .root
+                .get()
+                .copied()
+                .map_or_else(|| repository.find_commit(tip.commit).map(|commit| commit.tree_id()), Ok)?;
+            Ok((Entry::Folder, *tip.root.get_or_init(|| root)))
+        })?;
         for name in path.split('/').filter(|_| !path.is_empty()) {
             let Some((Entry::Folder, folder)) = entry else { return Ok(None) };
             entry = self.listing(folder)?.get(name).copied();
@@ -165,6 +177,11 @@ impl Files for Snapshot {
             .filter(|(_, (entry, _))| *entry == Entry::Folder)
             .map(|(name, _)| name.clone())
             .collect())
+    }
+
+    fn folders_with(&self, folder: &str, file: &str) -> Result<Vec<String>> {
+        let (Some(tip), Some((Entry::Folder, id))) = (&self.0, self.entry_at(folder)?) else { return Ok(Vec::new()) };
+        tip.holders.get_or_try(&(id, file.to_owned()), || folders_with(self, folder, file))
     }
 
     fn walk(&self, folder: &str) -> Result<Vec<String>> {

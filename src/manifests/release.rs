@@ -8,6 +8,7 @@ use flate2::read::GzDecoder;
 
 use super::components::ComponentOptions;
 use crate::error::{Context, Error, Result};
+use crate::files::plain_text;
 use crate::memo::Memo;
 use crate::values::FluxVersion;
 use crate::yaml::MAX_MANIFEST_BYTES;
@@ -98,7 +99,7 @@ impl Release {
     fn add(&mut self, name: String, bytes: Vec<u8>) -> Result<()> {
         let text =
             String::from_utf8(bytes).context(format_args!("cannot read Flux's `{name}.yaml`")).hint(WHAT_TO_USE)?;
-        match self.files.insert(name.clone(), text.trim_start_matches('\u{feff}').replace("\r\n", "\n")) {
+        match self.files.insert(name.clone(), plain_text(&text)) {
             None => Ok(()),
             Some(_) => Err(Error::new(format!("Flux's manifests hold `{name}.yaml` twice")).hint(WHAT_TO_USE)),
         }

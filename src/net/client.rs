@@ -38,10 +38,10 @@ pub struct Download {
 impl Http {
     /// Trusts the system's roots and those in `extra_ca_pem`.
     pub fn new(extra_ca_pem: Option<&[u8]>, direct_ports: DirectPorts, deadline: Deadline) -> Result<Self> {
-        let extra_roots = extra_ca_pem.map(read_roots).transpose();
-        let extra_roots = extra_roots.hint("`--ca-file` takes PEM text that starts `-----BEGIN CERTIFICATE-----`")?;
+        let trust = extra_ca_pem.map_or(Ok(Vec::new()), read_roots).and_then(Trust::only);
+        let trust = trust.hint("`--ca-file` takes PEM text that starts `-----BEGIN CERTIFICATE-----`")?;
         Ok(Self {
-            tls: Trust::only(extra_roots.unwrap_or_default())?.and_the_system().into_client_config()?.into(),
+            tls: trust.and_the_system().into_client_config()?.into(),
             client: Arc::default(),
             direct_client: Arc::default(),
             direct_ports,

@@ -309,7 +309,7 @@ impl Generator {
             ),
             ("namespace", 3, self.pick(&["moved", "one"]).into()),
             ("labels", 3, json!([labels])),
-            (self.pick(&["namePrefix", "nameSuffix"]), 12, "x".into()),
+            (self.pick(&["namePrefix", "nameSuffix"]), 30, "x".into()),
             ("commonLabels", 5, self.some(json!({"common": "a", "shared": "1"}))),
             ("commonAnnotations", 4, self.pairs()),
             ("images", 3, json!([image])),

@@ -20,6 +20,7 @@ mod selector;
 #[cfg(test)]
 mod tests;
 
+pub use resource::shared_objects;
 use std::collections::BTreeSet;
 use std::path::Path;
 

@@ -138,7 +138,7 @@ fn objects(text: &str, origin: &str) -> Result<Vec<Object>> {
 }
 
 /// Parses each document of Flux's components once, however many clusters have it.
-fn shared_objects(text: &str, origin: &str) -> Result<Vec<Object>> {
+pub fn shared_objects(text: &str, origin: &str) -> Result<Vec<Object>> {
     static DOCUMENTS: Memo<String, Vec<Object>, 256> = Memo::new();
     yaml::check_size(text, origin)?;
     let parsed =

@@ -53,6 +53,12 @@ pub struct Inventory {
 }
 
 impl ClusterState {
+    /// The live object for a manifest, if it is among those that were read already.
+    pub fn known(&self, manifest: &Object) -> Option<&Object> {
+        let id = manifest.id();
+        self.controllers.iter().chain(self.sync().both()).chain(&self.core_crds).find(|live| live.id() == id)
+    }
+
     pub fn sync(&self) -> &SyncObjects {
         &self.installed.sync
     }

@@ -5,7 +5,7 @@ pub fn split(text: &str) -> Vec<&str> {
     let mut pieces = Vec::new();
     let mut start = 0;
     let is_preamble = |line: &str| line.starts_with('%') || is_blank_or_comment(line);
-    for (newline, _) in text.match_indices("\n---") {
+    for newline in memchr::memmem::find_iter(text.as_bytes(), "\n---") {
         let cut = newline + 1;
         let piece = &text[start..cut];
         if is_document_start(&text[cut..]) && (start > 0 || !without_byte_order_mark(piece).lines().all(is_preamble)) {

@@ -26,10 +26,8 @@ impl ClusterImpact {
         let mut found = live.map(|_| Self::unexamined(desired, &folder.namespace)).unwrap_or_default();
         let files = Edited { base: &repository.files, edits: &desired.edits };
         if let Some((cluster, state)) = live {
-            let known: Vec<&Object> =
-                state.controllers.iter().chain(state.sync().both()).chain(&state.core_crds).collect();
             let surveyed = found.manifests.iter().chain(found.added_deployments.values().flatten());
-            found.comparisons = cluster.compare_all(&surveyed.collect::<Vec<_>>(), &known).await?;
+            found.comparisons = cluster.compare_all(&surveyed.collect::<Vec<_>>(), state).await?;
             (
                 found.changing_crds,
                 found.pruned,

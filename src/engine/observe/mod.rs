@@ -2,12 +2,14 @@
 
 mod credential;
 mod dropped_apis;
+mod early;
 mod impact;
 pub mod manifests;
 mod repository;
 
 use std::sync::Arc;
 
+pub use early::compare_early;
 use jiff::Timestamp;
 pub use repository::{Depth, Repository};
 

@@ -10,7 +10,7 @@ use crate::credentials::secret::CredentialKind;
 use crate::engine::Event;
 use crate::engine::draft::{Draft, draft};
 use crate::engine::execute::{Progress, Proposer};
-use crate::engine::observe::{Depth, Repository};
+use crate::engine::observe::{Depth, Repository, compare_early};
 use crate::engine::session::Session;
 use crate::error::{Error, ErrorKind, Result};
 use crate::plan::{Goal, Outcome, ProjectPlan, Transition, decide, guards};
@@ -91,7 +91,14 @@ impl RepositoryRun {
             self.clusters[0].target.synced_branch(session, &access.address).await
         };
         let repository = Repository::observe(session, &self.http, access, &self.shared, depth, synced_branch);
-        let (repository, ()) = tokio::try_join!(repository, clusters.clone())?;
+        let early = async {
+            // In a fleet, other clusters use the time.
+            if self.goal == Goal::Bootstrap && !session.is_fleet && clusters.clone().await.is_ok() {
+                compare_early(session, &self.clusters[0].target).await;
+            }
+            Ok(())
+        };
+        let (repository, (), ()) = tokio::try_join!(repository, clusters.clone(), early)?;
         if repository.state.owner.is_some() && depth != Depth::Push && self.goal != Goal::Uninstall {
             return Err(Error::new(format!(
                 "the project {} does not exist, or the token cannot see it",

@@ -21,11 +21,7 @@ pub fn of_folder(observation: &Observation, files: &dyn Files) -> Result<Option<
         return Ok(Some(error));
     }
     for ancestor in folder.cluster.ancestors() {
-        let is_flux_folder = |name: &String| {
-            let sync = files.read(&format!("{}/{SYNC}", ancestor.join(name)));
-            sync.is_ok_and(|text| text.is_some_and(|text| !text.is_empty()))
-        };
-        if files.folders(ancestor.as_str())?.iter().any(is_flux_folder) && syncs(files, ancestor.as_str(), folder) {
+        if !files.folders_with(ancestor.as_str(), SYNC)?.is_empty() && syncs(files, ancestor.as_str(), folder) {
             return Ok(Some(
                 Error::new(format!("`{}` lies inside `{ancestor}`, which another cluster syncs", folder.cluster)).hint(
                     "pass a `--path` outside it, or give that folder a kustomization.yaml that leaves this one out",
