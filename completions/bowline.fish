@@ -144,9 +144,9 @@ complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l cache-dir 
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l kube-api-burst -d 'Accepted because flux has it; it has no effect' -r
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l kube-api-qps -d 'Accepted because flux has it; it has no effect' -r
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l config -d 'Read options from this file; a flag overrides the file' -r -F
-complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l exact -d 'Treat the options as complete: each one that is omitted goes back to its default, except the version' -r
+complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l exact -d 'Treat the options as complete: each one that is omitted goes back to its default, except the version, the repository, the branch and the path' -r
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l dry-run -d 'Print the plan and change nothing' -r
-complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l exit-code -d 'Exit with 3 if a dry run finds changes, and with 4 if something could not be checked' -r
+complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l exit-code -d 'Exit with 4 if something could not be checked, and in a dry run with 3 if there are changes' -r
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -s y -l yes -d 'Do not ask for confirmation' -r
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -s s -l silent -d 'As --yes, and wait for a new key to be registered even without a terminal' -r
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l no-input -d 'Never prompt' -r
@@ -155,7 +155,7 @@ downgrade\t''
 host-key-change\t''
 data-loss\t''"
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l force -d 'Take over a Flux that Helm or the operator manages' -r
-complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l only -d 'Change only the repository, or only the cluster' -r -f -a "git\t''
+complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l only -d 'Change only the cluster, or in a bootstrap only the repository' -r -f -a "git\t''
 cluster\t''"
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l wave -d 'The wave that a cluster of a fleet belongs to; as a flag, the one wave to run [default: 0]' -r
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l max-failures -d 'How many clusters may fail before later waves are held back [default: 0]' -r
@@ -205,7 +205,7 @@ complete -c bowline -n "__fish_bowline_using_subcommand status" -l cache-dir -d 
 complete -c bowline -n "__fish_bowline_using_subcommand status" -l kube-api-burst -d 'Accepted because flux has it; it has no effect' -r
 complete -c bowline -n "__fish_bowline_using_subcommand status" -l kube-api-qps -d 'Accepted because flux has it; it has no effect' -r
 complete -c bowline -n "__fish_bowline_using_subcommand status" -l config -d 'Read options from this file; a flag overrides the file' -r -F
-complete -c bowline -n "__fish_bowline_using_subcommand status" -l exit-code -d 'Exit with 3 if a dry run finds changes, and with 4 if something could not be checked' -r
+complete -c bowline -n "__fish_bowline_using_subcommand status" -l exit-code -d 'Exit with 4 if something could not be checked, and in a dry run with 3 if there are changes' -r
 complete -c bowline -n "__fish_bowline_using_subcommand status" -l no-input -d 'Never prompt' -r
 complete -c bowline -n "__fish_bowline_using_subcommand status" -l wave -d 'The wave that a cluster of a fleet belongs to; as a flag, the one wave to run [default: 0]' -r
 complete -c bowline -n "__fish_bowline_using_subcommand status" -l jobs -d 'How many clusters of a fleet run at once [default: 16]' -r
@@ -259,7 +259,7 @@ complete -c bowline -n "__fish_bowline_using_subcommand rotate-key" -l kube-api-
 complete -c bowline -n "__fish_bowline_using_subcommand rotate-key" -l kube-api-qps -d 'Accepted because flux has it; it has no effect' -r
 complete -c bowline -n "__fish_bowline_using_subcommand rotate-key" -l config -d 'Read options from this file; a flag overrides the file' -r -F
 complete -c bowline -n "__fish_bowline_using_subcommand rotate-key" -l dry-run -d 'Print the plan and change nothing' -r
-complete -c bowline -n "__fish_bowline_using_subcommand rotate-key" -l exit-code -d 'Exit with 3 if a dry run finds changes, and with 4 if something could not be checked' -r
+complete -c bowline -n "__fish_bowline_using_subcommand rotate-key" -l exit-code -d 'Exit with 4 if something could not be checked, and in a dry run with 3 if there are changes' -r
 complete -c bowline -n "__fish_bowline_using_subcommand rotate-key" -s y -l yes -d 'Do not ask for confirmation' -r
 complete -c bowline -n "__fish_bowline_using_subcommand rotate-key" -s s -l silent -d 'As --yes, and wait for a new key to be registered even without a terminal' -r
 complete -c bowline -n "__fish_bowline_using_subcommand rotate-key" -l no-input -d 'Never prompt' -r
@@ -328,7 +328,7 @@ complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l kube-api-b
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l kube-api-qps -d 'Accepted because flux has it; it has no effect' -r
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l config -d 'Read options from this file; a flag overrides the file' -r -F
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l dry-run -d 'Print the plan and change nothing' -r
-complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l exit-code -d 'Exit with 3 if a dry run finds changes, and with 4 if something could not be checked' -r
+complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l exit-code -d 'Exit with 4 if something could not be checked, and in a dry run with 3 if there are changes' -r
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -s y -l yes -d 'Do not ask for confirmation' -r
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -s s -l silent -d 'As --yes, and wait for a new key to be registered even without a terminal' -r
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l no-input -d 'Never prompt' -r
@@ -337,7 +337,7 @@ downgrade\t''
 host-key-change\t''
 data-loss\t''"
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l force -d 'Take over a Flux that Helm or the operator manages' -r
-complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l only -d 'Change only the repository, or only the cluster' -r -f -a "git\t''
+complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l only -d 'Change only the cluster, or in a bootstrap only the repository' -r -f -a "git\t''
 cluster\t''"
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l wave -d 'The wave that a cluster of a fleet belongs to; as a flag, the one wave to run [default: 0]' -r
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l max-failures -d 'How many clusters may fail before later waves are held back [default: 0]' -r
@@ -391,7 +391,7 @@ complete -c bowline -n "__fish_bowline_using_subcommand render" -l artifact-stor
 complete -c bowline -n "__fish_bowline_using_subcommand render" -l config -d 'Read options from this file; a flag overrides the file' -r -F
 complete -c bowline -n "__fish_bowline_using_subcommand render" -l timeout -d 'Time limit for the run; in a fleet, for each cluster from the start of its turn [default: 5m]' -r
 complete -c bowline -n "__fish_bowline_using_subcommand render" -l verbose -d 'Show whole diffs, every object and each step\'s time' -r
-complete -c bowline -n "__fish_bowline_using_subcommand render" -l built -d 'Print every object after patches, added controllers included' -r
+complete -c bowline -n "__fish_bowline_using_subcommand render" -l built -d 'Print Flux\'s controllers after patches, and the added controllers' -r
 complete -c bowline -n "__fish_bowline_using_subcommand render" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c bowline -n "__fish_bowline_using_subcommand config" -l provider -d 'The kind of Git host, for a cluster that does not record it' -r -f -a "github\t''
 gitlab\t''

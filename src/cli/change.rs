@@ -18,7 +18,7 @@ pub fn run(engine: &Engine, terminal: &Terminal, goal: Goal, request: &Request, 
     if goal == Goal::Bootstrap && terminal.is_interactive && report.outcome() == Outcome::Changed {
         output::tell(&repeat_text(answers.over(flags)));
     }
-    if is_json(request) {
+    if is_json(request.settings()) {
         output::print(&report.json())?;
     } else if report.outcome() != Outcome::Changed && !(console::user_attended() && console::user_attended_stderr()) {
         // When both streams are the terminal, the progress has shown the URLs already.
@@ -35,7 +35,7 @@ pub fn run(engine: &Engine, terminal: &Terminal, goal: Goal, request: &Request, 
 
 fn preview(plan: &Plan, request: &Request) -> Result<Report> {
     let report = plan.report();
-    if !is_json(request) && report.failure().is_none() {
+    if !is_json(request.settings()) && report.failure().is_none() {
         let detail = if request.settings().is_on(OptionId::Verbose) { Detail::Everything } else { Detail::Diffs };
         output::print(&plan.preview().text(detail, Stream::Stdout.style()))?;
     }

@@ -23,7 +23,7 @@ const TEMPLATE: &str = "{about}\n\n{usage-heading} {usage}\n\n{before-help}{all-
 const EXIT_STATUS: &str = "Exit status: 0 done, 1 failed or refused, 2 wrong usage, 3 changes are pending,\n\
     4 something could not be checked (only with --exit-code).";
 
-const COMMANDS: [(Command, &str, &str); 6] = [
+pub const COMMANDS: [(Command, &str, &str); 6] = [
     (Command::Bootstrap, "bootstrap", "Tie a cluster to a Git repository, or bring it up to date"),
     (Command::Status, "status", "Compare host, Git and cluster, and change nothing"),
     (Command::RotateKey, "rotate-key", "Replace the cluster's deploy key or deploy token, without a gap"),
@@ -34,11 +34,11 @@ const COMMANDS: [(Command, &str, &str); 6] = [
 
 /// What a command line asks for.
 pub enum Invocation {
-    /// `wants_json` is known even if another flag's value is wrong.
+    /// `output_flags` holds those that decide the form of the output, even if another flag's value is wrong.
     Run {
         command: Command,
         flags: Result<Settings>,
-        wants_json: bool,
+        output_flags: Settings,
     },
     Completions(Shell),
     InstallProvider,
@@ -86,7 +86,7 @@ fn flag(id: OptionId) -> Arg {
     }
 }
 
-fn options_of(command: Command) -> impl Iterator<Item = OptionId> {
+pub fn options_of(command: Command) -> impl Iterator<Item = OptionId> {
     OptionId::all().filter(move |id| id.spec().commands.contains(&command))
 }
 
@@ -144,19 +144,18 @@ pub fn parse(arguments: Vec<OsString>) -> Invocation {
     let (name, matches) = matches.subcommand().expect("the definition requires a command");
     match named(name) {
         Some(command) => {
-            let wants_json = matches
-                .try_get_one::<String>("output")
-                .is_ok_and(|format| format.is_some_and(|format| format == "json"));
-            Invocation::Run { command, flags: settings(command, matches), wants_json }
+            let flags = settings(options_of(command), matches);
+            let decides_output = options_of(command).filter(|id| matches!(id, OptionId::Output | OptionId::Config));
+            Invocation::Run { command, flags, output_flags: settings(decides_output, matches).unwrap_or_default() }
         }
         None if name == "terraform" => Invocation::InstallProvider,
         None => Invocation::Completions(*matches.get_one("shell").expect("the shell is required")),
     }
 }
 
-fn settings(command: Command, matches: &ArgMatches) -> Result<Settings> {
+fn settings(options: impl Iterator<Item = OptionId>, matches: &ArgMatches) -> Result<Settings> {
     let mut settings = Settings::default();
-    for id in options_of(command) {
+    for id in options {
         if let Some(values) = matches.get_many::<String>(id.spec().name) {
             settings.set_list(id, values)?;
         }

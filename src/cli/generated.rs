@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use bowline::{Command, OptionId};
 use clap_complete::Shell;
 
 use super::definition;
@@ -49,11 +50,12 @@ fn the_man_pages_and_the_schema_describe_every_option() {
     let files = std::collections::BTreeMap::from_iter(files());
     let letters =
         |text: &str| text.replace("\\*(Aq", "").chars().filter(char::is_ascii_alphanumeric).collect::<String>();
-    let pages = letters(
-        &files.iter().filter(|(name, _)| name.starts_with("man/")).map(|(_, text)| &**text).collect::<String>(),
-    );
-    for id in bowline::OptionId::all() {
-        assert!(pages.contains(&letters(id.spec().help)), "no man page describes `--{id}`");
+    for (command, name, _) in definition::COMMANDS {
+        let page = letters(&files[&format!("man/bowline-{name}.1")]);
+        let is_flag = |id: &OptionId| (command, *id) != (Command::Bootstrap, OptionId::Provider);
+        for id in definition::options_of(command).filter(is_flag) {
+            assert!(page.contains(&letters(id.spec().help)), "the man page of `{name}` does not describe `--{id}`");
+        }
     }
     let schema: serde_json::Value = serde_json::from_str(&files["schema/config.json"]).unwrap();
     for (key, property) in schema["properties"].as_object().unwrap() {

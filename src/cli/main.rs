@@ -57,20 +57,27 @@ fn main() -> ExitCode {
         Invocation::InstallProvider => {
             finish(terraform::install().map(|message| output::tell(&message)).map(|()| Exit::Done), false)
         }
-        Invocation::Run { command, flags, wants_json } => run(command, flags, wants_json),
+        Invocation::Run { command, flags, output_flags } => run(command, flags, &output_flags),
     };
     ExitCode::from(exit as u8)
 }
 
-fn run(command: Command, flags: Result<Settings>, wants_json: bool) -> Exit {
+fn run(command: Command, flags: Result<Settings>, output_flags: &Settings) -> Exit {
+    let has_report = !matches!(command, Command::Render | Command::Config);
     let environment = environment(command);
     let engine = Engine::new(environment.clone());
     let (flags, request) = match flags.and_then(|flags| Ok((engine.request(&flags)?, flags))) {
         Ok((request, flags)) => (flags, request),
-        Err(error) => return finish(Err(error), wants_json),
+        Err(error) => {
+            let by_file = || engine.request(output_flags).is_ok_and(|request| is_json(request.settings()));
+            return finish(Err(error), has_report && (is_json(output_flags) || by_file()));
+        }
     };
-    let terminal = Arc::new(Terminal::new(&request, environment));
-    let signals = Signals::watch(terminal.clone());
+    let wants_json = has_report && is_json(request.settings());
+    // A config file describes a bootstrap, so its `yes` is no consent to removing Flux.
+    let consent = if command == Command::Uninstall { &flags } else { request.settings() };
+    let terminal = Arc::new(Terminal::new(&request, consent, environment));
+    let signals = Signals::watch(terminal.clone(), wants_json);
     let engine = engine.with_frontend(terminal.clone()).with_cancel(signals.cancel.clone());
     let change = |goal| change::run(&engine, &terminal, goal, &request, &flags);
     let result = match command {
@@ -82,8 +89,7 @@ fn run(command: Command, flags: Result<Settings>, wants_json: bool) -> Exit {
         _ => change(Goal::Bootstrap),
     };
     terminal.progress.clear();
-    let has_report = !matches!(command, Command::Render | Command::Config);
-    let exit = finish(result, has_report && is_json(&request));
+    let exit = finish(result, wants_json);
     signals.exit().filter(|_| exit != Exit::Done).unwrap_or(exit)
 }
 
@@ -100,7 +106,7 @@ fn finish(result: Result<Exit>, wants_json: bool) -> Exit {
 
 fn status(engine: &Engine, request: &Request) -> Result<Exit> {
     let report = engine.status(request)?;
-    output::print(&if is_json(request) { report.json() } else { report.text(Stream::Stdout.style()) })?;
+    output::print(&if is_json(request.settings()) { report.json() } else { report.text(Stream::Stdout.style()) })?;
     Ok(if report.has_problems() {
         Exit::Pending
     } else if report.has_skipped_checks() && request.settings().is_on(OptionId::ExitCode) {
@@ -110,8 +116,8 @@ fn status(engine: &Engine, request: &Request) -> Result<Exit> {
     })
 }
 
-fn is_json(request: &Request) -> bool {
-    request.settings().values(OptionId::Output).eq(["json"])
+fn is_json(settings: &Settings) -> bool {
+    settings.values(OptionId::Output).eq(["json"])
 }
 
 fn environment(command: Command) -> Environment {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use bowline::Cancel;
+use bowline::{Cancel, Error, ErrorKind, Report};
 
 use super::terminal::Terminal;
 use super::{Exit, output};
@@ -20,7 +20,7 @@ pub struct Signals {
 
 impl Signals {
     /// After a signal the process ends in any case: at a second signal, or once the time for cleaning up is over.
-    pub fn watch(terminal: Arc<Terminal>) -> Self {
+    pub fn watch(terminal: Arc<Terminal>, wants_json: bool) -> Self {
         let signals = Self { cancel: Cancel::default(), received: Arc::default() };
         let (cancel, received) = (signals.cancel.clone(), signals.received.clone());
         let watch = async move {
@@ -30,6 +30,10 @@ impl Signals {
             let time = if terminal.is_waiting_for_input() { TIME_AT_A_PROMPT } else { CLEAN_UP_TIME };
             let _ = tokio::time::timeout(time, next_signal()).await;
             output::tell("\nInterrupted. Run the same command again to finish.\n");
+            if wants_json {
+                let error = Error::new("the run was interrupted").with_kind(ErrorKind::Cancelled);
+                let _ = output::print(&Report::from(error).json());
+            }
             std::process::exit(exit as i32)
         };
         // Without a handler a signal still ends the process, only without cleaning up.

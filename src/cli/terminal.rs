@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use bowline::{
     Detail, Environment, Error, ErrorKind, Event, Frontend, Goal, OptionId, Preview, Question, Request, Result,
-    SecretString, Token, TokenWanted,
+    SecretString, Settings, Token, TokenWanted,
 };
 use dialoguer::{Confirm, Input, Password};
 
@@ -23,14 +23,15 @@ pub struct Terminal {
 }
 
 impl Terminal {
-    pub fn new(request: &Request, environment: Environment) -> Self {
+    /// `consent` holds the settings in which `--yes` counts.
+    pub fn new(request: &Request, consent: &Settings, environment: Environment) -> Self {
         let is_on = |option| request.settings().is_on(option);
         let is_ci = std::env::var_os("CI").is_some_and(|value| !value.is_empty());
         let is_live = !is_ci && std::io::stderr().is_terminal() && !is_on(OptionId::NoInput);
         Self {
             is_interactive: is_live && std::io::stdin().is_terminal(),
             progress: Progress::new(is_live, is_on(OptionId::Verbose), request.cluster_count()),
-            is_confirmed: is_on(OptionId::Yes) || is_on(OptionId::Silent),
+            is_confirmed: consent.is_on(OptionId::Yes) || consent.is_on(OptionId::Silent),
             is_waiting_for_input: AtomicBool::new(false),
             environment,
         }

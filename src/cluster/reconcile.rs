@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::manifests::sync::SyncObjects;
 use crate::object::Object;
 use crate::state::readiness::{self, Readiness, SUSPENDED_BY_BOWLINE};
-use crate::state::{Ask, AwaitApplied, AwaitFetch, CORE_CONTROLLERS, diagnosis};
+use crate::state::{AwaitApplied, AwaitFetch, CORE_CONTROLLERS, WhenToAsk, diagnosis};
 use crate::values::CommitId;
 
 const REQUESTED_AT: &str = "reconcile.fluxcd.io/requestedAt";
@@ -100,7 +100,8 @@ impl Cluster {
         self.await_idle(&wait.kustomization).await?;
         let moved = wait.moved_to.clone().unwrap_or_default();
         futures::future::try_join_all(moved.both().map(|object| self.apply(object))).await?;
-        let fetch = AwaitFetch { source: moved.source.unwrap_or(source.clone()), ask: Ask::First, is_applied: true };
+        let fetch =
+            AwaitFetch { source: moved.source.unwrap_or(source.clone()), ask: WhenToAsk::AtOnce, is_applied: true };
         let fetched = self.await_fetch(&fetch, None).await?;
         self.set_suspended(&wait.kustomization, false).await?;
         self.await_applied_or_undone(wait, source, &fetched).await?.ok_or_else(|| {
@@ -130,7 +131,7 @@ impl Cluster {
                 if !live.has_same_place(wanted) {
                     return Ok(Progress::Done(None));
                 }
-                // A source that was put back and forth may still bring a commit from the old place.
+                // A source that was reverted and applied again may still report a commit of the old repository.
                 let is_settled =
                     |source: &Object| readiness::is_ready(source) && readiness::revision(source) == applied;
                 if readiness::is_ready(kustomization) && !live.source.as_ref().is_some_and(is_settled) {
@@ -149,7 +150,7 @@ impl Cluster {
                 }
             })
         };
-        let ask = if wait.last_attempted.as_deref() == Some(fetched) { Ask::First } else { wait.ask };
+        let ask = if wait.last_attempted.as_deref() == Some(fetched) { WhenToAsk::AtOnce } else { wait.ask };
         self.reconcile(&wait.kustomization, ask, judge).await
     }
 
@@ -157,11 +158,11 @@ impl Cluster {
     async fn reconcile<T>(
         &self,
         named: &Object,
-        ask: Ask,
+        ask: WhenToAsk,
         judge: impl AsyncFn(&Object, bool) -> Result<Progress<T>>,
     ) -> Result<T> {
         let mut watch = self.watch(named).await?;
-        let first_request = async { if ask == Ask::First { self.ask(named).await.map(Some) } else { Ok(None) } };
+        let first_request = async { if ask == WhenToAsk::AtOnce { self.ask(named).await.map(Some) } else { Ok(None) } };
         let (mut request, mut seen) = tokio::try_join!(first_request, watch.next())?;
         let (mut ask_at, mut stalls, mut failures) = (None, 0, 0);
         loop {

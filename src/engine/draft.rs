@@ -102,7 +102,7 @@ impl Drafter<'_> {
         let (session, target, options) = (self.session, self.target, &self.target.request.options);
         let (Some(state), Some(cluster)) = (target.state(session).await?, &self.cluster) else {
             return Err(Error::usage("`uninstall` does not take `--only=git`")
-                .hint("remove the folder from Git yourself afterwards"));
+                .hint("leave out `--only`, and add `--delete-manifests` to remove the files as well"));
         };
         self.pass(guards::other_installer(state, options).into_iter().map(Guard::from).collect())?;
         let inventory =

@@ -7,20 +7,11 @@ use std::path::{Path, PathBuf};
 use crate::cluster::KubeEnvironment;
 use crate::net::{Deadline, DirectPorts};
 use crate::programs::Programs;
+use crate::values::Provider;
 
-/// No program that Bowline starts for the user sees these, or any variable with one of their values.
-const TOKEN_VARIABLES: [&str; 10] = [
-    "GITHUB_TOKEN",
-    "GH_TOKEN",
-    "GH_ENTERPRISE_TOKEN",
-    "GITHUB_ENTERPRISE_TOKEN",
-    "GITLAB_TOKEN",
-    "GITLAB_ACCESS_TOKEN",
-    "CI_JOB_TOKEN",
-    "GITEA_TOKEN",
-    "BITBUCKET_TOKEN",
-    "GIT_PASSWORD",
-];
+/// Tokens that other tools use, beside those in [`Provider::token_variables`].
+const OTHER_TOKEN_VARIABLES: [&str; 4] =
+    ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GITLAB_ACCESS_TOKEN", "CI_JOB_TOKEN"];
 
 /// The variables and folders that a run may use.
 ///
@@ -46,6 +37,12 @@ impl Environment {
         let name = if cfg!(windows) { name.into().to_ascii_uppercase() } else { name.into() };
         self.variables.insert(name, value.into());
         self
+    }
+
+    /// Uses this token or password for the Git host, whatever its kind.
+    #[must_use]
+    pub fn with_token(self, token: &str) -> Self {
+        token_variables().fold(self, |environment, name| environment.with_variable(name, token))
     }
 
     /// Keeps the downloaded releases of Flux in this folder.
@@ -96,8 +93,10 @@ impl Environment {
             .find(|path| path.is_file())
     }
 
+    /// No program that Bowline starts for the user sees a token, in any variable.
     pub(super) fn programs(&self, deadline: Deadline) -> Programs {
-        let tokens: Vec<&OsString> = TOKEN_VARIABLES.iter().filter_map(|name| self.raw(name)).collect();
+        let names = token_variables().chain(OTHER_TOKEN_VARIABLES);
+        let tokens: Vec<&OsString> = names.filter_map(|name| self.raw(name)).collect();
         let environment = self.variables.clone().into_iter().filter(|(_, value)| !tokens.contains(&value)).collect();
         Programs {
             kustomize: self.program("kustomize"),
@@ -106,4 +105,8 @@ impl Environment {
             deadline: Some(deadline),
         }
     }
+}
+
+fn token_variables() -> impl Iterator<Item = &'static str> {
+    Provider::HOSTED.into_iter().chain([Provider::Git]).flat_map(Provider::token_variables).copied()
 }

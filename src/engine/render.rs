@@ -29,7 +29,7 @@ pub async fn render(session: &Session, request: &Request) -> Result<String> {
         let is_customised =
             !Record::customisation_in(&request.settings).is_empty() || request.inputs.kustomization.is_some();
         if is_customised || !record.added.is_empty() || !record.patches.is_empty() {
-            warn("patches and added controllers lie beside this file; `--built` prints their effect");
+            warn("this output leaves out patches and added controllers; pass `--built` to include them");
         }
         return Ok(text);
     }

@@ -100,7 +100,7 @@ impl Target {
             session.deadline.capped(limit).race(work).await.unwrap_or_else(|| {
                 Err(Error::new(format!("no answer in {} s while {what}", limit.as_secs()))
                     .with_kind(ErrorKind::Timeout)
-                    .hint("check that the cluster is up; a larger `--timeout` allows a read up to 20 s"))
+                    .hint("check that the cluster is up; each read gets a quarter of `--timeout`, and at most 20 s"))
             })
         } else {
             session.deadline.limit(what, work).await

@@ -123,7 +123,7 @@ impl Transport for OverSsh {
     async fn exchange(&self, service: Service, request: Bytes) -> Result<Chunks, Failure> {
         let (command, _) = self.start(service).await?;
         command.channel.data_bytes(request).await.map_err(ssh::failure)?;
-        // A complete answer marks its own end, so whoever reads as far as the end of the output has been cut off.
+        // A complete answer has its own terminator, so the end of the output means that the connection was cut.
         let chunks = stream::try_unfold(command, |mut command| async {
             match command.output().await {
                 Some(data) => Ok(Some((data, command))),

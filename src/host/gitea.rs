@@ -158,7 +158,7 @@ impl Host for Gitea {
 
     async fn owner(&self) -> Result<Owner> {
         let (name, route) = (&self.path.owner, format!("/orgs/{}", self.path.owner));
-        // Each question takes a scope of its own, and only the one that fits this owner has to be answered.
+        // Looking up an organisation and a user take different scopes. Only the one for this owner has to succeed.
         let (organisation, user) = tokio::join!(
             self.find::<Account>("reading the owner", &route),
             self.find::<Account>("reading the token's user", "/user")

@@ -51,10 +51,13 @@ impl Patch {
     /// Whether the patch writes values where a Secret keeps them.
     pub fn writes_data(&self) -> bool {
         let is_data = |field: &str| matches!(field, "data" | "stringData");
-        let has_values = |value: &Value| value.as_object().is_some_and(|values| values.values().any(Value::is_string));
+        let has_values = |value: &Value| match value {
+            Value::Object(values) => values.values().any(|value| !value.is_null()),
+            other => !other.is_null(),
+        };
         let writes = |operation: &Value| {
             let field = operation["path"].as_str().unwrap_or_default().split('/').nth(1);
-            field.is_none_or(is_data) && (operation["value"].is_string() || has_values(&operation["value"]))
+            field.is_none_or(is_data) && has_values(&operation["value"])
         };
         yaml::documents(&self.patch, "").unwrap_or_default().iter().any(|body| match body {
             Value::Array(operations) => operations.iter().any(writes),
@@ -103,12 +106,27 @@ fn from_entry(entry: &Value, file: &FileInput) -> Result<Vec<Patch>> {
         }
         _ => vec![entry.clone()],
     };
-    let with_target = |mut body: Value| {
+    let mut patches = Vec::new();
+    for mut body in bodies {
         let target = entry.get("target").cloned().map_or_else(|| own_target(&body), Ok)?;
         complete_identity(&mut body, &target);
-        Ok(Patch { options: entry["options"].clone(), ..Patch::new(target, &body) })
+        let removals = entry.get("target").is_none().then(|| removals(&body, &target)).flatten();
+        patches.push(Patch { options: entry["options"].clone(), ..Patch::new(target, &body) });
+        patches.extend(removals);
+    }
+    Ok(patches)
+}
+
+/// A null label or annotation deletes it. Beside the target that Bowline adds, kustomize would write the text `null`.
+fn removals(body: &Value, target: &Value) -> Option<Patch> {
+    let removals_in = |field: &'static str| {
+        let nulls = body["metadata"][field].as_object().into_iter().flatten().filter(|(_, value)| value.is_null());
+        nulls.map(move |(key, _)| {
+            json!({"op": "remove", "path": format!("/metadata/{field}/{}", key.replace('~', "~0").replace('/', "~1"))})
+        })
     };
-    bodies.into_iter().map(with_target).collect()
+    let operations: Vec<Value> = removals_in("labels").chain(removals_in("annotations")).collect();
+    (!operations.is_empty()).then(|| Patch::new(target.clone(), &operations.into()))
 }
 
 /// With an explicit target, kustomize asks for neither the patch's namespace nor its API version.
@@ -163,7 +181,11 @@ mod tests {
     fn a_patch_that_writes_data_is_recognised_in_either_form() {
         let writes =
             |patch: &str| patches_in(&format!("{{target: {{name: a}}, patch: {patch}}}")).unwrap()[0].writes_data();
-        assert!(writes("{stringData: {a: b}}") && writes("[{op: add, path: /data/a, value: Yg==}]"));
+        assert!(
+            writes("{stringData: {a: b}}")
+                && writes("{stringData: {pin: 1234}}")
+                && writes("[{op: add, path: /data/a, value: Yg==}]")
+        );
         assert!(!writes("{data: {a: null}}") && !writes("[{op: add, path: /metadata/labels/a, value: b}]"));
     }
 }

@@ -95,6 +95,8 @@ impl Http {
     }
 
     fn build_client(&self, is_direct: bool) -> Result<Client> {
+        // AWS-LC takes some 40 ms to seed its random numbers, which can pass while the first connection opens.
+        std::thread::spawn(|| aws_lc_rs::rand::fill(&mut [0]));
         let builder = if is_direct { Client::builder().no_proxy() } else { Client::builder() };
         let builder =
             builder.user_agent(concat!("bowline/", env!("CARGO_PKG_VERSION"))).redirect(redirect::Policy::none());

@@ -139,6 +139,7 @@ mod tests {
         assert_eq!(kind(403, &[("x-ratelimit-remaining", "0"), ("x-ratelimit-reset", "130")], ""), wait(30));
         assert_eq!(kind(403, &[], "You have exceeded a secondary rate limit."), wait(60));
         assert_eq!(kind(429, &[("retry-after", "7")], ""), wait(7));
+        assert_eq!(kind(429, &[("x-github-request-id", "1")], ""), wait(60));
         assert_eq!(kind(503, &[("retry-after", "Thu, 01 Jan 1970 00:02:00 GMT")], ""), wait(20));
         assert_eq!(kind(502, &[("retry-after", "soon")], ""), Kind::Transient);
     }

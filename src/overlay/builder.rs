@@ -16,7 +16,7 @@ pub fn build(files: &dyn Files, folder: &str, kustomize: &dyn Kustomize) -> Resu
     let mut builder = Builder { files, kustomize, open_folders: Vec::new(), count: 0, unmatched: Vec::new() };
     let mut resources = Vec::new();
     builder.run(&root, None, &mut resources)?;
-    namespace::follow_moves(&mut resources).map_err(|stop| stop.within(format_args!("`{}`", root.path)))?;
+    namespace::follow_moves(&mut resources, kustomize).map_err(|stop| stop.within(format_args!("`{}`", root.path)))?;
     Ok(Built { objects: resources.into_iter().filter_map(Resource::finish).collect(), unmatched: builder.unmatched })
 }
 

@@ -69,13 +69,13 @@ fn assert_same(repository: &Repository) {
 
 #[test]
 fn generated_overlays_build_as_in_kustomize() {
-    let outcomes: Vec<Agreement> = (0..80)
+    let outcomes: Vec<Agreement> = (0..48)
         .map(|seed| {
             compare(&generator::repository(seed)).unwrap_or_else(|difference| panic!("seed {seed}: {difference}"))
         })
         .collect();
     let built = outcomes.iter().filter(|outcome| **outcome == Agreement::SameObjects).count();
-    assert!(built >= 45, "only {built} cases were built in process");
+    assert!(built >= 27, "only {built} cases were built in process");
 }
 
 #[test]

@@ -1,12 +1,12 @@
 //! Renames objects and moves them to a namespace, and keeps references to them right.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::Stop;
 use super::fields::{Missing, visit};
 use super::resource::{Identity, Resource};
+use super::{Kustomize, Stop};
 use crate::object::Object;
 
 /// The kinds whose new name kustomize carries into other objects.
@@ -48,7 +48,7 @@ pub fn add_to_name(resource: &mut Resource, prefix: &str, suffix: &str) {
 }
 
 /// Points bindings at the service accounts, and webhooks at the services, where they are now.
-pub fn follow_moves(resources: &mut [Resource]) -> Result<(), Stop> {
+pub fn follow_moves(resources: &mut [Resource], kustomize: &dyn Kustomize) -> Result<(), Stop> {
     check_renames(resources)?;
     let histories: Vec<History> = resources.iter().map(History::of).collect();
     for (resource, history) in resources.iter_mut().zip(&histories) {
@@ -60,6 +60,7 @@ pub fn follow_moves(resources: &mut [Resource]) -> Result<(), Stop> {
             }
             _ => continue,
         };
+        kustomize.check_time()?;
         let visible: Vec<&History> =
             histories.iter().filter(|other| can_refer_to(object, &history.current, &other.current)).collect();
         let mut is_clear = true;
@@ -127,19 +128,20 @@ fn follow(reference: &mut Value, kind: &str, visible: &[&History]) -> bool {
 
 /// Kustomize follows a rename into some two hundred fields. None can be concerned if the old name is nowhere.
 fn check_renames(resources: &[Resource]) -> Result<(), Stop> {
+    let mut old_kinds = BTreeMap::<&str, BTreeSet<&str>>::new();
     for resource in resources {
         let is_referred_to = |earlier: &&Identity| REFERRED_TO.split(' ').any(|kind| kind == earlier.kind);
-        let mut old_names =
-            resource.earlier.iter().filter(is_referred_to).filter(|earlier| earlier.name != resource.object.name());
-        if let Some(old) = old_names.find(|old| {
-            resources
-                .iter()
-                .any(|other| may_name(other.object.kind(), &old.kind) && mentions(&other.object.json, &old.name))
-        }) {
-            return Err(Stop::NeedsTool(format!(
-                "a new name for {}/{}, whose name is used elsewhere",
-                old.kind, old.name
-            )));
+        for old in resource.earlier.iter().filter(is_referred_to).filter(|old| old.name != resource.object.name()) {
+            old_kinds.entry(&old.name).or_default().insert(&old.kind);
+        }
+    }
+    for object in resources.iter().map(|resource| &resource.object).filter(|_| !old_kinds.is_empty()) {
+        let renamed = |text: &str| {
+            let kind = old_kinds.get(text)?.iter().find(|kind| may_name(object.kind(), kind))?;
+            Some(format!("a new name for {kind}/{text}, whose name is used elsewhere"))
+        };
+        if let Some(reason) = find_in_texts(&object.json, &renamed) {
+            return Err(Stop::NeedsTool(reason));
         }
     }
     Ok(())
@@ -156,10 +158,10 @@ fn may_name(referrer: &str, named: &str) -> bool {
     }
 }
 
-fn mentions(value: &Value, name: &str) -> bool {
+fn find_in_texts(value: &Value, look: &dyn Fn(&str) -> Option<String>) -> Option<String> {
     match value {
-        Value::Array(items) => items.iter().any(|item| mentions(item, name)),
-        Value::Object(fields) => fields.values().any(|field| mentions(field, name)),
-        scalar => scalar == name,
+        Value::Array(items) => items.iter().find_map(|item| find_in_texts(item, look)),
+        Value::Object(fields) => fields.values().find_map(|field| find_in_texts(field, look)),
+        scalar => look(scalar.as_str()?),
     }
 }

@@ -79,7 +79,9 @@ fn with_text_metadata(patch: &Object, text: &str) -> Result<Object, Stop> {
     for field in ["labels", "annotations"] {
         let found = patch.json["metadata"].as_object_mut().and_then(|metadata| metadata.remove(field));
         for (key, value) in found.iter().filter_map(Value::as_object).flatten() {
-            if value.is_null() && !text.contains("null") {
+            // An empty value and `~` parse as null too, but kustomize keeps their own text.
+            let is_spelled_out = |rest: &str| rest.trim_start_matches(['"', '\'', ':', ' ']).starts_with("null");
+            if value.is_null() && !text.split(key.as_str()).skip(1).any(is_spelled_out) {
                 return Err(Stop::NeedsTool(format!("`{key}` without a value in `{field}`")));
             }
             patch.json["metadata"][field][key] = as_text(value).into();

@@ -5,7 +5,7 @@ use crate::credentials::secret::Secret;
 use crate::credentials::{KeyPair, PublicKey, WebhookToken};
 use crate::object::Object;
 use crate::settings::WebhookUrl;
-use crate::state::{Ask, AwaitApplied, AwaitFetch, DeployKey, DeployToken};
+use crate::state::{AwaitApplied, AwaitFetch, DeployKey, DeployToken, WhenToAsk};
 use crate::values::{RepositoryUrl, TeamAccess, Visibility};
 
 /// Which project a credential is revoked on.
@@ -160,7 +160,7 @@ impl Step {
             Self::Resume(object) => cluster(Action::Update, object).noting("resume"),
             Self::RemoveFinalizers(object) => cluster(Action::Delete, object),
             Self::Stop(object) | Self::Delete(object) => cluster(Action::Delete, object),
-            Self::AwaitFetch(wait) if wait.ask == Ask::First => {
+            Self::AwaitFetch(wait) if wait.ask == WhenToAsk::AtOnce => {
                 cluster(Action::Update, &wait.source).noting(Change::FETCH_NOW)
             }
             Self::TryCredential { .. }

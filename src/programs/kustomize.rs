@@ -77,3 +77,23 @@ fn without_objects(line: &str) -> String {
         _ => line.to_owned(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_build_in_process_stops_once_the_time_is_up() {
+        let files = [
+            ("kustomization.yaml", "resources: [a.yaml]"),
+            ("a.yaml", "{apiVersion: v1, kind: A, metadata: {name: a}}"),
+        ];
+        let files = std::collections::BTreeMap::from(files.map(|(path, text)| (path.to_owned(), text.to_owned())));
+        let build = |seconds| {
+            let deadline = Some(crate::net::Deadline::after(std::time::Duration::from_secs(seconds)));
+            crate::overlay::build(&files, "", &Programs { deadline, ..Programs::default() })
+        };
+        assert_eq!(build(600).unwrap().objects.len(), 1);
+        assert_eq!(build(0).unwrap_err().kind, crate::error::ErrorKind::Timeout);
+    }
+}

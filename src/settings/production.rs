@@ -106,7 +106,8 @@ impl FromStr for ArtifactStorage {
         let (size, class) = text.split_once(':').map_or((text, None), |(size, class)| (size, Some(class)));
         let number = ["Mi", "Gi", "Ti", "M", "G", "T"].iter().find_map(|unit| size.strip_suffix(unit));
         let is_number = |number: &str| {
-            number.starts_with(|c: char| c.is_ascii_digit()) && number.parse::<f64>().is_ok_and(|number| number > 0.0)
+            number.chars().all(|c| c.is_ascii_digit() || c == '.')
+                && number.parse::<f64>().is_ok_and(|number| number > 0.0)
         };
         if !number.is_some_and(is_number) {
             return Err(invalid());

@@ -105,7 +105,7 @@ impl Request {
             } else if !matches!(command, Command::Bootstrap | Command::Render) {
                 // A config file describes a bootstrap. The rest of it must not turn a rotation into a change of settings.
                 *settings = settings.only(|id| match id {
-                    OptionId::Only | OptionId::Allow => self.flags.has(id),
+                    OptionId::Only | OptionId::Allow | OptionId::Force => self.flags.has(id),
                     _ => id.spec().commands.contains(&command) || LOCATION.contains(&id),
                 });
             }

@@ -296,11 +296,12 @@ options! {
     "Run" run: RunOptions {
         /// Read options from this file; a flag overrides the file
         Config config: PathBuf = option("config", "FILE").common().of(READS_CONFIG).scope(Run);
-        /// Treat the options as complete: each one that is omitted goes back to its default, except the version
+        /// Treat the options as complete: each one that is omitted goes back to its default, except the version, the
+        /// repository, the branch and the path
         Exact exact: Switch = switch("exact").scope(Run);
         /// Print the plan and change nothing
         DryRun dry_run: Switch = switch("dry-run").common().of(WRITES).scope(Repository);
-        /// Exit with 3 if a dry run finds changes, and with 4 if something could not be checked
+        /// Exit with 4 if something could not be checked, and in a dry run with 3 if there are changes
         ExitCode exit_code: Switch = switch("exit-code").of(READS_HOST).scope(Run);
         /// Do not ask for confirmation
         Yes yes: Switch = switch("yes").short('y').common().of(WRITES).scope(Run);
@@ -314,7 +315,7 @@ options! {
         Allow allow: Vec<Allow> = option("allow", "GUARDS").commas().of(WRITES);
         /// Take over a Flux that Helm or the operator manages
         Force force: Switch = switch("force").of(COMMITS);
-        /// Change only the repository, or only the cluster
+        /// Change only the cluster, or in a bootstrap only the repository
         Only only: Only = option("only", "HALF").of(COMMITS).scope(Repository);
         /// The wave that a cluster of a fleet belongs to; as a flag, the one wave to run [default: 0]
         Wave wave: u64 = option("wave", "NUMBER").of(READS_HOST).scope(Run);
@@ -331,7 +332,7 @@ options! {
     }
 
     "Options" command: CommandOptions {
-        /// Print every object after patches, added controllers included
+        /// Print Flux's controllers after patches, and the added controllers
         Built built: Switch = switch("built").common().of(&[Render]);
         /// Rotate only a credential older than this, such as 90d
         OlderThan older_than: humantime::Duration = option("older-than", "AGE").common().of(&[RotateKey]);

@@ -72,6 +72,8 @@ pub struct PullRequest {
 pub struct Credentials {
     pub keys: Vec<DeployKey>,
     pub tokens: Vec<DeployToken>,
+    /// Whether the host refused to list the keys.
+    pub hides_keys: bool,
 }
 
 /// How a team's access to a project compares with the access that was asked for.

@@ -16,7 +16,7 @@ pub struct ClusterImpact {
     pub comparisons: Comparisons,
     /// The live CRDs, whole, that are about to change.
     pub changing_crds: Vec<Object>,
-    /// The names of those that lose a version in which some object's owners are still on record.
+    /// The names of those that drop an API version which some object's `managedFields` still name.
     pub crds_with_old_owners: BTreeSet<String>,
     /// The live objects that leave Git with this commit, less those that are marked to stay.
     pub pruned: Vec<Object>,

@@ -192,7 +192,7 @@ impl LinkFacts<'_> {
         secret.key().is_some_and(|key| self.repository.registered(&key.public()).is_some())
     }
 
-    /// A Kustomization that has lost its source would still prune by whichever one it is given next.
+    /// Infers the repository of a cluster whose GitRepository is gone, since a source for another one would prune.
     fn was_synced_by(&self, cluster: &ClusterState, secret: &Secret) -> bool {
         match (cluster.sync(), Address::recalled(secret, None), &self.repository.address) {
             (SyncObjects { source: Some(_), .. }, ..) => false,

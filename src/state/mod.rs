@@ -34,6 +34,6 @@ pub use key_owner::KeyOwner;
 pub use link::Link;
 pub use observation::Observation;
 pub use repository::RepositoryState;
-pub use waits::{Ask, AwaitApplied, AwaitFetch};
+pub use waits::{AwaitApplied, AwaitFetch, WhenToAsk};
 
 pub use webhook::WebhookState;

@@ -37,7 +37,7 @@ pub struct Observation {
     /// That is so for a user's own key, and when the list is hidden from this login.
     pub unlisted_key_works: bool,
     /// Whether patches or substitutions above Flux's folder, which Bowline does not build, may change its objects.
-    pub is_patched_from_above: bool,
+    pub has_outer_patches: bool,
     /// The project's webhooks. They are listed only if the cluster has one, had one or is to get one.
     pub hooks: Vec<Hook>,
 }
@@ -76,7 +76,7 @@ impl Observation {
             previous: None,
             branch_blocks_key: false,
             unlisted_key_works: false,
-            is_patched_from_above: false,
+            has_outer_patches: false,
             hooks: Vec::new(),
         })
     }
@@ -144,7 +144,7 @@ impl Observation {
             })
     }
 
-    pub fn has_patches_from_above(&self, files: &dyn Files) -> Result<bool> {
+    pub fn finds_outer_patches(&self, files: &dyn Files) -> Result<bool> {
         let root = self.desired.build.sync(&self.folder.namespace).kustomization;
         let by_root = root.is_some_and(|root| RESHAPING_FIELDS.iter().any(|field| !root.at("/spec")[field].is_null()));
         Ok(by_root || overlay::transforms(files, self.folder.cluster.as_str())?)

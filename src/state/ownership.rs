@@ -41,7 +41,7 @@ pub fn installer(live: &Object) -> Option<&str> {
 
 /// Whether the user told the controller to leave this existing object alone.
 ///
-/// An object that is skipped never receives the mark from Git, so the manifest's marks count too.
+/// Flux never updates an object that it ignores, so the manifest's annotations count as well as the live object's.
 pub fn is_exempt(manifest: &Object, live: &Object) -> bool {
     is_ignored(manifest) || is_ignored(live) || policy(manifest, "ssa") == "ifnotpresent"
 }
@@ -146,6 +146,8 @@ mod tests {
         let (plain, ignored, once) = (marked("Merge"), marked("Ignore"), marked("IfNotPresent"));
         assert!(is_exempt(&ignored, &plain) && is_exempt(&plain, &ignored) && is_exempt(&once, &plain));
         assert!(!is_exempt(&plain, &once));
+        let disabled = json!({"metadata": {"annotations": {"kustomize.toolkit.fluxcd.io/reconcile": "disabled"}}});
+        assert!(is_exempt(&plain, &Object::new(disabled)));
         let is_kept_by = |patch| is_kept_from_pruning(&ignored, Some(&semver::Version::new(1, 8, patch)));
         assert!(is_kept_by(5) && !is_kept_by(4));
     }

@@ -189,4 +189,17 @@ mod tests {
         assert!(is_healthy(&after("ReconciliationSucceeded")) && !is_ready(&after("ReconciliationSucceeded")));
         assert!(!is_healthy(&after("HealthCheckFailed")));
     }
+
+    #[test]
+    fn a_download_counts_as_stuck_only_once_it_has_lasted() {
+        let condition = serde_json::json!({
+            "type": "Reconciling", "status": "True", "message": "Fetching manifests for revision main",
+            "lastTransitionTime": "1970-01-01T00:00:00Z",
+        });
+        let root = Object::new(
+            serde_json::json!({"status": {"conditions": [condition, {"type": "Ready", "status": "Unknown"}]}}),
+        );
+        let is_stuck_at = |second| is_download_stuck(&root, Timestamp::from_second(second).unwrap());
+        assert!(!is_stuck_at(29) && is_stuck_at(31));
+    }
 }

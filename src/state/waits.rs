@@ -5,9 +5,9 @@ use crate::object::Object;
 
 /// When a wait asks the controller to reconcile.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Ask {
+pub enum WhenToAsk {
     /// The present status is out of date, so only the answer to a new request counts.
-    First,
+    AtOnce,
     /// The controller is at work already, or has no older status that could be mistaken for the result.
     IfStalled,
 }
@@ -16,7 +16,7 @@ pub enum Ask {
 #[derive(Debug, Clone, PartialEq)]
 pub struct AwaitFetch {
     pub source: Object,
-    pub ask: Ask,
+    pub ask: WhenToAsk,
     /// Whether this run applies the source, so that a reconcile still under way may put the old one back.
     pub is_applied: bool,
 }
@@ -25,7 +25,7 @@ pub struct AwaitFetch {
 #[derive(Debug, Clone, PartialEq)]
 pub struct AwaitApplied {
     pub kustomization: Object,
-    pub ask: Ask,
+    pub ask: WhenToAsk,
     /// The revision that it last tried before this run. A different one sets it off without being asked.
     pub last_attempted: Option<String>,
     /// The sync objects that this run applied, which a reconcile from before the suspension may put back as they were.

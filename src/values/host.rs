@@ -99,4 +99,10 @@ mod tests {
             assert_eq!(github_api_url(&hostname.parse().unwrap()), api);
         }
     }
+
+    #[test]
+    fn every_provider_but_plain_git_is_listed_as_hosted() {
+        let listed: Vec<String> = Provider::HOSTED.iter().chain([&Provider::Git]).map(ToString::to_string).collect();
+        assert_eq!(listed, <Provider as crate::values::Keyword>::WORDS);
+    }
 }

@@ -23,6 +23,8 @@ use crate::error::Error;
 pub const MAX_MANIFEST_BYTES: usize = 64 << 20;
 /// Time and memory follow the number of values, and a line break or a comma ends each one.
 const MAX_LINES_AND_COMMAS: usize = 2_000_000;
+/// One line can open many of these, so they are counted as they are read.
+const MAX_LISTS_AND_MAPS: usize = 2_000_000;
 
 /// The deepest schemas in well-known CRDs have about 40 levels.
 const MAX_DEPTH: usize = 100;
@@ -50,6 +52,7 @@ enum Fault {
     DuplicateKey(String),
     TooDeep,
     TooManyCopies,
+    TooManyCollections,
 }
 
 impl Fault {
@@ -59,6 +62,9 @@ impl Fault {
             Self::DuplicateKey(key) => (format!("duplicate key `{}`", key.escape_debug()), "keep one of the two"),
             Self::TooDeep => {
                 (format!("nesting is deeper than the limit of {MAX_DEPTH} levels"), "flatten the document")
+            }
+            Self::TooManyCollections => {
+                (format!("more than the limit of {MAX_LISTS_AND_MAPS} lists and maps"), "split it up")
             }
             Self::TooManyCopies => (
                 format!(

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{self, ErrorKind, Event, Parser, StrInput, Tag};
 
 use super::scan::without_byte_order_mark;
-use super::{Fault, MAX_COPIED_VALUES, MAX_DEPTH, MAX_MANIFEST_BYTES, check_size, scalar};
+use super::{Fault, MAX_COPIED_VALUES, MAX_DEPTH, MAX_LISTS_AND_MAPS, MAX_MANIFEST_BYTES, check_size, scalar};
 use crate::error::Result;
 
 /// All documents that are not empty, typed as kustomize types a manifest: `yes` is text and `0644` is 420.
@@ -32,7 +32,8 @@ fn read(text: &str, origin: &str, dialect: Dialect) -> Result<Vec<Value>> {
     check_size(text, origin)?;
     let options = granit_parser::options! { block_scalar_eof_without_line_feed: true };
     let parser = Parser::new_from_str_with_options(without_byte_order_mark(text), options);
-    let mut reader = Reader { parser, dialect, line: 1, anchors: HashMap::new(), copied: Size::default() };
+    let mut reader =
+        Reader { parser, dialect, line: 1, anchors: HashMap::new(), copied: Size::default(), collections: 0 };
     reader.documents().map_err(|fault| fault.at(origin, reader.line))
 }
 
@@ -99,6 +100,7 @@ struct Reader<'a> {
     line: usize,
     anchors: HashMap<usize, Value>,
     copied: Size,
+    collections: usize,
 }
 
 impl<'a> Reader<'a> {
@@ -136,6 +138,10 @@ impl<'a> Reader<'a> {
     fn value(&mut self, event: Event<'a>, place: Place, depth: usize) -> Result<Value, Fault> {
         if depth > MAX_DEPTH {
             return Err(Fault::TooDeep);
+        }
+        self.collections += usize::from(matches!(event, Event::SequenceStart { .. } | Event::MappingStart { .. }));
+        if self.collections > MAX_LISTS_AND_MAPS {
+            return Err(Fault::TooManyCollections);
         }
         let anchor = event.anchor_id();
         let value = match event {

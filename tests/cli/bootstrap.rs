@@ -234,7 +234,10 @@ fn the_cluster_is_reached_in_every_way_that_kubectl_knows() {
     let by_flag = format!("--kubeconfig={}", cluster.kubeconfig().display());
     site.read_only(site.bootstrap(&by_flag).without_env("KUBECONFIG")).succeeds();
     let by_flags = format!("--server={} --token={token} --certificate-authority=ca.crt", cluster.url());
-    site.read_only(site.bootstrap(&by_flags).without_env("KUBECONFIG")).succeeds().never_shows(token);
+    site.read_only(site.bootstrap(&by_flags).without_env("KUBECONFIG"))
+        .succeeds()
+        .never_shows(token)
+        .never_shows("(none)");
     site.read_only(site.bootstrap("--as=intern")).fails(&["intern"]);
     site.read_only(site.bootstrap("--as=intern --as-group=system:masters")).succeeds();
 }

@@ -82,3 +82,10 @@ fn flux_takes_over_without_a_commit_and_keeps_the_customisation() {
     assert_eq!(site.host.keys(PROJECT).len(), 1);
     site.assert_synced();
 }
+
+#[test]
+fn the_config_of_a_cluster_that_flux_bootstrapped_names_its_host_and_its_keys_permission() {
+    let site = Site::start(Lab::gitlab);
+    site.flux(&format!("{MINIMAL} --read-write-key")).run().succeeds();
+    site.read_only(site.command("config")).succeeds().mentions(&["provider: gitlab", "read-write-key: true"]);
+}

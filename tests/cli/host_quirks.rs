@@ -49,6 +49,7 @@ fn a_hidden_list_of_keys_is_not_an_empty_one_and_a_custom_role_may_manage_them()
     site.host.state().may_manage_keys = false;
     site.read_only(site.command("status")).succeeds().mentions(&["skipped"]).never_shows("not registered");
     site.read_only(site.bootstrap("")).succeeds();
+    site.bootstrap("--token-auth").run().succeeds().mentions(&["was not revoked", "have an admin delete it"]);
 }
 
 #[test]
@@ -87,4 +88,30 @@ fn a_rerun_needs_no_release_page_and_a_removal_can_be_proposed() {
     site.command("uninstall --yes --keep-namespace --delete-manifests --pull-request").run().exits(PENDING);
     site.host.merge(PROJECT);
     assert_eq!(site.repository().read("clusters/prod/kustomization.yaml"), "resources:\n- shop.yaml\n");
+}
+
+#[test]
+fn an_uninstall_can_wait_for_the_merge_of_its_request() {
+    let site = Site::start(Lab::github);
+    site.seed(&[]);
+    site.bootstrap(MINIMAL).run().succeeds();
+    let running = site.command("uninstall --yes --keep-namespace --delete-manifests --wait-for-merge").spawn();
+    lab::wait_until("the key to be revoked", || site.host.keys(PROJECT).is_empty());
+    site.host.merge(PROJECT);
+    running.finish().succeeds();
+    assert_eq!(site.repository().files(), ["README.md"]);
+}
+
+#[test]
+fn a_project_that_someone_else_has_just_made_must_be_as_visible_as_asked() {
+    let site = Site::start(Lab::github);
+    site.seed(&[]);
+    site.host.edit(PROJECT, |project| project.visibility = "public".to_owned());
+    let was_created = AtomicBool::new(false);
+    site.host.server.intercept(move |request, respond| {
+        let is_hidden = !was_created.fetch_or(request.call.is_write(), SeqCst) && !request.call.is_write();
+        Some(if is_hidden && request.call.path().contains(PROJECT) { Reply::json(404, json!({})) } else { respond() })
+    });
+    site.prepare("").run().fails(&["public"]);
+    assert_eq!(site.repository().commit_count(), 1);
 }

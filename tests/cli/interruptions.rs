@@ -5,7 +5,7 @@ use lab::{Conditions, Lab, Signal, wait_until};
 use crate::site::{MINIMAL, Site};
 
 #[test]
-fn an_uninstall_whose_push_hangs_resumes_the_sync_or_says_that_it_could_not() {
+fn an_uninstall_whose_push_hangs_resumes_the_sync() {
     let site = Site::start(Lab::github);
     site.bootstrap(MINIMAL).run().succeeds();
     site.host.server.intercept(|request, respond| {
@@ -44,4 +44,27 @@ fn giving_up_on_a_pod_that_cannot_start_says_why_it_could_not() {
     wait_until("the wait to begin", || site.cluster().calls().iter().any(|call| call.path().ends_with("/pods")));
     running.signal(Signal::INT);
     running.finish().exits(130).mentions(&["--toleration-keys"]).never_shows("again to finish");
+}
+
+#[test]
+fn a_sync_that_cannot_be_resumed_is_reported_as_still_suspended() {
+    let site = Site::start(Lab::github);
+    site.bootstrap(MINIMAL).run().succeeds();
+    site.host.protect(crate::site::PROJECT, "main");
+    let (gate, writes) = (site.cluster().gate(), std::sync::atomic::AtomicUsize::new(0));
+    gate.server.intercept(move |request, respond| {
+        let is_refused = request.call.is_write() && writes.fetch_add(1, std::sync::atomic::Ordering::SeqCst) > 0;
+        Some(if is_refused { lab::Reply::new(403, "") } else { respond() })
+    });
+    let outcome = site.command("uninstall --yes --delete-manifests").env("KUBECONFIG", &gate.kubeconfig).run();
+    outcome.fails(&["still suspended: Kustomization/flux-system/flux-system"]);
+}
+
+#[test]
+fn a_signal_while_a_token_is_awaited_still_gives_a_json_report() {
+    let site = Site::start(Lab::github);
+    let mut terminal = site.prepare("--output=json").without_env("GITHUB_TOKEN").on_terminal();
+    terminal.wait_for("(?i)token");
+    terminal.type_line("\u{3}");
+    terminal.finish().exits(130).mentions(&[r#""kind": "cancelled""#]);
 }

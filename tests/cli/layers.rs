@@ -54,8 +54,11 @@ fn imports_point_one_way() {
             assert!(*row != FIRST_WITH_IO || !["plan", "report"].contains(other), "`{name}` may not import `{other}`");
         }
         // A signature needs the time.
-        let clocks = ["Timestamp::now", "Instant::now"].into_iter().filter(|_| *name != "credentials");
-        let impure = clocks.chain(["tokio::", "std::process"]).filter(|_| *row < FIRST_WITH_IO);
+        let clocks =
+            ["Timestamp::now", "Instant::now", "SystemTime::now"].into_iter().filter(|_| *name != "credentials");
+        let impure = clocks
+            .chain(["tokio::", "std::process", "TcpStream", "reqwest::", "kube::"])
+            .filter(|_| *row < FIRST_WITH_IO);
         for word in impure.chain(["clap::", "env::var", "println!", "signal::"]) {
             assert!(!code.contains(word), "`{name}` may not use `{word}`");
         }

@@ -58,6 +58,8 @@ fn an_old_age_key_stays_until_its_loss_is_allowed() {
     assert!(holds(&old) && holds(&new));
     site.bootstrap("--sops-age-key-file=new --allow=data-loss").run().succeeds().mentions(&["earlier age key"]);
     assert!(!holds(&old) && holds(&new));
+    site.cluster().delete(&format!("{}/secrets/sops-age", crate::site::NAMESPACE));
+    site.command("status").run().exits(PENDING).mentions(&["sops-age", "--sops-age-key-file"]);
 }
 
 #[test]
@@ -70,6 +72,17 @@ fn a_key_that_another_source_fetches_with_is_not_revoked() {
     cluster.apply(apps);
     site.bootstrap("--token-auth").run().succeeds().mentions(&["GitRepository/flux-system/apps"]);
     assert_eq!((&site.host.keys(PROJECT)[0].key, cluster.public_key()), (&key, key.clone()));
+
+    let place = json!({"name": "copy", "namespace": "flux-system"});
+    cluster.apply(
+        json!({"apiVersion": "v1", "kind": "Secret", "metadata": place, "stringData": cluster.secret("flux-system")}),
+    );
+    cluster.merge(
+        &lab::Cluster::SOURCE.replace("ies/flux-system", "ies/apps"),
+        json!({"spec": {"secretRef": {"name": "copy"}}}),
+    );
+    site.bootstrap("").run().succeeds().mentions(&["GitRepository/flux-system/apps"]);
+    assert_eq!(site.host.keys(PROJECT)[0].key, key);
 }
 
 #[test]
@@ -98,4 +111,18 @@ fn a_reviewers_commit_survives_and_different_requests_have_different_branches() 
         site.prepare(&format!("--pull-request {flags}")).run().exits(PENDING);
     }
     assert_eq!(site.host.project(PROJECT).pull_requests.len(), 4);
+}
+
+#[test]
+fn a_request_that_an_earlier_release_opened_under_the_plain_name_is_updated() {
+    let site = Site::start(Lab::github);
+    let repository = site.seed(&[]);
+    site.prepare("--pull-request --path=eu/west").run().exits(PENDING);
+    let head = site
+        .host
+        .edit(PROJECT, |project| std::mem::replace(&mut project.pull_requests[0].head, "bowline/eu-west".to_owned()));
+    repository.git(&["branch", "--move", &head, "bowline/eu-west"]);
+    site.prepare("--pull-request --path=eu/west --size=large").run().exits(PENDING);
+    assert_eq!(site.host.project(PROJECT).pull_requests.len(), 1);
+    assert!(repository.on("bowline/eu-west").history().contains("size: large"));
 }

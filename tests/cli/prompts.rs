@@ -60,3 +60,27 @@ fn a_terminal_gets_colour_unless_no_color_is_set() {
     assert!(colour.is_match(&preview().on_terminal().finish().succeeds().text()));
     assert!(!colour.is_match(&preview().env("NO_COLOR", "1").on_terminal().finish().succeeds().text()));
 }
+
+#[test]
+fn a_mistyped_owner_is_asked_for_again_and_the_name_defaults_to_the_context() {
+    let site = Site::start(Lab::gitlab);
+    let line =
+        format!("bootstrap gitlab --hostname={} --ca-file=ca.crt --repository=fleet --dry-run", site.host.hostname());
+    let token = site.host.token();
+    let terminal = site.bowline(&line).without_env("GITLAB_TOKEN").on_terminal();
+    let terminal = terminal.answer(&[("token", &*token), ("owner", "acne")]).answer(&[("owner", "acme")]);
+    terminal.answer(&[("name", "")]).finish().succeeds().mentions(&["`api` scope", "clusters/prod-context"]);
+}
+
+#[test]
+fn a_fleet_asks_once_for_the_passphrase_of_its_key() {
+    let site = Site::start(Lab::github);
+    site.seed(&[]);
+    let key = site.host.add_user_key("ed25519", "open sesame");
+    let place = format!("url: ssh://git@{}/{PROJECT}\nprivate-key-file: {:?}", site.host.ssh_hostname(), key.file);
+    let clusters = "clusters: [{name: a}, {name: b, size: small}]";
+    site.lab.write("fleet.yaml", format!("apiVersion: bowline/v1\nprovider: git\n{place}\n{clusters}\n"));
+    let terminal = bowline(&site.lab, "bootstrap --config=fleet.yaml --only=git --yes").on_terminal();
+    terminal.answer(&[("passphrase", "open sesame")]).finish().succeeds();
+    assert_eq!(site.repository().commit_count(), 2);
+}

@@ -24,6 +24,9 @@ fn what_the_cluster_could_not_take_is_refused_first() {
     let account = "apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: 'app-${env}', namespace: flux-system}\n";
     site.seed(&[(OVERLAY, "resources: [account.yaml]\n"), ("clusters/prod/flux-system/account.yaml", account)]);
     site.read_only(site.bootstrap(MINIMAL)).fails(&["${env}"]);
+    let fills_in = json!({"kind": "Kustomization", "metadata": {"name": "flux-system"}, "spec": {"postBuild": {"substitute": {"env": "prod"}}}});
+    site.lab.write("substitute.yaml", fills_in.to_string());
+    site.read_only(site.bootstrap(&format!("{MINIMAL} --patch=substitute.yaml --dry-run"))).succeeds();
 
     site.repository().remove("clusters");
     site.prepare(MINIMAL).run().succeeds();
@@ -41,6 +44,10 @@ fn an_early_failure_is_json_too_and_a_flags_value_is_not_taken_for_the_command()
         bowline(&site.lab, "bootstrap --config=prod.yaml").run().exits(1).json()["error"]
             .to_string()
             .contains("absent.yaml")
+    );
+    assert_eq!(
+        bowline(&site.lab, "bootstrap --config=prod.yaml --size=huge").run().exits(2).json()["outcome"],
+        "failed"
     );
     assert_eq!(site.prepare("--size=huge --output=json").run().exits(2).json()["error"]["kind"], "usage");
     assert!(bowline(&site.lab, "--namespace status render").run().succeeds().stdout.contains("namespace: status"));
@@ -81,4 +88,33 @@ fn input_with_too_many_values_is_refused_without_being_parsed() {
     lab.write("many.yaml", "- 1\n".repeat(2_100_000));
     bowline(&lab, "render --built --components-extra=many=many.yaml").run().rejects(&["2000000 lines"]);
     bowline(&lab, "render --built --patch=many.yaml").run().rejects(&["4 MiB"]);
+    lab.write("deep.yaml", format!("{}1\n", "- ".repeat(90)).repeat(23_000));
+    bowline(&lab, "render --built --components-extra=deep=deep.yaml").run().rejects(&["2000000 lists and maps"]);
+}
+
+#[test]
+fn a_null_label_in_a_patch_deletes_it() {
+    let lab = quick_lab();
+    lab.write("patch.yaml", "kind: Deployment\nmetadata:\n  name: helm-controller\n  labels:\n    app.kubernetes.io/component:\n    absent: null\n");
+    let objects = parse(&bowline(&lab, "render --built --patch=patch.yaml").run().succeeds().stdout);
+    let has = |name, label| find(&objects, "Deployment", name)["metadata"]["labels"].get(label).is_some();
+    assert!(has("source-controller", "app.kubernetes.io/component"));
+    assert!(!has("helm-controller", "app.kubernetes.io/component") && !has("helm-controller", "absent"));
+}
+
+#[test]
+fn a_config_file_cannot_consent_to_an_uninstall() {
+    let site = Site::start(Lab::github);
+    site.lab.write("prod.yaml", site.config() + "name: prod\nyes: true\n");
+    site.bowline(&format!("bootstrap --config=prod.yaml {MINIMAL}")).run().succeeds();
+    site.read_only(site.bowline("uninstall --config=prod.yaml")).fails(&["--yes"]);
+}
+
+#[test]
+fn a_server_that_goes_away_is_named_as_the_cause_of_the_timeout() {
+    let site = Site::start(Lab::github);
+    let gate = site.cluster().gate();
+    gate.server.intercept(|request, respond| (!request.call.is_write()).then(respond));
+    let outcome = site.bootstrap(&format!("{MINIMAL} --timeout=12s")).env("KUBECONFIG", &gate.kubeconfig).run();
+    outcome.fails(&["the last request failed"]);
 }

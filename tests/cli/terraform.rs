@@ -102,11 +102,38 @@ fn a_running_cluster_is_imported_and_guards_name_their_attribute() {
     site.read_only(module.run("apply")).fails(&[r#"allow = ["repoint"]"#]).never_shows("must be replaced");
     site.lab.write("main.tf", single(&site, "size = \"huge\""));
     module.run("validate").run().fails(&["`size`", "small"]);
+    site.lab.write("main.tf", single(&site, "name = \"prod\"\n kubernetes = { config_path = \"a\", insecure = true }"));
+    site.read_only(module.run("apply")).fails(&["`insecure`", "kubeconfig"]);
 
     site.lab.write("main.tf", single(&site, "name = \"prod\""));
     site.host.server.intercept(|_, _| Some(Reply::new(501, "")));
     module.run("apply -refresh-only").run().fails(&["localhost"]);
     assert!(module.state().contains("bowline_bootstrap"));
+}
+
+#[test]
+fn a_moved_block_takes_over_from_flux_bootstrap_git() {
+    let site = Site::start(Lab::github);
+    site.bootstrap(MINIMAL).run().succeeds();
+    let old = json!({
+        "mode": "managed", "type": "flux_bootstrap_git", "name": "this", "provider": r#"provider["localhost/fluxcd/flux"]"#,
+        "instances": [{"attributes": {"id": "flux-system", "namespace": "flux-system", "path": "clusters/prod"}}],
+    });
+    // `init` wants the old provider to be there, although a move asks it nothing.
+    let platform = if cfg!(target_arch = "aarch64") { "linux_arm64" } else { "linux_amd64" };
+    let plugin =
+        format!("home/.terraform.d/plugins/localhost/fluxcd/flux/1.0.0/{platform}/terraform-provider-flux_v1.0.0");
+    site.lab.script(&plugin, &format!("exec {} \"$@\"", env!("CARGO_BIN_EXE_bowline")));
+    let moved = "moved {\n from = flux_bootstrap_git.this\n to = bowline_bootstrap.this\n}\n";
+    for program in ["tofu", "terraform"] {
+        site.lab.write("terraform.tfstate", json!({"version": 4, "serial": 1, "resources": [&old]}).to_string());
+        let module = Module::new(&site, program, &(single(&site, "name = \"prod\"") + moved));
+        site.read_only(module.run("apply")).succeeds();
+        assert!(
+            module.state().contains(&site.cluster().public_key()) && !module.state().contains("flux_bootstrap_git")
+        );
+        module.plan("").succeeds();
+    }
 }
 
 #[test]

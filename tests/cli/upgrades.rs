@@ -46,6 +46,9 @@ fn stored_objects_are_migrated_and_what_would_break_is_refused_first() {
 
     // No API version is served by both releases, so nothing can be rewritten.
     site.read_only(site.bootstrap("--version=v2.8.0")).fails(&["ImageRepository", "v1beta2", "v2.7"]);
+    site.repository().commit(&[("clusters/prod/early.yaml", &image("early", "v1beta2").to_string())]);
+    site.read_only(site.prepare("--version=v2.8.0")).fails(&["early.yaml", "upgrade with `--version=v2.7"]);
+    site.repository().remove("clusters/prod/early.yaml");
     site.bootstrap("--version=v2.7.0").run().succeeds();
 
     let apps = json!({

@@ -22,7 +22,8 @@ pub fn install() -> Result<String> {
         Error::new(format!("cannot install the provider: {cause}")).hint("check that you may write there")
     })?;
     Ok(format!(
-        "Installed the provider in {}\nUse it with `source = \"{SOURCE}\"`. Where a module has locked an earlier copy, run `init -upgrade`.\n",
+        "Installed the provider in {}\nUse it with `source = \"{SOURCE}\"`.\n\
+         If a module has locked another build, delete this provider's entry in its `.terraform.lock.hcl` and run `init`.\n",
         folder.display()
     ))
 }

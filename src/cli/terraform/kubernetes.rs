@@ -9,6 +9,9 @@ use super::value::Value;
 /// The attributes that say who logs in, as opposed to which cluster it is.
 pub const LOGIN: [&str; 3] = ["token", "client_certificate", "client_key"];
 
+const ONLY_WITH_HOST: [&str; 7] =
+    ["cluster_ca_certificate", "tls_server_name", "insecure", "proxy_url", "client_certificate", "client_key", "exec"];
+
 /// There is no default, since the current context could be any cluster.
 pub fn add_to(settings: &mut Settings, kubernetes: &Value) -> Result<()> {
     let text = |name| kubernetes.get(name).text().filter(|text| !text.is_empty());
@@ -19,6 +22,10 @@ pub fn add_to(settings: &mut Settings, kubernetes: &Value) -> Result<()> {
         (None, None, None) => Err(Error::usage("no cluster is named")
             .hint("set `host`, `config_path` or `config_context` in `kubernetes`, in the resource or in the provider")),
         (None, path, context) => {
+            if let Some(name) = ONLY_WITH_HOST.into_iter().find(|name| !kubernetes.get(name).is_null()) {
+                return Err(Error::usage(format!("`{name}` in `kubernetes` has no effect beside a kubeconfig"))
+                    .hint("put it into the kubeconfig, or name the cluster with `host`"));
+            }
             settings.set_list(OptionId::Kubeconfig, path)?.set_list(OptionId::Context, context)?;
             settings.set_list(OptionId::Token, text("token")).map(drop)
         }

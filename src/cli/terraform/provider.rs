@@ -16,7 +16,6 @@ use super::{diagnostics, options};
 
 /// The private data with which a refresh leaves the check for drift to the plan.
 const UNCHECKED: &[u8] = br#"{"unchecked":true}"#;
-const TOKEN_VARIABLES: [&str; 5] = ["GITHUB_TOKEN", "GITLAB_TOKEN", "GITEA_TOKEN", "BITBUCKET_TOKEN", "GIT_PASSWORD"];
 
 pub struct Provider {
     environment: Environment,
@@ -33,8 +32,7 @@ impl Provider {
         let provider = self.config.get().unwrap_or(&Value::Unknown);
         let mut environment = self.environment.clone();
         if let Some(token) = provider.get("token").text().filter(|token| !token.is_empty()) {
-            environment =
-                TOKEN_VARIABLES.iter().fold(environment, |environment, name| environment.with_variable(name, token));
+            environment = environment.with_token(token);
         }
         Resource { engine: Engine::new(environment).with_cancel(self.cancel.clone()), provider }
     }

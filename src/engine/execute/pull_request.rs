@@ -60,8 +60,8 @@ impl Proposer<'_> {
         self.clusters.iter().all(|(_, draft)| draft.observation.is_none())
     }
 
-    /// A name that people can read, and the name that these folders get. The two differ by a hash unless the readable
-    /// one can mean nothing else.
+    /// The plain name for the request's branch, and the name to use. That one ends in a hash unless the plain name can
+    /// stand for no other folder and no other base branch.
     fn head_names(&self) -> (String, String) {
         let (folders, base): (Vec<_>, _) = (self.folders().collect(), &self.repository.state.branch);
         let readable = match folders[..] {
@@ -101,7 +101,7 @@ impl Proposer<'_> {
             let is_ours = |open: &PullRequest| {
                 let files =
                     open.body.split_whitespace().filter(|word| word.contains("/gotk-") || word.contains("/bowline/"));
-                let mut files = files.peekable();
+                let mut files = files.map(|file| file.trim_start_matches("./")).peekable();
                 files.peek().is_some() && files.all(|file| self.folders().any(|folder| is_below(file, &folder.path())))
             };
             if let Some(open) = host.pull_request(&readable, base).await?.filter(is_ours) {

@@ -88,3 +88,16 @@ pub(super) fn with_unserved_kinds(error: Error, stage: &Stage) -> Error {
         .list(kinds)
         .hint("check that the CRDs serve these versions and are established, with `kubectl describe crd`")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_kind_that_is_never_served_is_named_and_the_server_is_not_blamed() {
+        let awaited = Step::AwaitServed(Object::named("example.com/v1", "Widget", "default", "a"));
+        let stage = Stage { title: "Waiting for the CRDs", steps: vec![awaited] };
+        let text = with_unserved_kinds(crate::net::timed_out("waiting"), &stage).to_string();
+        assert!(text.contains("Widget in example.com/v1") && !text.contains("server is up"), "{text}");
+    }
+}

@@ -107,7 +107,8 @@ pub async fn previous_project(
     });
     // After a rename the old path still leads here. A project that is out of reach must not hold up the move.
     let is_another = found.ok().flatten().is_some_and(|found| !found.path.is_same(project));
-    let credentials = Credentials { keys: keys.unwrap_or_default(), tokens: tokens.unwrap_or_default() };
+    let credentials =
+        Credentials { hides_keys: keys.is_err(), keys: keys.unwrap_or_default(), tokens: tokens.unwrap_or_default() };
     Ok(is_another.then_some(((previous, credentials), host)))
 }
 

@@ -36,7 +36,7 @@ pub async fn observe(
     target: &Target,
     command: Command,
 ) -> Result<Observed> {
-    let mut observation = recall(session, repository, target).await?;
+    let mut observation = folder_and_source(session, repository, target).await?;
     let cluster = if observation.cluster.is_some() { Some(target.cluster(session).await?) } else { None };
     let secrets = observation.secret_names();
     if let (Some(cluster), Some(state)) = (&cluster, &mut observation.cluster) {
@@ -89,7 +89,7 @@ pub async fn observe(
         branch_blocks_key,
         ..observation
     };
-    observation.is_patched_from_above = observation.has_patches_from_above(&repository.files)?;
+    observation.has_outer_patches = observation.finds_outer_patches(&repository.files)?;
     Ok(Observed { observation, previous_host })
 }
 
@@ -103,8 +103,8 @@ pub async fn add_other_logins(session: &Session, target: &Target, observation: &
     Ok(())
 }
 
-/// Settles the folder, the earlier choices and the link, which everything else depends on.
-async fn recall(session: &Session, repository: &Repository, target: &Target) -> Result<Observation> {
+/// Finds the folder, the stored options, the Git URL and the kind of credential, which everything else depends on.
+async fn folder_and_source(session: &Session, repository: &Repository, target: &Target) -> Result<Observation> {
     let mut cluster = target.state(session).await?.cloned();
     let folder = folder_of(session, target, cluster.as_ref(), repository).await?;
     if let Some(state) = cluster.as_mut().filter(|state| state.namespace != folder.namespace) {

@@ -28,7 +28,8 @@ enum Again {
 }
 
 impl RepositoryRun {
-    /// Carries out the plan, and plans again whenever its ground has shifted. Failures are recorded in the run.
+    /// Carries out the plan, and plans again if the project was created, the branch has moved or the pull request was
+    /// closed. Failures are recorded in the run.
     pub async fn apply(&mut self, session: &Session) {
         if self.error.is_none()
             && let Err(error) = Box::pin(self.rounds(session)).await
@@ -110,7 +111,28 @@ impl RepositoryRun {
             }
         }
         self.run_stages(session, |plan| &plan.after_commit, true).await;
+        // Only an uninstall gets here with a pull request, since it does not wait for the merge to remove Flux.
+        if self.await_merge(session).await?.is_some() {
+            self.confirm_removal().await?;
+        }
         Ok(None)
+    }
+
+    /// Checks that the closed pull request of an uninstall has taken the files off the branch.
+    async fn confirm_removal(&mut self) -> Result<()> {
+        let Some(repository) = &mut self.repository else { return Ok(()) };
+        repository.refresh().await?;
+        for cluster in &mut self.clusters {
+            let Some(folder) = cluster.active().and_then(|draft| draft.folder.as_ref()) else { continue };
+            if decide::removal_edits(&repository.files, folder)?.is_empty() {
+                cluster.outcome.outcome = Outcome::Changed;
+            } else {
+                let message = format!("Flux is removed, but the pull request was closed and left `{}`", folder.path());
+                cluster.fail(Error::refused(message).hint("reopen and merge it, or delete that folder yourself"));
+            }
+        }
+        self.project_outcome = Outcome::Changed;
+        Ok(())
     }
 
     /// Returns whether the plan rested on a guess about the new project, and so has to be made again.

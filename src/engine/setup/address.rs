@@ -41,7 +41,7 @@ impl Finder<'_> {
             .or(by_token);
         found.ok_or_else(|| match self.recalled {
             Some(_) => Error::usage("the cluster does not say what kind of host its repository is on")
-                .hint("name it: `--provider=github|gitlab|gitea` with `--hostname`, or `--provider=git` with `--url`"),
+                .hint("name the kind after `bootstrap`, or with `--provider` for another command, and add `--hostname` or `--url`"),
             None => Error::usage("the kind of Git host is missing").hint(
                 "write `bowline bootstrap github`, `gitlab`, `gitea`, `bitbucket-server` or `git`, or set `provider` in the config file",
             ),
@@ -56,8 +56,11 @@ impl Finder<'_> {
         match self.url.clone().or(confirmed) {
             Some(url) => Ok(url),
             None => self.ask(OptionId::Url, "URL of the repository")?.ok_or_else(|| match recalled {
-                Some(url) => Error::usage(format!("only the cluster names {}", url.endpoint))
-                    .hint(format!("if that is your Git server, pass `--url={url}`")),
+                Some(url) => Error::usage(format!(
+                    "the address {} comes only from the cluster, so no credential was sent there",
+                    url.endpoint
+                ))
+                .hint(format!("if that is your Git server, pass `--url={url}`")),
                 None => Error::usage("the repository's URL is missing").hint("pass `--url`"),
             }),
         }
@@ -113,7 +116,7 @@ impl Finder<'_> {
             self.session.answers().put(OptionId::Hostname, &recalled);
             return Ok(recalled);
         }
-        Err(Error::usage(format!("only the cluster names {recalled}, so no token was sent there"))
+        Err(Error::usage(format!("the address {recalled} comes only from the cluster, so no token was sent there"))
             .hint(format!("if that is your Git host, pass `--hostname={recalled}`")))
     }
 

@@ -71,9 +71,8 @@ fn find_or_ask(
 fn checked(token: Token, name: &str) -> Result<Token> {
     let text = token.value.expose_secret().trim_start_matches('\u{feff}').trim();
     if text.is_empty() || !text.chars().all(|c| c.is_ascii_graphic()) {
-        return Err(
-            Error::usage(format!("{name} holds spaces or characters that no token has")).hint("copy it again, alone")
-        );
+        return Err(Error::usage(format!("{name} holds spaces or characters that no token has"))
+            .hint("copy only the token, with no text around it"));
     }
     Ok(Token { value: text.into(), ..token })
 }

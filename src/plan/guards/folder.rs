@@ -140,9 +140,12 @@ pub fn shared_folder(repository: &RepositoryState, folder: &FluxFolder, cluster:
     let titles = keys.chain(repository.tokens.iter().flatten().map(|token| &token.name));
     let others: Vec<&String> =
         titles.filter(|title| key_owner.is_on_this_path(title) && !key_owner.owns_title(title)).collect();
-    let error = Error::new(format!("other clusters may sync `{}` too, by their credentials", folder.cluster))
-        .list(others.iter().copied())
-        .hint("leave out `--delete-manifests`");
+    let error = Error::new(format!(
+        "other clusters have deploy keys or tokens for `{}`, and may still sync it",
+        folder.cluster
+    ))
+    .list(others.iter().copied())
+    .hint("leave out `--delete-manifests`");
     (!others.is_empty()).then(|| {
         let warning = Some(format!(
             "any other cluster that still syncs `{}` will prune its Flux and its workloads",

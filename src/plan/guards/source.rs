@@ -59,7 +59,7 @@ impl Source<'_> {
             .then(|| Guard::passable(Allow::Repoint, error, "to run a second Flux beside it"))
     }
 
-    /// Flux prunes nothing while its folder is missing, and everything once the folder is back without it.
+    /// If the synced folder is gone, creating it again with only Flux in it would prune every workload.
     fn lost_folder(&self) -> Result<Option<Guard>> {
         let (repository, path) = (self.repository, &self.observation.folder.cluster);
         let lost = match repository.tip {
@@ -157,6 +157,6 @@ pub(super) fn out_of_reach(observation: &Observation) -> Option<Error> {
         Error::new(format!(
             "`{file}` makes the cluster follow {followed}, so a commit to the branch would not reach it"
         ))
-        .hint("commit with `--only=git`, and bring that commit to where the cluster looks")
+        .hint("commit with `--only=git`, then move the tag or reference that the cluster follows to that commit")
     })
 }

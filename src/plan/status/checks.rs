@@ -121,7 +121,11 @@ impl Check<'_> {
                     }
                     Some(key) if key.is_writable != facts.wants_writable_key() => {
                         self.fix_by_bootstrap(
-                            format!("the deploy key is {}, and was set up otherwise", permission(key.is_writable)),
+                            format!(
+                                "the deploy key is {}, but was set up as {}",
+                                permission(key.is_writable),
+                                permission(!key.is_writable)
+                            ),
                             "",
                         );
                     }
@@ -208,12 +212,12 @@ impl Check<'_> {
         let survey = &observation.impact.comparisons;
         if survey.values().any(|comparison| matches!(comparison.verdict, Verdict::Forbidden(_))) {
             let remedy = "use a `--context` that may patch Flux's objects, which a dry run needs".to_owned();
-            self.status
-                .skipped
-                .push(Problem { problem: "drift was looked for only as missing objects".to_owned(), remedy });
+            self.status.skipped.push(Problem {
+                problem: "only missing objects were looked for, not changed fields".to_owned(),
+                remedy,
+            });
         }
-        let differs =
-            |verdict: &Verdict| matches!(verdict, Verdict::Differs { .. }) && !observation.is_patched_from_above;
+        let differs = |verdict: &Verdict| matches!(verdict, Verdict::Differs { .. }) && !observation.has_outer_patches;
         let drifted = survey.iter().filter(|(_, comparison)| comparison.live.is_none() || differs(&comparison.verdict));
         let drifted: Vec<String> = drifted.map(|(id, _)| id.to_string()).collect();
         if !drifted.is_empty() {

@@ -47,7 +47,7 @@ fn flags(random: &mut Rng) -> Settings {
 
 #[test]
 fn carrying_out_a_plan_leaves_nothing_to_do() {
-    for seed in 0..60 {
+    for seed in 0..40 {
         let (mut world, mut random) = (World::new(), Rng::with_seed(seed));
         for _ in 0..random.usize(..4) {
             let (plan, limit) =

@@ -13,7 +13,16 @@ impl CredentialFacts<'_> {
         let known = known_hosts::keys_for(&text, &observation.link.url.endpoint);
         let is_outdated = match &observation.host_keys {
             HostKeys::Scanned(offered) => known.is_empty() || known_hosts::contradicts(&known, offered),
-            HostKeys::FromFile { listed, .. } => known != *listed,
+            HostKeys::FromFile { listed, in_use } => {
+                if known != *listed && in_use.is_empty() {
+                    unchecked.push(
+                        "`--known-hosts-file` has several keys of one type, of which Flux tries only the first, and \
+                         the host did not show which one it uses"
+                            .to_owned(),
+                    );
+                }
+                known != *listed
+            }
             HostKeys::Unreachable(error) => {
                 unchecked.push(format!("the SSH host keys were not checked: {}", error.message));
                 false

@@ -2,6 +2,7 @@
 
 use super::{CredentialFacts, CredentialPlan};
 use crate::credentials::KeyPair;
+use crate::credentials::PublicKey;
 use crate::credentials::secret::{Annotation, CredentialKind, Secret};
 use crate::plan::decide::secrets::write_step;
 use crate::plan::step::{Step, WhichProject};
@@ -20,9 +21,9 @@ impl CredentialFacts<'_> {
         let (held, retiring) =
             (secret.key().filter(|_| is_own).map(|key| key.public()), secret.annotation(Annotation::Retiring));
         let username = secret.get_public("username").filter(|_| secret.manager().is_none());
-        let is_claimed = |title: &str, is_suspended_by_bowline: bool| {
+        let is_claimed = |title: &str, is_in_secret: bool| {
             key_owner.owns_title(title)
-                || (is_suspended_by_bowline && !key_owner.is_another_clusters(title) && !KeyOwner::is_supplied(title))
+                || (is_in_secret && !key_owner.is_another_clusters(title) && !KeyOwner::is_supplied(title))
         };
         let is_supplied = |key: &DeployKey| !is_own && secret.key().is_some_and(|held| held.public() == key.key);
         let is_held_key = |key: &DeployKey| held.as_ref() == Some(&key.key) || retiring == Some(&key.key.fingerprint());
@@ -63,6 +64,8 @@ impl CredentialFacts<'_> {
                 plan.revoke.push(Step::RevokeDeployToken { token: token.clone(), on });
             }
         }
+
+        plan.unchecked.extend(self.unrevoked_key(kept_key.as_ref()));
 
         let mut interim = wanted.clone();
         // Flux refuses a Secret that has an App's entries unless it is to use them.
@@ -115,6 +118,21 @@ impl CredentialFacts<'_> {
         plan.store = write_step(&stored, &interim, mints);
         plan.drop_host_keys = write_step(&interim, &after_commit, mints);
         plan.tidy.extend(write_step(&after_commit, &wanted, mints));
+    }
+
+    /// Says so if the cluster stops using a key that cannot be revoked, because the host hides its list of keys.
+    fn unrevoked_key(&self, kept: Option<&PublicKey>) -> Option<String> {
+        let secret = Some(self.current()).filter(|secret| secret.annotation(Annotation::KeySupplied).is_none())?;
+        let old = secret.key()?.public();
+        let place = match &self.observation.previous {
+            Some((project, credentials)) if credentials.hides_keys => project.to_string(),
+            None if self.repository.keys.is_err() && kept != Some(&old) => self.repository.address.to_string(),
+            _ => return None,
+        };
+        Some(format!(
+            "the old key {} was not revoked, since you may not list the deploy keys of {place}; have an admin delete it",
+            old.fingerprint()
+        ))
     }
 
     /// After a change of `--secret-name`. Other sources often share the old Secret, so it goes only with its kind.

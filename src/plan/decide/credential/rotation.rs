@@ -5,7 +5,7 @@ use crate::credentials::secret::{Annotation, CredentialKind};
 use crate::error::{Error, Result};
 use crate::plan::stages::ClusterPlan;
 use crate::plan::step::Step;
-use crate::state::{Ask, AwaitFetch, Observation, RepositoryState};
+use crate::state::{AwaitFetch, Observation, RepositoryState, WhenToAsk};
 
 /// The plan of `rotate-key`. At no point in it does the cluster hold a credential that the host refuses.
 pub fn rotation(
@@ -49,7 +49,7 @@ pub fn rotation(
         stages.add("Storing it in the cluster", credential.store);
         stages.add(
             "Waiting for the cluster to fetch",
-            [Step::AwaitFetch(AwaitFetch { source, ask: Ask::First, is_applied: false })],
+            [Step::AwaitFetch(AwaitFetch { source, ask: WhenToAsk::AtOnce, is_applied: false })],
         );
         stages.add("Revoking the old credential", credential.revoke);
         stages.add("Tidying the Secret", credential.tidy);

@@ -8,7 +8,7 @@ use super::Install;
 use crate::object::Object;
 use crate::plan::stages::Stages;
 use crate::plan::step::Step;
-use crate::state::{Ask, AwaitApplied, AwaitFetch, CORE_CONTROLLERS, Verdict};
+use crate::state::{AwaitApplied, AwaitFetch, CORE_CONTROLLERS, Verdict, WhenToAsk};
 
 impl Install<'_> {
     pub(super) fn add_confirmation(&self, stages: &mut Stages, source: &Object, kustomization: &Object) {
@@ -24,10 +24,10 @@ impl Install<'_> {
             source: source.reference(),
         };
         if changes.iter().any(|(before, after)| risky_settings(before) != risky_settings(after)) {
-            stages.add("Checking that the cluster still fetches", [fetch(Ask::First)]);
-            stages.add("Checking that the cluster still applies", [apply(Ask::First)]);
+            stages.add("Checking that the cluster still fetches", [fetch(WhenToAsk::AtOnce)]);
+            stages.add("Checking that the cluster still applies", [apply(WhenToAsk::AtOnce)]);
         } else if !changes.is_empty() {
-            stages.add("Waiting for the sync to settle", [fetch(Ask::IfStalled), apply(Ask::IfStalled)]);
+            stages.add("Waiting for the sync to settle", [fetch(WhenToAsk::IfStalled), apply(WhenToAsk::IfStalled)]);
         }
     }
 }

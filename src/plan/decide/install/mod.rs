@@ -1,7 +1,7 @@
-//! Puts a cluster's steps in order.
+//! Puts the steps of a bootstrap in order, for a first install, a move or an update; [`Transition`] tells them apart.
 //!
-//! A running cluster follows Git, so what the commit needs goes in before the commit, and Flux then applies it.
-//! Bowline applies only what Flux cannot.
+//! On a first install Bowline applies every object itself, which `objects` works out. A running cluster follows Git, so
+//! what the commit needs goes in before the commit, Flux then applies it, and Bowline applies only what Flux cannot.
 
 mod confirmation;
 mod objects;
@@ -18,7 +18,7 @@ use crate::plan::Transition;
 use crate::plan::stages::ClusterPlan;
 use crate::plan::step::Step;
 use crate::state::readiness::{self, is_suspended_by_bowline};
-use crate::state::{Ask, AwaitApplied, AwaitFetch, ClusterState, Observation, RepositoryState, Verdict};
+use crate::state::{AwaitApplied, AwaitFetch, ClusterState, Observation, RepositoryState, Verdict, WhenToAsk};
 
 /// Kinds that a controller needs before it can apply anything, itself included.
 const ACCESS_KINDS: [&str; 4] = ["Namespace", "ServiceAccount", "ClusterRole", "ClusterRoleBinding"];
@@ -176,7 +176,8 @@ impl<'a> Install<'a> {
 
         if must_sync {
             let is_applied = objects.iter().filter_map(Step::applied).any(|object| object.id() == source.id());
-            let ask = if plan.transition == Transition::FirstInstall { Ask::IfStalled } else { Ask::First };
+            let ask =
+                if plan.transition == Transition::FirstInstall { WhenToAsk::IfStalled } else { WhenToAsk::AtOnce };
             let fetch = AwaitFetch { source: source.clone(), ask, is_applied };
             stages.add("Waiting for the cluster to fetch", [Step::AwaitFetch(fetch)]);
             if !is_moving && !was_left_suspended {
@@ -247,7 +248,7 @@ impl<'a> Install<'a> {
     fn lost_branch(&self) -> Option<String> {
         let branch = self.cluster.branch().filter(|_| self.observation.request.options.repository.branch.is_none())?;
         (self.repository.tip.is_none() && self.repository.owner.is_none() && branch == self.repository.branch).then(|| {
-            format!("the branch {branch} is gone and is made anew; to follow another, pass `--branch` and `--allow=repoint`")
+            format!("the branch {branch} no longer exists and will be created again; to follow another, pass `--branch` and `--allow=repoint`")
         })
     }
 
@@ -311,6 +312,6 @@ impl<'a> Install<'a> {
 
 fn await_applied(kustomization: Object, live: Option<&Object>, source: &Object, moved_to: Option<SyncObjects>) -> Step {
     let last_attempted = live.and_then(|live| live.at("/status/lastAttemptedRevision").as_str()).map(str::to_owned);
-    let wait = AwaitApplied { kustomization, ask: Ask::IfStalled, last_attempted, moved_to };
+    let wait = AwaitApplied { kustomization, ask: WhenToAsk::IfStalled, last_attempted, moved_to };
     Step::AwaitApplied { wait, source: source.reference() }
 }

@@ -19,13 +19,13 @@ impl Install<'_> {
     /// that this run fixes.
     fn flux_can_apply_commit(&self) -> bool {
         let is_failing = |object| matches!(readiness::of_flux_object(object), Readiness::Failed { .. });
-        // Applying directly would undo the patches from above, which is worth it only if Flux cannot read any commit.
+        // A direct apply would undo patches made outside Flux's folder, so it is only for a Flux that can read no commit.
         let is_cut_off = |root| match readiness::of_flux_object(root) {
             Readiness::Failed { reason, message } => reason == "ArtifactFailed" && !diagnosis::is_path_missing(message),
             _ => readiness::is_download_stuck(root, self.observation.now),
         };
         let is_cut_off = self.changes_cluster_domain() || self.cluster.sync().kustomization.iter().any(is_cut_off);
-        let is_stuck = match self.observation.is_patched_from_above {
+        let is_stuck = match self.observation.has_outer_patches {
             true => is_cut_off && !self.observation.desired.edits.is_empty(),
             false => is_cut_off || self.cluster.sync().both().any(is_failing),
         };
@@ -78,7 +78,7 @@ impl Install<'_> {
     ) -> Result<Vec<Step>> {
         let (found, has_commit) = (&self.observation.impact, !self.observation.desired.edits.is_empty());
         // Patches further up, which Bowline does not build, make the cluster differ for good.
-        let is_patched_from_above = self.observation.is_patched_from_above && self.flux_can_apply_commit();
+        let has_outer_patches = self.observation.has_outer_patches && self.flux_can_apply_commit();
         let (flux_can_apply, is_behind_git) = (self.flux_can_apply_commit(), self.is_behind_git());
         // A pull request writes nothing to the cluster, so it needs no right to.
         let is_only_proposed = has_commit && self.observation.request.options.commit.is_only_proposed();
@@ -90,13 +90,13 @@ impl Install<'_> {
                 || (is_sync && is_moving)
                 || (is_sync && object.kind() == "Kustomization" && self.names_service_account(wanted))
                 || (live.is_none() && ownership::is_ignored(object))
-                || (live.is_none() && !is_patched_from_above && (!has_commit || ACCESS_KINDS.contains(&object.kind())));
+                || (live.is_none() && !has_outer_patches && (!has_commit || ACCESS_KINDS.contains(&object.kind())));
             // The dry run does not show the removal of fields that are about to be handed over.
             let may_differ = live.is_some_and(|live| !live.is_crd() && ownership::handover(live).is_some());
             let diff = match verdict {
                 Verdict::Exempt if !(is_sync && is_moving) => continue,
                 Verdict::Same if !(is_direct && may_differ) => continue,
-                _ if is_patched_from_above && !is_direct && !has_commit && !is_behind_git => continue,
+                _ if has_outer_patches && !is_direct && !has_commit && !is_behind_git => continue,
                 Verdict::Forbidden(error) if is_direct && !is_only_proposed => return Err(error.clone()),
                 Verdict::Forbidden(_) if live.is_some() => {
                     if !unchecked.iter().any(|line| line == NO_DRY_RUN) {
@@ -106,7 +106,7 @@ impl Install<'_> {
                 }
                 // A CRD that is about to change cannot judge objects yet, and substitution happens later.
                 Verdict::Invalid(error)
-                    if (is_direct || !self.observation.is_patched_from_above)
+                    if (is_direct || !self.observation.has_outer_patches)
                         && !found.changing_crds.iter().any(|crd| crd.defines(object)) =>
                 {
                     return Err(error.clone());
