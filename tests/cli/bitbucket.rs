@@ -19,13 +19,13 @@ fn flux_and_bowline_write_the_same_files() {
             .collect::<Vec<_>>()
     };
     site.flux(&format!("{MINIMAL} --group=sre --username=pilot")).run().succeeds().never_shows("failed to grant");
-    let (by_flux, access) = (files(), site.host.project(PATH).teams);
-    site.sparing_the_host(|| site.bootstrap("--group=sre").run().succeeds());
+    let by_flux = files();
+    site.sparing_the_host(|| site.bootstrap("").run().succeeds());
 
     site.host.state().projects.clear();
     site.prepare(&format!("{MINIMAL} --group=sre")).run().succeeds();
     assert!(files() == by_flux && by_flux.len() == 3);
-    assert_eq!(site.host.project(PATH).teams, access);
+    assert_eq!(site.host.project(PATH).teams["sre"], "REPO_WRITE");
 }
 
 #[test]

@@ -29,7 +29,7 @@ pub fn answer(state: &mut State, request: &Request, route: &str) -> Reply {
         ("GET", ["groups"]) => {
             page(request, GROUPS.into_iter().filter(|name| is_asked_for("filter", name)).map(Value::from))
         }
-        // flux gives a group access to a repository only if it has some on the project.
+        // flux fails for a group that has no access to the project.
         ("GET", ["projects", _, "permissions", "groups"]) => {
             let groups = GROUPS.into_iter().filter(|name| is_asked_for("filter", name));
             page(request, groups.map(|name| json!({"group": {"name": name}, "permission": "PROJECT_READ"})))
