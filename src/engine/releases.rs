@@ -55,10 +55,12 @@ impl Session {
     /// The release, if an earlier run has left it in the cache.
     pub fn cached_release(&self, http: &Http, options: &InstallOptions, version: &FluxVersion) -> Option<Arc<Release>> {
         let page = chosen(&options.manifests).is_none().then(|| self.release_page(http, options))?;
-        let release = Arc::new(page.cached(version)?.ok()?);
-        // If the run has read it meanwhile, that copy serves as well.
-        let _ = self.releases.cell(page.url.to_owned(), version).set(Ok(release.clone()));
-        Some(release)
+        let cell = self.releases.cell(page.url.to_owned(), version);
+        if !cell.initialized() {
+            // If the run has read it meanwhile, that copy serves as well.
+            let _ = cell.set(Ok(Arc::new(page.cached(version)?.ok()?)));
+        }
+        cell.get()?.clone().ok()
     }
 
     pub async fn release(&self, http: &Http, options: &InstallOptions, version: &FluxVersion) -> Result<Arc<Release>> {

@@ -7,32 +7,41 @@ use crate::engine::target::Target;
 use crate::manifests::components::{self, ComponentOptions};
 use crate::manifests::folder::COMPONENTS;
 use crate::manifests::release::Release;
-use crate::manifests::selection;
+use crate::manifests::{Installed, selection};
 use crate::object::Object;
 use crate::overlay;
 use crate::settings::chosen;
-use crate::state::{ClusterState, ownership};
-use crate::values::{FluxVersion, VersionChoice};
+use crate::state::ownership;
+use crate::values::{DnsLabel, FluxVersion, VersionChoice};
 
 /// Returns `None` if there is no guess. Whatever stood in its way is met again, and reported, when the run plans.
 pub async fn compare_early(session: &Session, target: &Target) -> Option<()> {
+    // The CRDs take most of the time to parse and depend on few options, so that starts before the cluster answers.
+    let usual = target.request.options.components.namespace.clone().unwrap_or(ComponentOptions::default().namespace);
+    likely_manifests(session, target, &Installed::default(), &usual).await;
+
     let state = target.state(session).await.ok()?.filter(|state| state.is_admin)?;
-    let components = likely_components(target, state)?;
-    // A guess is not worth a download.
-    let release = session.cached_release(&target.http, &target.request.options.components, &components.version)?;
-    let manifests = tokio::task::spawn_blocking(move || manifests(&release, &components)).await.ok()??;
+    let manifests = likely_manifests(session, target, &state.installed, &state.namespace).await?;
     target.cluster(session).await.ok()?.compare_early(manifests, state);
     Some(())
 }
 
-fn likely_components(target: &Target, state: &ClusterState) -> Option<ComponentOptions> {
-    let options = target.request.settings.over(&state.installed.as_settings()).options().ok()?;
+async fn likely_manifests(
+    session: &Session,
+    target: &Target,
+    installed: &Installed,
+    namespace: &DnsLabel,
+) -> Option<Vec<Object>> {
+    let options = target.request.settings.over(&installed.as_settings()).options().ok()?;
     let version = match chosen(&options.components.version) {
         Some(VersionChoice::Exactly(version)) => version.clone(),
         Some(VersionChoice::Latest) => return None,
-        None => state.installed.components.as_ref().map_or(FluxVersion::DEFAULT, |running| running.version.clone()),
+        None => installed.components.as_ref().map_or(FluxVersion::DEFAULT, |running| running.version.clone()),
     };
-    Some(selection::select(&options, &state.installed, version, &state.namespace).ok()?.components)
+    // A guess is not worth a download.
+    let release = session.cached_release(&target.http, &options.components, &version)?;
+    let components = selection::select(&options, installed, version, namespace).ok()?.components;
+    tokio::task::spawn_blocking(move || manifests(&release, &components)).await.ok()?
 }
 
 /// Rendering, reading back and parsing all keep their results, so this also takes their time out of the plan.

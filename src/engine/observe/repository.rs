@@ -1,9 +1,10 @@
 //! Reads the project from its host, and fetches the tip of its branch.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use futures::FutureExt;
-use futures::future::try_join_all;
+use futures::future::{Either, ready, select, try_join_all};
 
 use crate::credentials::{PublicKey, known_hosts};
 use crate::engine::session::Session;
@@ -39,7 +40,7 @@ pub enum Depth {
 }
 
 impl Repository {
-    /// `synced_branch` yields the branch that a cluster already syncs from here, and is awaited as late as can be.
+    /// `synced_branch` yields the branch that a cluster already syncs from here.
     pub async fn observe(
         session: &Session,
         http: &Http,
@@ -61,12 +62,15 @@ impl Repository {
         let git = async {
             let listing =
                 if depth >= Depth::Files { remote_in_use.refs().await? } else { Listing::Found(Refs::default()) };
-            let named = match &request.options.repository.branch {
-                Some(branch) => Some(branch.to_string()),
-                // A cluster that has lost its source remembers only a revision, in which a tag looks like a branch.
-                None => synced_branch.await.filter(|name| !is_only_a_tag(&listing, name)),
+            let named = async {
+                match &request.options.repository.branch {
+                    Some(branch) => Some(branch.to_string()),
+                    // A cluster that has lost its source remembers only a revision, in which a tag looks like a branch.
+                    None => synced_branch.await.filter(|name| !is_only_a_tag(&listing, name)),
+                }
             };
             let Listing::Found(refs) = &listing else {
+                let named = named.await;
                 return Ok::<_, Error>((listing, named, Ok(Snapshot::empty()), None));
             };
             // GitLab and Gitea create a missing project when asked whether a push would be accepted.
@@ -74,7 +78,8 @@ impl Repository {
                 let exists = depth == Depth::Push && on_host.clone().await.is_ok_and(|state| state.owner.is_none());
                 if exists { remote_in_use.check_push().await.err() } else { None }
             };
-            let (files, push_refusal) = tokio::join!(fetch_base(remote_in_use, refs, named.as_deref()), push_refusal);
+            let ((named, files), push_refusal) =
+                tokio::join!(fetch_once_named(remote_in_use, refs, named), push_refusal);
             Ok((listing, named, files, push_refusal))
         };
         // The API words a bad token better than Git does, so its error comes first.
@@ -159,6 +164,25 @@ fn with_hint_on_relative_path(error: Error, request: &ClusterRequest) -> Error {
 
 fn is_only_a_tag(listing: &Listing, name: &str) -> bool {
     matches!(listing, Listing::Found(refs) if refs.tags.contains(name) && !refs.heads.contains_key(name))
+}
+
+/// Returns the branch's name and its files. A cluster's login can take a second, so the default branch, which most
+/// clusters sync, is fetched while the name is awaited.
+async fn fetch_once_named(
+    remote: &Remote,
+    refs: &Refs,
+    named: impl Future<Output = Option<String>>,
+) -> (Option<String>, Result<Snapshot>) {
+    let (named, of_default) = match select(pin!(named), fetch_base(remote, refs, None).boxed_local()).await {
+        Either::Left(name_came_first) => name_came_first,
+        Either::Right((files, named)) => (named.await, ready(files).boxed_local()),
+    };
+    if named.as_ref().is_some_and(|name| refs.heads.contains_key(name) && refs.default_branch.as_ref() != Some(name)) {
+        drop(of_default);
+        let files = fetch_base(remote, refs, named.as_deref()).await;
+        return (named, files);
+    }
+    (named, of_default.await)
 }
 
 async fn fetch_base(remote: &Remote, refs: &Refs, branch: Option<&str>) -> Result<Snapshot> {

@@ -93,7 +93,7 @@ impl RepositoryRun {
         let repository = Repository::observe(session, &self.http, access, &self.shared, depth, synced_branch);
         let early = async {
             // In a fleet, other clusters use the time.
-            if self.goal == Goal::Bootstrap && !session.is_fleet && clusters.clone().await.is_ok() {
+            if self.goal == Goal::Bootstrap && !session.is_fleet {
                 compare_early(session, &self.clusters[0].target).await;
             }
             Ok(())
