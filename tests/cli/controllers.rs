@@ -5,7 +5,7 @@ use std::time::Duration;
 use lab::{AgeKey, Cluster, Conditions, Lab, wait_until};
 use serde_json::json;
 
-use crate::objects::{SHOP_FILE, has_argument};
+use crate::objects::{SHOP, SHOP_FILE, has_argument};
 use crate::site::*;
 
 #[test]
@@ -55,6 +55,16 @@ fn a_source_that_a_commit_breaks_is_not_called_done() {
         .fails(&["typo", "--sparse-checkout"]);
     site.bootstrap("--sparse-checkout=").run().succeeds();
     site.assert_synced();
+}
+
+#[test]
+fn the_files_that_a_wider_sparse_checkout_brings_are_applied_before_success() {
+    let site = Site::start(Lab::github);
+    site.seed(&[SHOP_FILE]);
+    site.bootstrap(&format!("{MINIMAL} --sparse-checkout=clusters/prod/flux-system")).run().succeeds();
+    assert!(site.cluster().get(SHOP).is_none());
+    site.bootstrap("--sparse-checkout=clusters/prod").run().succeeds();
+    assert!(site.cluster().get(SHOP).is_some());
 }
 
 #[test]

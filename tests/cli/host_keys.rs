@@ -15,10 +15,14 @@ fn of_two_keys_of_one_type_the_one_in_use_comes_first() {
     let site = Site::start(Lab::github);
     let mut keys = site.host.change_host_keys(&["ed25519", "ed25519"]);
     keys.sort_by(|one, other| one.public.cmp(&other.public));
-    site.host.use_host_keys(&keys[1..]);
     let both = line(&site, &keys[0]) + &line(&site, &keys[1]);
     site.lab.write("known_hosts", &both);
     let flags = format!("{MINIMAL} --known-hosts-file=known_hosts");
+    site.seed(&[]);
+    site.host.change_host_keys(&["ed25519"]);
+    site.read_only(site.bootstrap(&flags).args("--dry-run")).mentions(&["did not show which one it uses"]);
+
+    site.host.use_host_keys(&keys[1..]);
     site.bootstrap(&flags).run().succeeds();
     site.read_only(site.bootstrap(&flags)).succeeds();
 

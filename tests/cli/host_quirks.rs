@@ -30,6 +30,9 @@ fn gitlabs_lag_is_waited_out_and_its_deleted_project_is_not_planned_from() {
     site.host.state().branch_lag = 3;
     site.prepare("--pull-request --size=small").run().exits(PENDING);
     assert_eq!(site.host.project(PROJECT).pull_requests.len(), 1);
+    site.host.state().branch_lag = 2;
+    site.prepare("--branch=next --reconcile").run().succeeds();
+    assert_eq!(site.host.state().branch_lag, 0);
     site.read_only(site.prepare("--team=acme")).rejects(&["holds the project"]);
 
     site.host.edit(PROJECT, |project| {
@@ -45,11 +48,48 @@ fn a_hidden_list_of_keys_is_not_an_empty_one_and_a_custom_role_may_manage_them()
     site.seed(&[]);
     site.host.state().role = Role::Developer;
     site.host.state().may_manage_keys = true;
-    site.bootstrap(MINIMAL).run().succeeds();
+    site.bootstrap(&format!("{MINIMAL} --team=sre")).run().succeeds();
+    assert_eq!(site.host.project(PROJECT).teams["sre"], "maintain");
     site.host.state().may_manage_keys = false;
     site.read_only(site.command("status")).succeeds().mentions(&["skipped"]).never_shows("not registered");
     site.read_only(site.bootstrap("")).succeeds();
     site.bootstrap("--token-auth").run().succeeds().mentions(&["was not revoked", "have an admin delete it"]);
+}
+
+#[test]
+fn a_move_says_so_when_the_old_project_hides_the_key_that_is_left_there() {
+    let site = Site::start(Lab::github);
+    site.bootstrap(MINIMAL).run().succeeds();
+    site.host.server.intercept(|request, respond| {
+        Some(if request.call.path().ends_with("/acme/fleet/keys") { Reply::json(404, json!({})) } else { respond() })
+    });
+    let moved = site.bootstrap("--repository=other --allow=repoint").run();
+    moved.succeeds().mentions(&["was not revoked", PROJECT]);
+    assert_eq!(site.host.keys(PROJECT).len(), 1);
+}
+
+#[test]
+fn a_group_gets_its_old_level_back_when_gitlab_refuses_the_new_one() {
+    let site = Site::start(Lab::gitlab);
+    site.prepare("--team=sre:pull").run().succeeds();
+    let was_refused = AtomicBool::new(false);
+    site.host.server.intercept(move |request, respond| {
+        let refuses = request.call.path().ends_with("/share") && !was_refused.swap(true, SeqCst);
+        Some(if refuses { Reply::json(400, json!({"message": "This level is not allowed"})) } else { respond() })
+    });
+    site.prepare("--team=sre:admin --reconcile").run().fails(&["This level is not allowed"]);
+    assert_eq!(site.host.project(PROJECT).teams["sre"], "10");
+}
+
+#[test]
+fn a_host_whose_only_key_exchange_has_2048_bits_is_reached() {
+    let site = Site::start(Lab::github);
+    let repository = site.seed(&[]);
+    site.host.state().has_small_ssh_group = true;
+    let key = site.host.add_user_key("ed25519", "");
+    let line = format!("bootstrap git --url=ssh://git@{}/{PROJECT} --name=prod --only=git", site.host.ssh_hostname());
+    bowline(&site.lab, &line).args("--timeout=30s --private-key-file").arg(key.file).run().succeeds();
+    assert_eq!(repository.commit_count(), 2);
 }
 
 #[test]

@@ -48,6 +48,10 @@ fn in_project(state: &mut State, index: usize, request: &Request, route: &[&str]
         (_, [] | ["deploy_keys" | "deploy_tokens" | "hooks" | "share", ..]) if state.role < Role::Maintainer => {
             error(403, "403 Forbidden")
         }
+        ("PUT", []) if state.branch_lag > 0 && parameters.text("default_branch").is_some() => {
+            state.branch_lag -= 1;
+            invalid("base", "Could not change HEAD: branch does not exist")
+        }
         ("PUT", []) => {
             let project = &mut state.projects[index];
             project.visibility = parameters.text("visibility").unwrap_or(project.visibility.clone());

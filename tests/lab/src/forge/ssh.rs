@@ -6,6 +6,8 @@ use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use russh::client::GexParams;
+use russh::kex::dh::groups::{DH_GROUP14, DhGroup};
 use russh::server::{Auth, ChannelOpenHandle, Config, Handler, Msg, Session, VerifiedPublicKey, run_stream};
 use russh::{Channel, ChannelId, ChannelMsg, ChannelReadHalf, ChannelWriteHalf, MethodKind};
 use tokio::io::AsyncWriteExt;
@@ -22,12 +24,15 @@ const STDERR: u32 = 1;
 
 pub fn listen(state: Arc<Mutex<State>>, log: Log) -> Listener {
     Listener::start(move |stream| {
-        let config = Config {
+        let mut config = Config {
             keys: locked(&state).host_keys.clone(),
             methods: [MethodKind::PublicKey][..].into(),
             auth_rejection_time: Duration::ZERO,
             ..Config::default()
         };
+        if locked(&state).has_small_ssh_group {
+            config.preferred.kex = vec![russh::kex::DH_GEX_SHA256].into();
+        }
         let login = Login { state: Arc::clone(&state), log: Arc::clone(&log), caller: None, channels: HashMap::new() };
         async move { run_stream(Arc::new(config), stream, login).await?.await }
     })
@@ -42,6 +47,10 @@ struct Login {
 
 impl Handler for Login {
     type Error = russh::Error;
+
+    async fn lookup_dh_gex_group(&mut self, _: &GexParams) -> Result<Option<DhGroup>, Self::Error> {
+        Ok(Some(DH_GROUP14))
+    }
 
     async fn auth_publickey(&mut self, user: &str, key: VerifiedPublicKey<'_>) -> Result<Auth, Self::Error> {
         let key = without_comment(&key.public_key.to_openssh()?);

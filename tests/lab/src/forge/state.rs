@@ -134,6 +134,8 @@ pub struct State {
     pub branch_lag: u8,
     /// Sends a sign-in page to a client whose name does not start with `git/`, as Azure DevOps does.
     pub wants_git_agent: bool,
+    /// Offers one SSH key exchange, with a group of 2048 bits whatever size the client asks for.
+    pub has_small_ssh_group: bool,
     /// GitHub's organisation policy.
     pub deploy_keys_are_disabled: bool,
     /// The user's own SSH keys, as `TYPE BASE64`.
@@ -164,6 +166,7 @@ impl State {
             may_manage_keys: false,
             branch_lag: 0,
             wants_git_agent: false,
+            has_small_ssh_group: false,
             deploy_keys_are_disabled: false,
             user_keys: Vec::new(),
             token: new_secret("lab-token-"),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::cluster::api::{Answer, Reference, text};
+use crate::cluster::api::{Answer, Reference, elements, text};
 use crate::process::{try_text, write_private};
 use crate::{Repository, tools};
 
@@ -28,13 +28,20 @@ pub fn check_path(commit: &Repository, object: &Value) -> Answer<()> {
 }
 
 /// Builds the Kustomization's path, with the labels that name the owner of each object.
-pub fn build(commit: &Repository, object: &Value) -> Answer<Vec<Document>> {
+///
+/// If `sparse` lists folders, the artifact holds only those.
+pub fn build(commit: &Repository, sparse: &Value, object: &Value) -> Answer<Vec<Document>> {
     let folder = tempfile::tempdir_in(commit.folder()).expect("the lab owns its folder");
     let tree = folder.path().join("tree");
     fs::create_dir(&tree).expect("the lab owns its folder");
     let mut checkout = commit.command();
     checkout.env("GIT_INDEX_FILE", folder.path().join("index")).arg("--work-tree").arg(&tree);
-    try_text(checkout.args(["read-tree", "--reset", "-u", commit.branch()]))?;
+    let folders: Vec<_> = elements(sparse).iter().map(text).collect();
+    try_text(checkout.args(["checkout", commit.branch(), "--"]).args(if folders.is_empty() {
+        vec!["."]
+    } else {
+        folders
+    }))?;
 
     let (spec, metadata) = (&object["spec"], &object["metadata"]);
     let root = tree.join(text(&spec["path"]).trim_start_matches('/'));

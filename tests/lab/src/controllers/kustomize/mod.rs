@@ -112,7 +112,7 @@ impl KustomizeController {
 
         let mut documents = match conditions.applies_only_deployments {
             true => build::deployments(&commit, object),
-            false => self.build(&commit, object).map_err(Failure::of("BuildFailed"))?,
+            false => self.build(&commit, source, object).map_err(Failure::of("BuildFailed"))?,
         };
         sops::decrypt(&context.api, object, &mut documents).map_err(Failure::of("BuildFailed"))?;
         if let Some(account) = pod.flag("--default-service-account").filter(|_| spec["serviceAccountName"].is_null()) {
@@ -131,10 +131,11 @@ impl KustomizeController {
         Ok(format!("Applied revision: {revision}"))
     }
 
-    fn build(&mut self, commit: &Repository, object: &Value) -> Answer<Vec<Document>> {
-        let (path, origin) = (KIND.path(object), format!("{} {}", commit.branch(), object["spec"]));
+    fn build(&mut self, commit: &Repository, source: &Value, object: &Value) -> Answer<Vec<Document>> {
+        let sparse = &source["status"]["observedSparseCheckout"];
+        let (path, origin) = (KIND.path(object), format!("{} {sparse} {}", commit.branch(), object["spec"]));
         if self.builds.get(&path).is_none_or(|(built_from, _)| *built_from != origin) {
-            self.builds.insert(path.clone(), (origin, build::build(commit, object)?));
+            self.builds.insert(path.clone(), (origin, build::build(commit, sparse, object)?));
         }
         Ok(self.builds[&path].1.clone())
     }

@@ -41,7 +41,10 @@ impl Controller for SourceController {
             match fetch(&context.api, &source, &store(context, &source)) {
                 Ok(revision) => {
                     let address = pod.flag("--storage-adv-addr").unwrap_or_default();
-                    let status = json!({"artifact": artifact(&source, &revision, &address)});
+                    let status = json!({
+                        "artifact": artifact(&source, &revision, &address),
+                        "observedSparseCheckout": source["spec"]["sparseCheckout"],
+                    });
                     let message = format!("stored artifact for revision '{revision}'");
                     report(context, KIND, &source, Ok(("Succeeded", message)), status);
                 }
