@@ -25,7 +25,8 @@ impl Cluster {
     pub(super) async fn send_apply(&self, object: &Object, is_dry_run: bool) -> Result<Option<Answer>> {
         let Some(path) = self.path_of(object).await? else { return Ok(None) };
         let path = format!("{path}?fieldManager={MANAGER}&force=true{}", if is_dry_run { "&dryRun=All" } else { "" });
-        let call = Call::patch(&path, "application/apply-patch+yaml", &object.json);
+        let body = object.whole();
+        let call = Call::patch(&path, "application/apply-patch+yaml", &body);
         self.call(if object.is_crd() { call.metadata_only() } else { call }).await.map(Some)
     }
 

@@ -8,6 +8,7 @@ use super::setup;
 use crate::error::{Error, Result};
 use crate::manifests::components::ComponentOptions;
 use crate::manifests::{FluxFolder, Installed, Record};
+use crate::object::Object;
 use crate::settings::{Command, Request, is_on};
 use crate::state::ManifestInputs;
 use crate::values::ClusterPath;
@@ -35,10 +36,12 @@ pub async fn render(session: &Session, request: &Request) -> Result<String> {
     }
     let desired = manifests::desired(session, target, &inputs, &files).await?;
     desired.warnings.iter().for_each(|warning| warn(warning));
-    let mut text = yaml::emit_all(desired.build.objects.iter().map(|object| &object.json));
+    let printed =
+        |objects: &[Object]| objects.iter().map(|object| yaml::emit_all([&*object.whole()])).collect::<String>();
+    let mut text = printed(&desired.build.objects);
     for added in &desired.build.added {
         text += request.inputs.added.get(&added.name).map_or("", |source| &source.crds);
-        text += &yaml::emit_all(added.objects.iter().map(|object| &object.json));
+        text += &printed(&added.objects);
     }
     Ok(text)
 }

@@ -113,8 +113,12 @@ fn build(files: &dyn Files, path: &str, folder: &FluxFolder, kustomize: &dyn Kus
     }
 }
 
-/// Patched Deployments are most of a build's own memory, and most clusters of a fleet have the same ones.
+/// CRDs and patched Deployments are most of a build's memory, and most clusters of a fleet have the same ones.
 fn shared(object: Object) -> Object {
     static DEPLOYMENTS: Memo<Object, Object, 64> = Memo::new();
-    if object.kind() == "Deployment" { DEPLOYMENTS.get_or(&object, || object.clone()) } else { object }
+    if object.kind() == "Deployment" {
+        DEPLOYMENTS.get_or(&object, || object.clone())
+    } else {
+        object.sharing_schemas()
+    }
 }

@@ -49,5 +49,10 @@ fn manifests(release: &Release, options: &ComponentOptions) -> Option<Vec<Object
     let (text, namespace) = (components::render(release, options).ok()?, &options.namespace);
     components::read_back(&text).ok()?;
     let objects = overlay::shared_objects(&text, COMPONENTS).ok()?;
-    Some(objects.iter().map(|object| ownership::as_applied_by(namespace, namespace, object)).collect())
+    Some(
+        objects
+            .iter()
+            .map(|object| ownership::as_applied_by(namespace, namespace, &object.sharing_schemas()))
+            .collect(),
+    )
 }

@@ -39,7 +39,7 @@ pub(super) fn unsupported_fields(observation: &Observation) -> Option<Error> {
 
 fn schema_for<'a>(crd: &'a Object, object: &Object) -> Option<&'a Value> {
     let (_, version) = object.api_version().split_once('/')?;
-    let served = crd.list("/spec/versions").iter().find(|found| found["name"] == version && found["served"] == true)?;
+    let served = crd.versions().iter().find(|found| found["name"] == version && found["served"] == true)?;
     Some(&served["schema"]["openAPIV3Schema"])
 }
 
