@@ -112,7 +112,11 @@ fn measure(contender: &Contender, cases: &[&'static str]) -> BTreeMap<&'static s
                 gitlab.hostname()
             );
             let change = if *step == "changed" { "--log-level=debug" } else { "" };
+            let writes_before = cluster.writes().len();
             figures.insert(step, timed(&lab, program().host(&gitlab).cluster(&cluster).args(&line).args(change)));
+            if *step == "unchanged" && contender.path == Path::new(BOWLINE) {
+                assert_eq!(cluster.writes()[writes_before..], [], "the time would be that of a repair");
+            }
         }
     }
     figures

@@ -62,12 +62,19 @@ pub fn build(commit: &Repository, sparse: &Value, object: &Value) -> Answer<Vec<
     Ok(split(&built).collect())
 }
 
-/// The Deployments in Flux's own file, as they are.
+/// The Deployments in Flux's own file, with the labels that name their owner.
 pub fn deployments(commit: &Repository, object: &Value) -> Vec<Document> {
     let (path, namespace) =
         (text(&object["spec"]["path"]).trim_start_matches("./"), text(&object["metadata"]["namespace"]));
     let components = commit.read(&format!("{path}/{namespace}/gotk-components.yaml"));
-    split(&components).filter(|document| document.reference.kind == "Deployment").collect()
+    let labels = format!(
+        "\n  labels:\n    kustomize.toolkit.fluxcd.io/name: {}\n    kustomize.toolkit.fluxcd.io/namespace: {namespace}\n",
+        text(&object["metadata"]["name"])
+    );
+    let deployments = split(&components).filter(|document| document.reference.kind == "Deployment");
+    deployments
+        .map(|document| Document { text: document.text.replacen("\n  labels:\n", &labels, 1), ..document })
+        .collect()
 }
 
 /// A folder with a kustomization stands for itself; in any other, every YAML file counts as a manifest.
