@@ -1,6 +1,9 @@
 //! The one error type: what kind of failure it is, what failed and why, the evidence, and what to try next.
 
 use std::fmt;
+use std::sync::Arc;
+
+use crate::text::{Mention, Text, respelled};
 
 /// The result of anything in Bowline that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -44,21 +47,42 @@ pub struct Error {
     pub details: Vec<String>,
     /// What to try next.
     pub hints: Vec<String>,
+    /// Boxed, so that a `Result` stays small.
+    #[serde(skip)]
+    background: Box<Background>,
 }
+
+/// What an error carries beside its words.
+#[derive(Debug, Clone, Default)]
+struct Background {
+    mentions: Vec<Mention>,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
+}
+
+/// Two errors are the same if they say the same.
+impl PartialEq for Background {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Background {}
 
 impl Error {
     /// An error of the kind [`ErrorKind::Other`].
-    pub fn new(message: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Other, message: message.into(), details: Vec::new(), hints: Vec::new() }
+    pub fn new(message: impl Into<Text>) -> Self {
+        let Text { words, mentions } = message.into();
+        let background = Box::new(Background { mentions, source: None });
+        Self { kind: ErrorKind::Other, message: words, details: Vec::new(), hints: Vec::new(), background }
     }
 
     /// An error of the kind [`ErrorKind::Usage`].
-    pub fn usage(message: impl Into<String>) -> Self {
+    pub fn usage(message: impl Into<Text>) -> Self {
         Self::new(message).with_kind(ErrorKind::Usage)
     }
 
     /// An error of the kind [`ErrorKind::Refused`].
-    pub fn refused(message: impl Into<String>) -> Self {
+    pub fn refused(message: impl Into<Text>) -> Self {
         Self::new(message).with_kind(ErrorKind::Refused)
     }
 
@@ -88,10 +112,51 @@ impl Error {
         Self::new(message)
     }
 
+    /// As [`Error::from_cause`], and keeps the library's error as the [`source`](std::error::Error::source).
+    pub(crate) fn caused_by(cause: impl std::error::Error + Send + Sync + 'static) -> Self {
+        let mut error = Self::from_cause(&cause);
+        if !(&cause as &dyn std::error::Error).is::<Self>() {
+            error.background.source = Some(Arc::new(cause));
+        }
+        error
+    }
+
+    /// The options that the message and the hints name.
+    pub fn mentions(&self) -> &[Mention] {
+        &self.background.mentions
+    }
+
+    /// The same error with each option as `spell` writes it, in place of the command line's flag.
+    #[must_use]
+    pub fn spelled(mut self, spell: impl Fn(&Mention) -> String) -> Self {
+        let mentions = std::mem::take(&mut self.background.mentions);
+        for words in [&mut self.message].into_iter().chain(&mut self.details).chain(&mut self.hints) {
+            *words = respelled(words, &mentions, &spell);
+        }
+        self
+    }
+
+    /// The same error in other words.
+    pub(crate) fn reworded(mut self, message: impl Into<Text>) -> Self {
+        self.message = self.words_of(message);
+        self
+    }
+
+    /// The same error for a caller that knows a better next step.
+    pub(crate) fn without_hints(self) -> Self {
+        Self { hints: Vec::new(), ..self }
+    }
+
+    fn words_of(&mut self, text: impl Into<Text>) -> String {
+        let Text { words, mentions } = text.into();
+        self.background.mentions.extend(mentions);
+        words
+    }
+
     /// Adds a next step.
     #[must_use]
-    pub fn hint(mut self, hint: impl Into<String>) -> Self {
-        let hint = hint.into();
+    pub fn hint(mut self, hint: impl Into<Text>) -> Self {
+        let hint = self.words_of(hint);
         if !self.hints.contains(&hint) {
             self.hints.push(hint);
         }
@@ -112,8 +177,8 @@ impl Error {
     }
 
     /// Puts what was being attempted in front of the cause.
-    pub(crate) fn within(mut self, attempt: impl fmt::Display) -> Self {
-        self.message = format!("{attempt}: {}", self.message);
+    pub(crate) fn within(mut self, attempt: impl Into<Text>) -> Self {
+        self.message = format!("{}: {}", self.words_of(attempt), self.message);
         self
     }
 }
@@ -126,20 +191,24 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.background.source.as_deref().map(|source| source as _)
+    }
+}
 
 /// Adds the attempt or the next step to any failure.
 pub trait Context<T> {
-    fn context(self, attempt: impl fmt::Display) -> Result<T>;
-    fn hint(self, hint: impl Into<String>) -> Result<T>;
+    fn context(self, attempt: impl Into<Text>) -> Result<T>;
+    fn hint(self, hint: impl Into<Text>) -> Result<T>;
 }
 
-impl<T, E: std::error::Error + 'static> Context<T> for Result<T, E> {
-    fn context(self, attempt: impl fmt::Display) -> Result<T> {
-        self.map_err(|cause| Error::from_cause(&cause).within(attempt))
+impl<T, E: std::error::Error + Send + Sync + 'static> Context<T> for Result<T, E> {
+    fn context(self, attempt: impl Into<Text>) -> Result<T> {
+        self.map_err(|cause| Error::caused_by(cause).within(attempt))
     }
 
-    fn hint(self, hint: impl Into<String>) -> Result<T> {
-        self.map_err(|cause| Error::from_cause(&cause).hint(hint))
+    fn hint(self, hint: impl Into<Text>) -> Result<T> {
+        self.map_err(|cause| Error::caused_by(cause).hint(hint))
     }
 }

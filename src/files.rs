@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::Path;
 
 use crate::error::{Context, Error, Result};
+use crate::text::{Text, text};
 
 /// Read access to a tree. Paths are relative to its root, with forward slashes; the root is `""`.
 pub trait Files: Send + Sync {
@@ -100,21 +101,21 @@ pub fn plain_text(text: &str) -> String {
     if text.contains('\r') { text.replace("\r\n", "\n") } else { text.to_owned() }
 }
 
-/// Reads a file that `flag` named, and stops at `limit` bytes so that a huge or endless one is refused quickly.
-pub fn read_file(path: &Path, flag: &str, limit: usize) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+/// Reads a file that an option or a setting named, and stops at `limit` bytes so that a huge or endless one is refused quickly.
+pub fn read_file(path: &Path, named_by: impl Into<Text>, limit: usize) -> Result<Vec<u8>> {
+    let (mut bytes, named_by): (_, Text) = (Vec::new(), named_by.into());
     let read = fs_err::File::open(path).and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes));
-    read.hint(format!("check the path given for `{flag}`"))?;
+    read.hint(text!("check the path given for {option}"; option => named_by.clone()))?;
     if bytes.len() > limit {
         return Err(Error::new(format!("`{}` is larger than the limit of {} MiB", path.display(), limit >> 20))
-            .hint(format!("check that `{flag}` names the right file")));
+            .hint(text!("check that {option} names the right file"; option => named_by)));
     }
     Ok(bytes)
 }
 
 /// As [`read_file`], for text, without a byte order mark or carriage returns.
-pub fn read_text(path: &Path, flag: &str, limit: usize) -> Result<String> {
-    let text = String::from_utf8(read_file(path, flag, limit)?);
+pub fn read_text(path: &Path, named_by: impl Into<Text>, limit: usize) -> Result<String> {
+    let text = String::from_utf8(read_file(path, named_by, limit)?);
     let text = text.context(format_args!("cannot read `{}`", path.display())).hint("save the file as UTF-8")?;
     Ok(plain_text(&text))
 }

@@ -24,8 +24,10 @@
 // Basic types.
 mod error;
 mod files;
+mod flux;
 mod memo;
 mod object;
+mod text;
 mod values;
 mod yaml;
 
@@ -36,8 +38,10 @@ mod settings;
 mod templates;
 
 // What should be in Git, and what is there now.
+mod health;
 mod manifests;
 mod state;
+mod tree;
 
 // The decision, and its presentation.
 mod plan;
@@ -49,6 +53,7 @@ mod git;
 mod host;
 mod net;
 mod programs;
+mod registry;
 
 // Observing and executing.
 mod engine;
@@ -60,3 +65,4 @@ pub use plan::{Action, Change, ClusterOutcome, Goal, Outcome, Place, Report};
 pub use report::{Detail, Preview, TextStyle};
 pub use secrecy::SecretString;
 pub use settings::{Command, OptionId, OptionSpec, Request, Scope, Settings, ValueKind, config_schema};
+pub use text::{Mention, Text};

@@ -15,6 +15,7 @@ use super::resources::Resources;
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::net::{Deadline, backoff};
 use crate::object::Object;
+use crate::text::text;
 
 const JSON: &str = "application/json";
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
@@ -185,10 +186,10 @@ impl Cluster {
         match answer.status {
             StatusCode::UNAUTHORIZED => error
                 .with_kind(ErrorKind::Auth)
-                .hint("the cluster rejects your credentials; log in again or check `--context`"),
+                .hint(text!("the cluster rejects your credentials; log in again or check {Context}"; Context)),
             StatusCode::FORBIDDEN => error
                 .with_kind(ErrorKind::Auth)
-                .hint("use a `--context` with cluster-admin rights, or have that right granted"),
+                .hint(text!("use a {Context} with cluster-admin rights, or have that right granted"; Context)),
             StatusCode::CONFLICT => error.with_kind(ErrorKind::Conflict),
             status if status.is_client_error() => error.with_kind(ErrorKind::Refused),
             _ => error.with_kind(ErrorKind::Unreachable),

@@ -11,8 +11,11 @@ use super::transport;
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::net::DirectPorts;
 use crate::settings::{FileInput, KubeOptions, chosen, is_on};
+use crate::text::{Text, text};
 
-const HINT: &str = "check that `kubectl get namespaces` works, or pass `--kubeconfig` and `--context`";
+fn connection_hint() -> Text {
+    text!("check that `kubectl get namespaces` works, or pass {Kubeconfig} and {Context}"; Kubeconfig, Context)
+}
 
 /// What the environment says about reaching a cluster.
 #[derive(Debug, Clone, Default)]
@@ -28,7 +31,7 @@ pub struct KubeEnvironment {
 impl Cluster {
     /// Sends nothing to the cluster, but may run an exec plugin, so it blocks.
     pub fn connect(flags: &KubeOptions, environment: &KubeEnvironment) -> Result<Self> {
-        let (context, mut config) = configure(flags, environment).hint(HINT)?;
+        let (context, mut config) = configure(flags, environment).hint(connection_hint())?;
         override_user(&mut config.auth_info, flags)?;
         if let Some(exec) = config.auth_info.exec.as_mut().filter(|_| !environment.is_interactive) {
             exec.interactive_mode = Some(ExecInteractiveMode::Never);
@@ -36,8 +39,9 @@ impl Cluster {
         config.default_retry = false;
         config.disable_compression |= is_on(flags.disable_compression);
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-        let client =
-            transport::client(config).context(format_args!("cannot use kube context `{context}`")).hint(HINT)?;
+        let client = transport::client(config)
+            .context(format_args!("cannot use kube context `{context}`"))
+            .hint(connection_hint())?;
         Ok(Self::new(client, context, server))
     }
 }
@@ -157,7 +161,8 @@ fn override_user(user: &mut AuthInfo, flags: &KubeOptions) -> Result<()> {
     user.impersonate_uid = chosen(&flags.as_uid).cloned().or(user.impersonate_uid.take());
     user.impersonate_groups = flags.as_group.clone().or(user.impersonate_groups.take());
     for extra in flags.as_user_extra.iter().flatten() {
-        let (key, value) = extra.split_once('=').ok_or_else(|| Error::usage("`--as-user-extra` takes `KEY=VALUE`"))?;
+        let (key, value) =
+            extra.split_once('=').ok_or_else(|| Error::usage(text!("{AsUserExtra} takes `KEY=VALUE`"; AsUserExtra)))?;
         user.impersonate_user_extra.get_or_insert_default().entry(key.to_owned()).or_default().push(value.to_owned());
     }
     Ok(())
@@ -178,5 +183,5 @@ pub(super) fn login_failure(error: &kube::Error) -> Error {
         }
         other => Error::from_cause(other),
     }
-    .hint(HINT)
+    .hint(connection_hint())
 }

@@ -9,6 +9,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::net::readable_lines;
 use crate::object::Object;
 use crate::state::{diagnosis, readiness};
+use crate::text::text;
 
 /// Enough to reach past the usage text that a controller prints beside its complaint.
 const LOG_LINES: usize = 200;
@@ -52,7 +53,7 @@ impl Cluster {
         }
         if error.hints.is_empty() {
             let namespace = stuck[0].1.namespace();
-            error = error.hint(format!("look at `kubectl -n {namespace} describe pods`, or raise `--timeout`"));
+            error = error.hint(text!("look at `kubectl -n {namespace} describe pods`, or raise {Timeout}"; Timeout));
         }
         Ok(Some(Finding { error, is_final: complaints.iter().flatten().any(|complaint| complaint.is_final) }))
     }

@@ -13,6 +13,7 @@ use crate::manifests::sync::{DEFAULT_SECRET, KUSTOMIZE_API, SOURCE_API, SyncObje
 use crate::manifests::{Installed, Record, components};
 use crate::object::Object;
 use crate::state::{CORE_CONTROLLERS, ClusterState, SourceLogin};
+use crate::text::text;
 use crate::values::DnsLabel;
 
 const SECRETS_AT_ONCE: usize = 32;
@@ -61,13 +62,17 @@ impl Cluster {
             get("v1", "ConfigMap", namespace, Record::NAME),
             self.secret(namespace, DEFAULT_SECRET),
         )?;
-        let system = system
-            .ok_or_else(|| Error::new(format!("{self} has no namespace `kube-system`")).hint("check `--context`"))?;
+        let system = system.ok_or_else(|| {
+            Error::new(format!("{self} has no namespace `kube-system`")).hint(text!("check {Context}"; Context))
+        })?;
         let is_flux = |found: &Object| {
             found.label("app.kubernetes.io/part-of") == Some("flux") || CORE_CONTROLLERS.contains(&found.name())
         };
         let controllers: Vec<Object> = deployments.into_iter().filter(is_flux).collect();
-        let record = record.map(|record| Record::read(&record, &record.id().to_string())).transpose().context(self)?;
+        let record = record
+            .map(|record| Record::read(&record, &record.id().to_string()))
+            .transpose()
+            .context(self.to_string())?;
         let source = sources.extract_if(.., |source| source.name() == &**namespace).next();
         let installed = Installed {
             components: components::from_objects(&[controllers.as_slice(), &policies].concat()),

@@ -10,6 +10,7 @@ use super::Cluster;
 use super::client::Call;
 use crate::error::{Error, ErrorKind, Result};
 use crate::object::Object;
+use crate::text::text;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Right {
@@ -60,7 +61,7 @@ impl Cluster {
         Err(Error::new(format!("user `{user}` of kube context `{}` lacks rights that this run needs", self.context))
             .with_kind(ErrorKind::Auth)
             .details(lacking.iter().map(|(right, _)| format!("cannot {right}")))
-            .hint("use a `--context` with cluster-admin rights, or have these granted"))
+            .hint(text!("use a {Context} with cluster-admin rights, or have these granted"; Context)))
     }
 
     async fn review(&self, group: &str, kind: &str, spec: Value) -> Result<Option<Object>> {

@@ -15,6 +15,7 @@ use super::resources::escape;
 use super::write::unknown_kind;
 use crate::error::{Context, Error, Result};
 use crate::object::Object;
+use crate::text::text;
 
 /// A watch that is opened just as its CRD appears may stay silent, so silence leads to a new list: soon at first,
 /// then ever more rarely.
@@ -95,7 +96,7 @@ impl Watch<'_> {
         match events.next().await {
             Some(Err(kube::Error::Api(status))) if matches!(status.code, 401 | 403) => {
                 Err(Error::new(format!("cannot watch on {}: {}", self.cluster, status.message))
-                    .hint("use a `--context` with cluster-admin rights"))
+                    .hint(text!("use a {Context} with cluster-admin rights"; Context)))
             }
             event => Ok(event.and_then(Result::ok)),
         }

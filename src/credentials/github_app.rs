@@ -4,6 +4,7 @@ use jsonwebtoken::EncodingKey;
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::error::{Error, Result};
+use crate::text::text;
 
 #[derive(Debug, Clone)]
 pub struct GitHubApp {
@@ -27,7 +28,7 @@ impl GitHubApp {
             .map(SecretString::from)
             .map_err(|_| {
                 Error::new("the GitHub App's key is not an RSA private key in PEM format")
-                    .hint("give `--github-app-private-key-file` the `.pem` file from the App's settings page")
+                    .hint(text!("give {GithubAppPrivateKeyFile} the `.pem` file from the App's settings page"; GithubAppPrivateKeyFile))
             })
     }
 }

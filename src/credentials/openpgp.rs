@@ -6,8 +6,11 @@ use pgp::types::{KeyDetails, Password, SigningKey, Timestamp};
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::error::{Error, Result};
+use crate::text::{Text, text};
 
-const EXPORT_HINT: &str = "give `--gpg-key-ring` a file made with `gpg --export-secret-keys`";
+fn export_hint() -> Text {
+    text!("give {GpgKeyRing} a file made with `gpg --export-secret-keys`"; GpgKeyRing)
+}
 
 /// An unlocked key that may sign.
 pub enum OpenPgpKey {
@@ -37,9 +40,9 @@ impl OpenPgpKey {
         }
         Err(match key_id.filter(|_| objections.is_empty()) {
             Some(id) => Error::new(format!("the key ring holds no secret key `{}`", id.escape_debug()))
-                .hint("`--gpg-key-id` takes an id or fingerprint as `gpg --list-secret-keys` shows it"),
+                .hint(text!("{GpgKeyId} takes an id or fingerprint as `gpg --list-secret-keys` shows it"; GpgKeyId)),
             None => Error::new("the OpenPGP key cannot sign").details(objections).hint(
-                "renew the key or add a signing subkey and export it again, or choose another with `--gpg-key-id`",
+                text!("renew the key or add a signing subkey and export it again, or choose another with {GpgKeyId}"; GpgKeyId),
             ),
         })
     }
@@ -69,16 +72,16 @@ impl OpenPgpKey {
         }
         let cause = if passphrase.is_some() { "does not open with this passphrase" } else { "needs a passphrase" };
         Err(Error::new(format!("the OpenPGP key {} {cause}", self.id()))
-            .hint("give the key's passphrase with `--gpg-passphrase`; a key that lives on a smart card cannot be used"))
+            .hint(text!("give the key's passphrase with {GpgPassphrase}; a key that lives on a smart card cannot be used"; GpgPassphrase)))
     }
 }
 
 fn secret_keys(ring: &[u8]) -> Result<Vec<SignedSecretKey>> {
     let ring = ring.strip_prefix("\u{feff}".as_bytes()).unwrap_or(ring);
     let (entries, _) = PublicOrSecret::from_reader_many(ring)
-        .map_err(|_| Error::new("this is not an OpenPGP key ring").hint(EXPORT_HINT))?;
+        .map_err(|_| Error::new("this is not an OpenPGP key ring").hint(export_hint()))?;
     let keys: Vec<_> = entries.flatten().filter_map(|entry| SignedSecretKey::try_from(entry).ok()).collect();
-    if keys.is_empty() { Err(Error::new("the key ring holds no secret key").hint(EXPORT_HINT)) } else { Ok(keys) }
+    if keys.is_empty() { Err(Error::new("the key ring holds no secret key").hint(export_hint())) } else { Ok(keys) }
 }
 
 /// Why the subkey, or else the primary key, must not sign.

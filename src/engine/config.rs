@@ -29,7 +29,7 @@ pub async fn config_text(session: &Session, request: &Request) -> Result<String>
         }
     }
     let host = address.git_url().endpoint;
-    session.warn(None, &format!("the cluster names {host} as its Git host; a run with this file logs in there"));
+    session.warn(None, format!("the cluster names {host} as its Git host; a run with this file logs in there"));
     as_config::config_text(&state, &address, has_writable_key)
 }
 

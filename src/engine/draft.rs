@@ -15,6 +15,7 @@ use crate::plan::decide::{self, CredentialSupply, Removal};
 use crate::plan::{ClusterPlan, Goal, Guard, Step, guards};
 use crate::settings::is_on;
 use crate::state::Observation;
+use crate::text::text;
 
 /// One cluster's plan, with what it takes to carry it out.
 pub struct Draft {
@@ -101,8 +102,9 @@ impl Drafter<'_> {
     async fn remove(self, repository: Option<&Repository>) -> Result<Draft> {
         let (session, target, options) = (self.session, self.target, &self.target.request.options);
         let (Some(state), Some(cluster)) = (target.state(session).await?, &self.cluster) else {
-            return Err(Error::usage("`uninstall` does not take `--only=git`")
-                .hint("leave out `--only`, and add `--delete-manifests` to remove the files as well"));
+            return Err(Error::usage(text!("`uninstall` does not take {Only}"; Only = "git")).hint(
+                text!("leave out {Only}, and add {DeleteManifests} to remove the files as well"; Only, DeleteManifests),
+            ));
         };
         self.pass(guards::other_installer(state, options).into_iter().map(Guard::from).collect())?;
         let inventory =
@@ -113,7 +115,7 @@ impl Drafter<'_> {
                 "Flux on {cluster} is in the namespace `{home}`, not `{}`",
                 state.namespace
             ))
-            .hint("leave out `--namespace`"));
+            .hint(text!("leave out {Namespace}"; Namespace)));
         }
         let (mut folder, mut edits, mut passed) = (None, Edits::new(), Vec::new());
         if let Some(repository) = repository {
@@ -158,7 +160,10 @@ impl Drafter<'_> {
             match if may_ask { self.session.prompt(|frontend| frontend.confirm_guard(&error))? } else { None } {
                 Some(true) => {}
                 Some(false) => {
-                    return Err(Error { hints: error.hints, ..Error::refused("declined, so nothing was changed") });
+                    return Err({
+                        error.details.clear();
+                        error.reworded("declined, so nothing was changed")
+                    });
                 }
                 None => return Err(error),
             }

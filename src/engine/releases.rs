@@ -13,14 +13,18 @@ use crate::error::{Context, Error, ErrorKind, Result};
 use crate::files::read_file;
 use crate::manifests::release::Release;
 use crate::net::Http;
+use crate::settings::OptionId;
 use crate::settings::{InstallOptions, chosen};
+use crate::text::{Text, text};
 use crate::values::FluxVersion;
 use crate::yaml::MAX_MANIFEST_BYTES;
 
 const DEFAULT_RELEASES_URL: &str = "https://github.com/fluxcd/flux2/releases";
 const ARCHIVE: &str = "manifests.tar.gz";
-const OFFLINE_HINT: &str =
-    "without internet access, pass `--releases-url` with a mirror or `--manifests` with the archive";
+
+fn offline_hint() -> Text {
+    text!("without internet access, pass {ReleasesUrl} with a mirror or {Manifests} with the archive"; ReleasesUrl, Manifests)
+}
 
 /// The releases that a run has read, by where each came from.
 #[derive(Default)]
@@ -66,7 +70,7 @@ impl Session {
     pub async fn release(&self, http: &Http, options: &InstallOptions, version: &FluxVersion) -> Result<Arc<Release>> {
         if *version < FluxVersion::OLDEST {
             return Err(Error::refused(format!("Bowline renders Flux from {} on, not {version}", FluxVersion::OLDEST))
-                .hint(format!("pass `--version={}` or a later one", FluxVersion::OLDEST)));
+                .hint(text!("pass {Version} or a later one"; Version = FluxVersion::OLDEST)));
         }
         let (page, local) = (self.release_page(http, options), chosen(&options.manifests));
         let origin = local.map_or(page.url.to_owned(), |path| path.display().to_string());
@@ -90,9 +94,10 @@ struct ReleasePage<'a> {
 impl ReleasePage<'_> {
     async fn latest(&self) -> Result<FluxVersion> {
         let page = self.http.download(&self.link("latest"), MAX_MANIFEST_BYTES).await;
-        let page = page.context("cannot find the latest Flux release").hint(OFFLINE_HINT)?;
+        let page = page.context("cannot find the latest Flux release").hint(offline_hint())?;
         page.and_then(|page| page.final_url.rsplit('/').next()?.parse().ok()).ok_or_else(|| {
-            Error::new("the release page does not say which Flux release is the latest").hint("pass `--version=vX.Y.Z`")
+            Error::new("the release page does not say which Flux release is the latest")
+                .hint(text!("pass {Version}"; Version = "vX.Y.Z"))
         })
     }
 
@@ -113,7 +118,7 @@ impl ReleasePage<'_> {
         if !published.is_some_and(|published| published.eq_ignore_ascii_case(&actual)) {
             return Err(Error::new(format!("the download of Flux {version} does not match its checksum"))
                 .details([format!("published: {}", published.unwrap_or("none")), format!("received:  {actual}")])
-                .hint("try again; if it persists, do not trust this `--releases-url` or proxy"));
+                .hint(text!("try again; if it persists, do not trust this {ReleasesUrl} or proxy"; ReleasesUrl)));
         }
         let release = Release::from_archive(&archive)?;
         if let Some(entry) = self.cache_entry(version) {
@@ -129,11 +134,11 @@ impl ReleasePage<'_> {
 
     async fn asset(&self, version: &FluxVersion, name: &str) -> Result<Vec<u8>> {
         let found = self.http.download(&self.link(&format!("download/{version}/{name}")), MAX_MANIFEST_BYTES).await;
-        let found = found.context(format_args!("cannot download Flux {version}")).hint(OFFLINE_HINT)?;
+        let found = found.context(format_args!("cannot download Flux {version}")).hint(offline_hint())?;
         found.map(|download| download.body).ok_or_else(|| {
             Error::new(format!("the release page has no `{name}` for Flux {version}"))
                 .with_kind(ErrorKind::NotFound)
-                .hint("check `--version` and `--releases-url`")
+                .hint(text!("check {Version} and {ReleasesUrl}"; Version, ReleasesUrl))
         })
     }
 
@@ -148,7 +153,7 @@ fn local_release(path: &Path) -> Result<Release> {
     if path.is_dir() {
         return Release::from_folder(path);
     }
-    Release::from_archive(&read_file(path, "--manifests", MAX_MANIFEST_BYTES)?)
+    Release::from_archive(&read_file(path, OptionId::Manifests, MAX_MANIFEST_BYTES)?)
 }
 
 fn digest(bytes: &[u8]) -> String {

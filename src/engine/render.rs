@@ -11,12 +11,13 @@ use crate::manifests::{FluxFolder, Installed, Record};
 use crate::object::Object;
 use crate::settings::{Command, Request, is_on};
 use crate::state::ManifestInputs;
+use crate::text::text;
 use crate::values::ClusterPath;
 use crate::yaml;
 
 pub async fn render(session: &Session, request: &Request) -> Result<String> {
     let [target] = &setup::targets(session, request, Command::Render).await?[..] else {
-        return Err(Error::usage("the config file has several clusters").hint("pick one with `--name`"));
+        return Err(Error::usage("the config file has several clusters").hint(text!("pick one with {Name}"; Name)));
     };
     let request = &target.request;
     let namespace = request.options.components.namespace.clone().unwrap_or(ComponentOptions::default().namespace);
@@ -24,18 +25,18 @@ pub async fn render(session: &Session, request: &Request) -> Result<String> {
     let folder = FluxFolder { cluster: request.options.sync.path.clone().or(by_name).unwrap_or_default(), namespace };
     let (nothing, files) = (Installed::default(), BTreeMap::new());
     let inputs = ManifestInputs { request, folder: &folder, in_git: &nothing, earlier: &nothing, source: None };
-    let warn = |warning: &str| session.warn(None, warning);
+    let warn = |warning: &crate::text::Text| session.warn(None, warning);
     if !is_on(request.options.command.built) {
         let Rendered { record, text, .. } = manifests::render(session, target, &inputs, &files).await?;
         let is_customised =
             !Record::customisation_in(&request.settings).is_empty() || request.inputs.kustomization.is_some();
         if is_customised || !record.added.is_empty() || !record.patches.is_empty() {
-            warn("this output leaves out patches and added controllers; pass `--built` to include them");
+            warn(&text!("this output leaves out patches and added controllers; pass {Built} to include them"; Built));
         }
         return Ok(text);
     }
     let desired = manifests::desired(session, target, &inputs, &files).await?;
-    desired.warnings.iter().for_each(|warning| warn(warning));
+    desired.warnings.iter().for_each(warn);
     let printed =
         |objects: &[Object]| objects.iter().map(|object| yaml::emit_all([&*object.whole()])).collect::<String>();
     let mut text = printed(&desired.build.objects);

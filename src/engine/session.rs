@@ -151,7 +151,8 @@ impl Session {
     }
 
     /// Shows a warning once, although a run that plans again meets it again.
-    pub fn warn(&self, cluster: Option<&str>, warning: &str) {
+    pub fn warn(&self, cluster: Option<&str>, warning: impl Into<crate::text::Text>) {
+        let warning = &*warning.into();
         let line = cluster.map_or(warning.to_owned(), |name| format!("{name}: {warning}"));
         let (in_order, seen) = &mut *locked(&self.warnings);
         if seen.insert(line.clone()) {

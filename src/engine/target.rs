@@ -12,6 +12,7 @@ use crate::manifests::ClusterRequest;
 use crate::net::Http;
 use crate::settings::Only;
 use crate::state::{Address, ClusterState};
+use crate::text::text;
 use crate::values::{GoDuration, RepositoryUrl};
 
 /// In a fleet, one read of a cluster may take this share of `--timeout`, so that a silent cluster is given up on early.
@@ -53,9 +54,11 @@ impl Target {
             let connected = async { task.await.context("cannot read the kubeconfig")?.map(Arc::new) };
             let hint = "run the plugin's command by hand to see what it is waiting for";
             let result = self.limit(session, "running the kubeconfig's exec plugin".to_owned(), connected).await;
-            result.map_err(|error| {
-                if error.kind == ErrorKind::Timeout { Error { hints: vec![hint.to_owned()], ..error } } else { error }
-            })
+            result.map_err(
+                |error| {
+                    if error.kind == ErrorKind::Timeout { error.without_hints().hint(hint) } else { error }
+                },
+            )
         };
         self.cluster.get_or_init(connect).await.clone()
     }
@@ -100,7 +103,7 @@ impl Target {
             session.deadline.capped(limit).race(work).await.unwrap_or_else(|| {
                 Err(Error::new(format!("no answer in {} s while {what}", limit.as_secs()))
                     .with_kind(ErrorKind::Timeout)
-                    .hint("check that the cluster is up; each read gets a quarter of `--timeout`, and at most 20 s"))
+                    .hint(text!("check that the cluster is up; each read gets a quarter of {Timeout}, and at most 20 s"; Timeout)))
             })
         } else {
             session.deadline.limit(what, work).await

@@ -15,6 +15,7 @@ use crate::manifests::FluxFolder;
 use crate::plan::{Change, ClusterOutcome, Goal, Outcome, Report};
 use crate::report::Preview;
 use crate::settings::{Only, Request, Settings};
+use crate::text::text;
 
 /// What a run would change, ready to be applied. It holds the run's connections, so it is meant to be used soon.
 pub struct Plan {
@@ -138,10 +139,10 @@ async fn plan_runs(session: &Session, goal: Goal, request: &Request) -> Result<V
 }
 
 async fn apply_waves(session: &Session, runs: &mut [RepositoryRun], max_failures: usize) {
-    let (mut failures, mut held_back) = (0, None::<String>);
+    let (mut failures, mut held_back) = (0, None::<crate::text::Text>);
     for (position, wave) in runs.chunk_by_mut(|one, other| one.wave == other.wave).enumerate() {
         if let Some(reason) = &held_back {
-            session.warn(None, &format!("wave {} was not started, because {reason}", wave[0].wave));
+            session.warn(None, format!("wave {} was not started, because {reason}", wave[0].wave));
             wave.iter_mut().for_each(RepositoryRun::hold_back);
             continue;
         }
@@ -166,13 +167,13 @@ async fn apply_waves(session: &Session, runs: &mut [RepositoryRun], max_failures
         let outcomes = || wave.iter().flat_map(|run| &run.clusters).map(|cluster| cluster.outcome.outcome);
         failures += outcomes().filter(|outcome| *outcome == Outcome::Failed).count();
         held_back = if session.is_cancelled() {
-            Some("the run was interrupted".to_owned())
+            Some("the run was interrupted".into())
         } else if failures > max_failures {
-            Some(format!("{failures} of the earlier clusters failed, and `--max-failures` is {max_failures}"))
+            Some(text!("{failures} of the earlier clusters failed, and {MaxFailures} is {max_failures}"; MaxFailures))
         } else {
             outcomes()
                 .any(|outcome| outcome == Outcome::Pending)
-                .then(|| format!("wave {} is still pending", wave[0].wave))
+                .then(|| format!("wave {} is still pending", wave[0].wave).into())
         };
     }
 }
@@ -183,7 +184,7 @@ fn warn_of_unwatched_waves(session: &Session, runs: &[RepositoryRun]) {
     if changing.len() > 1 && clusters.any(|cluster| cluster.target.request.options.run.only == Some(Only::Git)) {
         session.warn(
             None,
-            "`--only=git` cannot see a wave roll out, so the commits follow each other at once; `--wave` runs one",
+            text!("{Only} cannot see a wave roll out, so the commits follow each other at once; {Wave} runs one"; Only = "git", Wave),
         );
     }
 }
@@ -208,7 +209,7 @@ fn warn_of_unlisted_folders(session: &Session, runs: &[RepositoryRun]) -> Result
     if !unlisted.is_empty() {
         let (count, shown) = (unlisted.len(), unlisted.into_iter().take(5).collect::<Vec<_>>().join(", "));
         let more = if count > 5 { format!(" and {} more", count - 5) } else { String::new() };
-        session.warn(None, &format!("the config file does not list {shown}{more}, where Flux stays installed; `bowline uninstall` removes a cluster"));
+        session.warn(None, format!("the config file does not list {shown}{more}, where Flux stays installed; `bowline uninstall` removes a cluster"));
     }
     Ok(())
 }

@@ -9,6 +9,7 @@ use crate::credentials::Signer;
 use crate::error::{Context, Result};
 use crate::files::Edits;
 use crate::memo::Memo;
+use crate::text::text;
 use crate::values::CommitId;
 
 #[derive(Debug, Clone)]
@@ -35,7 +36,7 @@ pub fn write(repository: &Repository, base: Option<CommitId>, edits: &Edits, spe
     }
     let author = Signature::now(&spec.author_name, &spec.author_email)
         .context(attempt)
-        .hint("`--author-name` and `--author-email` must not be empty or hold `<` or `>`")?;
+        .hint(text!("{AuthorName} and {AuthorEmail} must not be empty or hold `<` or `>`"; AuthorName, AuthorEmail))?;
     let message = format!("{}\n", spec.message.trim_end());
     let content = repository.commit_create_buffer(&author, &author, &message, &tree, parent.as_ref().as_slice());
     let content = content.context(attempt)?;

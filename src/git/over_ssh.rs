@@ -18,6 +18,7 @@ use crate::credentials::{KeyPair, PublicKey};
 use crate::error::{Context, Error};
 use crate::net::ssh::{self, Pinned, Stop};
 use crate::net::{Failure, Kind, readable_lines};
+use crate::text::text;
 use crate::values::RepositoryUrl;
 
 const LONGEST_COMPLAINT: usize = 64 << 10;
@@ -68,7 +69,7 @@ impl OverSsh {
         let untrusted = |message: String| {
             Error::new(message)
                 .details(self.host_keys.iter().map(|key| format!("trusted: {} {}", key.algorithm(), key.fingerprint())))
-                .hint("if the server has new host keys, check them and give them with `--known-hosts-file`")
+                .hint(text!("if the server has new host keys, check them and give them with {KnownHostsFile}"; KnownHostsFile))
         };
         let handshake = ssh::handshake(&self.url.endpoint, algorithms, self.host_keys.clone());
         let mut connection = handshake.await.map_err(|stop| match stop {
@@ -96,7 +97,9 @@ impl OverSsh {
                 (is_accepted, "any key in ssh-agent or `~/.ssh/config`".to_owned())
             }
             Auth::Anonymous | Auth::Basic { .. } | Auth::Bearer(_) => {
-                return Err(Error::new("SSH needs a key").hint("give `--private-key-file`, or start ssh-agent").into());
+                return Err(Error::new("SSH needs a key")
+                    .hint(text!("give {PrivateKeyFile}, or start ssh-agent"; PrivateKeyFile))
+                    .into());
             }
         };
         if is_accepted {
@@ -194,17 +197,17 @@ async fn log_in_with_key(connection: &mut Connection, user: &str, pair: &KeyPair
 
 async fn log_in_with_agent(connection: &mut Connection, user: &str, socket: &Path) -> Result<bool, Failure> {
     let attempt = format!("cannot use the ssh-agent at `{}`", socket.display());
-    let hint = "check `SSH_AUTH_SOCK` with `ssh-add -l`, or give `--private-key-file`";
+    let hint = text!("check `SSH_AUTH_SOCK` with `ssh-add -l`, or give {PrivateKeyFile}"; PrivateKeyFile);
     #[cfg(unix)]
     let agent = AgentClient::connect_uds(socket).await;
     #[cfg(windows)]
     let agent = AgentClient::connect_named_pipe(socket).await;
-    let mut agent = agent.context(&attempt).hint(hint)?;
-    for identity in agent.request_identities().await.context(&attempt).hint(hint)? {
+    let mut agent = agent.context(&attempt).hint(&hint)?;
+    for identity in agent.request_identities().await.context(&attempt).hint(&hint)? {
         let key = identity.public_key().into_owned();
         let hash = signature_hash(connection, &key).await?;
         let outcome = connection.authenticate_publickey_with(user, key, hash, &mut agent).await;
-        if outcome.context(&attempt).hint(hint)?.success() {
+        if outcome.context(&attempt).hint(&hint)?.success() {
             return Ok(true);
         }
     }

@@ -13,6 +13,7 @@ use super::{CommitSpec, Remote, Snapshot, bridge, commit};
 use crate::error::{Context, Error, Result};
 use crate::files::Edits;
 use crate::net::{Failure, Kind, readable_lines};
+use crate::text::text;
 use crate::values::CommitId;
 
 /// All that libgit2 asks of a server, whatever it advertises.
@@ -153,21 +154,21 @@ impl Outgoing {
 /// Adds the way past a refusal, going by the server's words.
 fn advised(failure: Failure) -> Error {
     let hint = if failure.mentions(&["contain secrets", "secret scanning", "push protection", "secret detect"]) {
-        "the host took something in the commit for a secret; remove it, or allow it as the server describes"
+        "the host took something in the commit for a secret; remove it, or allow it as the server describes".into()
     } else if failure.mentions(&["archived"]) {
-        "unarchive the project, or choose another with `--repository`"
+        text!("unarchive the project, or choose another with {Repository}"; Repository)
     } else if failure.mentions(&["signature", "signed", "unverified"]) {
-        "sign the commit with `--ssh-signing-key-file` or `--gpg-key-ring`"
+        text!("sign the commit with {SshSigningKeyFile} or {GpgKeyRing}"; SshSigningKeyFile, GpgKeyRing)
     } else if failure.mentions(&["commit message"]) {
-        "word the commit as the server wants it with `--commit-message`"
+        text!("word the commit as the server wants it with {CommitMessage}"; CommitMessage)
     } else if failure.mentions(&["protected", "pull request", "merge request", "rule violation"]) {
-        "the branch is protected; propose the change with `--pull-request`"
+        text!("the branch is protected; propose the change with {PullRequest}"; PullRequest)
     } else if failure.kind == Kind::Denied && failure.error.hints.is_empty() {
-        "pushing needs a token or key with write access to the repository"
+        "pushing needs a token or key with write access to the repository".into()
     } else if failure.kind == Kind::Missing {
-        "check that the repository exists and that this login may write to it"
+        "check that the repository exists and that this login may write to it".into()
     } else if failure.kind == Kind::Rejected {
-        "meet the server's rule, or push to another branch with `--branch`"
+        text!("meet the server's rule, or push to another branch with {Branch}"; Branch)
     } else {
         return failure.error;
     };

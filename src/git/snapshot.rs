@@ -10,6 +10,7 @@ use tempfile::TempDir;
 use crate::error::{Context, Error, Result};
 use crate::files::{Edits, Files, folders_with};
 use crate::memo::Memo;
+use crate::text::text;
 use crate::values::CommitId;
 
 /// A bare repository that is removed when the last user lets go.
@@ -100,7 +101,7 @@ impl Snapshot {
                 let written = edits.get(place).and_then(Option::as_ref).map(|_| Entry::File);
                 if let Some(found) = found.or(written).filter(|found| *found != needed) {
                     return Err(Error::new(format!("cannot write `{path}`: `{place}` is {found} in the repository"))
-                        .hint("move it away, or choose another folder with `--path`"));
+                        .hint(text!("move it away, or choose another folder with {Path}"; Path)));
                 }
             }
         }

@@ -14,6 +14,7 @@ use super::pace::Pace;
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::git::Auth;
 use crate::net::{Failure, Http, Kind, Reply, Request, Retry, authorization};
+use crate::text::text;
 use crate::values::{Hostname, RepositoryUrl};
 
 const LONGEST_ANSWER: usize = 16 << 20;
@@ -145,7 +146,7 @@ impl Api {
     pub fn no_such_owner(&self, owner: &str) -> Error {
         Error::new(format!("{} has no user or group `{owner}` that this token can see", self.hostname))
             .with_kind(ErrorKind::NotFound)
-            .hint("check `--owner` and `--hostname`, and that the token's user is a member")
+            .hint(text!("check {Owner} and {Hostname}, and that the token's user is a member"; Owner, Hostname))
     }
 
     fn retry(&self, step: &str) -> Retry<'_> {
@@ -159,8 +160,7 @@ impl Api {
 
     fn advise(&self, error: Error, reply: &Reply) -> Error {
         if reply.status == StatusCode::UNAUTHORIZED {
-            return Error { message: format!("the token was rejected ({})", reply.status), ..error }
-                .hint(self.advice.rejected);
+            return error.reworded(format!("the token was rejected ({})", reply.status)).hint(self.advice.rejected);
         }
         if let Some((_, url)) = reply.header("x-github-sso").and_then(|sso| sso.split_once("url=")) {
             return error.hint(format!("authorise the token for the organisation's SAML single sign-on at {url}"));
@@ -182,7 +182,7 @@ pub fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Failure> {
 pub fn unexpected_answer(cause: &serde_json::Error) -> Failure {
     // Only the place is given: the library's message quotes values, and one may be a token.
     Error::new(format!("the answer is not what this API gives (line {}, column {})", cause.line(), cause.column()))
-        .hint("check `--hostname`, and that the provider is the right one for this host")
+        .hint(text!("check {Hostname}, and that the provider is the right one for this host"; Hostname))
         .into()
 }
 

@@ -16,6 +16,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::git::Auth;
 use crate::net::Http;
 use crate::state::{DeployKey, Hook, Owner, Project, PullRequest, TeamState};
+use crate::text::text;
 use crate::values::{Hostname, ProjectPath, TeamAccess, Visibility};
 
 const ADVICE: Advice = Advice {
@@ -113,7 +114,9 @@ impl Host for Bitbucket {
         let found: Option<Container> =
             self.find("reading the owner", &format!("/api/1.0/projects/{}", self.path.owner)).await?;
         let found = found.ok_or_else(|| {
-            self.api.no_such_owner(&self.path.owner).hint("for a user's own repository, pass `--personal`")
+            self.api
+                .no_such_owner(&self.path.owner)
+                .hint(text!("for a user's own repository, pass {Personal}"; Personal))
         })?;
         Ok(Owner { id: found.id, is_user: found.key.starts_with('~') })
     }
@@ -208,7 +211,7 @@ impl Host for Bitbucket {
             Ok(names) if !names.iter().any(|name| name.eq_ignore_ascii_case(&wanted.team)) => {
                 Err(Error::new(format!("{} has no group `{}`", self.hostname, wanted.team))
                     .with_kind(ErrorKind::NotFound)
-                    .hint("check `--group`"))
+                    .hint(text!("check {Team}"; Team)))
             }
             // A token may be allowed to grant access without being allowed to list groups.
             _ => Ok(TeamState::NoAccess),
@@ -265,7 +268,7 @@ fn description(body: &str) -> &str {
 fn is_public(visibility: Visibility) -> Result<bool> {
     match visibility {
         Visibility::Internal => Err(Error::usage("Bitbucket Server has no internal repositories")
-            .hint("use `--visibility=private` or `public`")),
+            .hint(text!("use {Visibility} or `public`"; Visibility = "private"))),
         _ => Ok(visibility == Visibility::Public),
     }
 }
@@ -280,6 +283,6 @@ fn group_permission(access: &TeamAccess) -> Result<&'static str> {
         "push" | "maintain" => Ok("REPO_WRITE"),
         "admin" => Ok("REPO_ADMIN"),
         other => Err(Error::usage(format!("Bitbucket Server has no permission `{}`", other.escape_debug()))
-            .hint("`--group` takes pull, push or admin after the colon")),
+            .hint(text!("{Team} takes pull, push or admin after the colon"; Team))),
     }
 }

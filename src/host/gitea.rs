@@ -16,6 +16,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::git::Auth;
 use crate::net::{Failure, Http, Kind};
 use crate::state::{DeployKey, Hook, Owner, Project, PullRequest, TeamState};
+use crate::text::text;
 use crate::values::{Hostname, ProjectPath, TeamAccess, Visibility};
 
 const ADVICE: Advice = Advice {
@@ -102,7 +103,7 @@ impl Gitea {
     pub fn new(http: &Http, hostname: &Hostname, path: &ProjectPath, token: &SecretString) -> Result<Self> {
         if path.owner.contains('/') {
             return Err(Error::usage(format!("Gitea has no subgroups, so `{path}` cannot be a repository"))
-                .hint("give `--owner` and `--repository` one name each; a URL prefix belongs in `--hostname`"));
+                .hint(text!("give {Owner} and {Repository} one name each; a URL prefix belongs in {Hostname}"; Owner, Repository, Hostname)));
         }
         let api = Api::new(http, hostname, format!("{}/api/v1", hostname.root()), token, ADVICE)?;
         Ok(Self { api, path: path.clone() })
@@ -170,7 +171,7 @@ impl Host for Gitea {
             (Ok(None), Ok(_)) => {
                 Err(Error::new(format!("`{name}` is neither the token's user nor an organisation that it can see"))
                     .with_kind(ErrorKind::NotFound)
-                    .hint("check `--owner` and `--hostname`; if the project exists, this token has no access to it"))
+                    .hint(text!("check {Owner} and {Hostname}; if the project exists, this token has no access to it"; Owner, Hostname)))
             }
         }
     }
@@ -261,7 +262,7 @@ impl Host for Gitea {
         let request = || async {
             self.api.call_json::<IgnoredAny>(Method::GET, &route, None).await.map_err(|failure| match failure.kind {
                 Kind::Rejected | Kind::Permanent => {
-                    failure.map(|error| error.hint("`--team` takes a team of the owner"))
+                    failure.map(|error| error.hint(text!("{Team} takes a team of the owner"; Team)))
                 }
                 _ => failure,
             })
@@ -276,7 +277,7 @@ impl Host for Gitea {
             Ok(found) if !found.iter().filter_map(|found| found["data"].as_array()).flatten().any(is_wanted) => {
                 Err(Error::new(format!("`{}` has no team `{}`", self.path.owner, wanted.team))
                     .with_kind(ErrorKind::NotFound)
-                    .hint("`--team` takes a team of the owner"))
+                    .hint(text!("{Team} takes a team of the owner"; Team)))
             }
             // The token may lack the scope for the search, and still be allowed to grant access.
             _ => Ok(TeamState::NoAccess),
@@ -321,9 +322,8 @@ impl Host for Gitea {
 
 fn is_private(visibility: Visibility) -> Result<bool> {
     match visibility {
-        Visibility::Internal => {
-            Err(Error::usage("Gitea has no internal repositories").hint("use `--visibility=private` or `public`"))
-        }
+        Visibility::Internal => Err(Error::usage("Gitea has no internal repositories")
+            .hint(text!("use {Visibility} or `public`"; Visibility = "private"))),
         _ => Ok(visibility == Visibility::Private),
     }
 }

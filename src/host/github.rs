@@ -20,6 +20,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::git::Auth;
 use crate::net::{Failure, Http};
 use crate::state::{DeployKey, Hook, Owner, Project, PullRequest, TeamState};
+use crate::text::text;
 use crate::values::{Hostname, ProjectPath, TeamAccess, Visibility};
 
 const PAGE_SIZE: u8 = 100;
@@ -94,7 +95,7 @@ impl GitHub {
     pub async fn connect(http: &Http, hostname: &Hostname, path: &ProjectPath, login: &Login) -> Result<Self> {
         if path.owner.contains('/') {
             return Err(Error::usage(format!("GitHub has no subgroups, so `{path}` cannot be a repository"))
-                .hint("give `--owner` and `--repository` one name each"));
+                .hint(text!("give {Owner} and {Repository} one name each"; Owner, Repository)));
         }
         let api = log_in(http, hostname, login).await?;
         let is_app = matches!(login, Login::App(_));
@@ -116,7 +117,7 @@ impl GitHub {
     fn no_such_team(&self, team: &str) -> Error {
         Error::new(format!("`{}` has no team `{team}` that this token can see", self.path().owner))
             .with_kind(ErrorKind::NotFound)
-            .hint("`--team` takes the name in the team's URL; a classic token needs the `read:org` scope")
+            .hint(text!("{Team} takes the name in the team's URL; a classic token needs the `read:org` scope"; Team))
     }
 
     async fn get<T: FromResponse>(&self, route: String) -> Result<T, Failure> {
@@ -174,7 +175,7 @@ impl Host for GitHub {
     async fn check_new_project(&self, owner: &Owner, visibility: Visibility) -> Result<()> {
         if owner.is_user && visibility == Visibility::Internal {
             return Err(Error::refused("a user's repository cannot be internal")
-                .hint("use `--visibility=private` or `public`, or an enterprise's organisation as `--owner`"));
+                .hint(text!("use {Visibility} or `public`, or an enterprise's organisation as {Owner}"; Visibility = "private", Owner)));
         }
         Ok(())
     }

@@ -12,6 +12,7 @@ use super::api::{Advice, Api, body_of, unexpected_answer};
 use crate::credentials::GitHubApp;
 use crate::error::{Context, Error, Result};
 use crate::net::{Failure, Http};
+use crate::text::text;
 use crate::values::{Hostname, github_api_url};
 
 const TOKEN_ADVICE: Advice = Advice {
@@ -20,7 +21,7 @@ const TOKEN_ADVICE: Advice = Advice {
         and its user needs the admin role",
 };
 const APP_ADVICE: Advice = Advice {
-    rejected: "check `--github-app-id`, `--github-app-private-key-file` and this computer's clock",
+    rejected: "check the App's ID, its private key and this computer's clock",
     forbidden: "the App must be installed on the repository with write permission for Contents, \
         and for Administration or Pull requests to change those",
 };
@@ -43,7 +44,7 @@ async fn installation_token(api: &Api, app: &GitHubApp) -> Result<SecretString> 
     let grant: Option<Grant> = api.find("logging in as the App", || call(client.post(&route, Some(&body)))).await?;
     grant.map(|grant| grant.token.into()).ok_or_else(|| {
         Error::new(format!("the App {} has no installation {}", app.id, app.installation_id))
-            .hint("`--github-app-installation-id` is the number at the end of the installation's settings page")
+            .hint(text!("{GithubAppInstallationId} is the number at the end of the installation's settings page"; GithubAppInstallationId))
     })
 }
 

@@ -22,6 +22,7 @@ use crate::error::{Context, Error, ErrorKind, Result};
 use crate::git::Auth;
 use crate::net::{Failure, Http, Kind};
 use crate::state::{DeployKey, DeployToken, Hook, Owner, Project, PullRequest, TeamState};
+use crate::text::text;
 use crate::values::{Hostname, ProjectPath, TeamAccess, Visibility};
 
 const ADVICE: Advice = Advice {
@@ -97,7 +98,7 @@ impl GitLab {
         self.group(path).await?.ok_or_else(|| {
             Error::new(format!("there is no group `{path}` that this token can see"))
                 .with_kind(ErrorKind::NotFound)
-                .hint("`--team` takes a group's full path, such as `acme/sre`")
+                .hint(text!("{Team} takes a group's full path, such as `acme/sre`"; Team))
         })
     }
 
@@ -150,7 +151,7 @@ impl Host for GitLab {
                 "a project in the {most} group `{}` cannot be {visibility}",
                 self.path.owner
             ))
-            .hint(format!("use `--visibility={most}`, or open up the group")));
+            .hint(text!("use {Visibility}, or open up the group"; Visibility = most)));
         }
         Ok(())
     }
@@ -270,7 +271,7 @@ impl Host for GitLab {
                 "`{}` holds the project, so GitLab cannot share the project with it",
                 wanted.team
             ))
-            .hint("leave it out of `--team`; its members have access already"));
+            .hint(text!("leave it out of {Team}; its members have access already"; Team)));
         }
         match self.shared_level(&wanted.team).await? {
             Some(shared) => Ok(TeamState::with_access(shared == level)),
@@ -337,7 +338,7 @@ fn visibility_level(visibility: Visibility) -> VisibilityLevel {
 fn access_level(permission: &str) -> Result<AccessLevel> {
     LEVELS.into_iter().find(|(name, _)| *name == permission).map(|(_, level)| level).ok_or_else(|| {
         Error::usage(format!("GitLab has no team permission `{}`", permission.escape_debug()))
-            .hint("`--team` takes pull, triage, push, maintain or admin after the colon")
+            .hint(text!("{Team} takes pull, triage, push, maintain or admin after the colon"; Team))
     })
 }
 

@@ -26,6 +26,7 @@ use crate::error::{Error, Result};
 use crate::git::Auth;
 use crate::net::Http;
 use crate::state::{DeployKey, DeployToken, Hook, Owner, Project, PullRequest, TeamState};
+use crate::text::text;
 use crate::values::{Hostname, ProjectPath, Provider, TeamAccess, Visibility};
 
 /// How Bowline itself logs in to a host.
@@ -115,5 +116,5 @@ pub async fn connect(
 }
 
 fn no_deploy_tokens() -> Error {
-    Error::usage("only GitLab has deploy tokens").hint("use a deploy key or `--token-auth`")
+    Error::usage("only GitLab has deploy tokens").hint(text!("use a deploy key or {TokenAuth}"; TokenAuth))
 }

@@ -8,6 +8,7 @@ use serde::de::IgnoredAny;
 use crate::credentials::PublicKey;
 use crate::error::{Error, ErrorKind, Result};
 use crate::state::{Project, PullRequest};
+use crate::text::text;
 use crate::values::{ProjectPath, Visibility};
 
 pub async fn create_project<F: Attempt<Project>>(
@@ -22,11 +23,13 @@ pub async fn create_project<F: Attempt<Project>>(
         if failure.mentions(&["already exists", "already been taken", "already taken"]) {
             failure.error.hint("a project that this token cannot see has that name; get access or choose another name")
         } else if failure.mentions(&["visibility"]) {
-            failure.error.hint("the host does not allow this `--visibility` here; choose another")
+            failure.error.hint(text!("the host does not allow this {Visibility} here; choose another"; Visibility))
         } else if failure.mentions(&["being deleted"]) {
             failure.error.hint("wait until the host has removed the old project of that name")
         } else if failure.mentions(&["namespace is not valid"]) {
-            failure.error.hint("the token's user needs a role that may create projects under this `--owner`")
+            failure
+                .error
+                .hint(text!("the token's user needs a role that may create projects under this {Owner}"; Owner))
         } else {
             failure.error
         }
@@ -37,7 +40,7 @@ pub async fn create_project<F: Attempt<Project>>(
             "the project `{path}` was made {} instead of {visibility}",
             project.visibility
         ))
-        .hint(format!("run again with `--visibility={}`, or with `--reconcile` to change it", project.visibility)));
+        .hint(text!("run again with {Visibility}, or with {Reconcile} to change it"; Visibility = project.visibility, Reconcile)));
     }
     Ok(project)
 }
@@ -57,13 +60,13 @@ pub async fn add_deploy_key<F: Attempt<bool>>(
         if failure.mentions(&["keys are disabled"]) {
             failure
                 .error
-                .hint("policy forbids deploy keys here; use `--token-auth` or a GitHub App, or have them allowed")
+                .hint(text!("policy forbids deploy keys here; use {TokenAuth} or a GitHub App, or have them allowed"; TokenAuth))
         } else if failure.mentions(&["already", "has been used"]) {
             failure
                 .error
-                .hint("this key is in use elsewhere on the host; use another, or leave out `--private-key-file`")
+                .hint(text!("this key is in use elsewhere on the host; use another, or leave out {PrivateKeyFile}"; PrivateKeyFile))
         } else if failure.mentions(&["invalid", "forbidden", "must be", "not allowed", "unable to verify"]) {
-            failure.error.hint("if the host refuses this type of key, choose another with `--ssh-key-algorithm`")
+            failure.error.hint(text!("if the host refuses this type of key, choose another with {SshKeyAlgorithm}"; SshKeyAlgorithm))
         } else {
             failure.error
         }
@@ -87,9 +90,9 @@ pub async fn add_hook<F: Attempt<IgnoredAny>>(
     };
     api.once("adding the webhook", request, look).await.map(drop).map_err(|failure| {
         if failure.mentions(&["more than", "maximum number", "limit"]) {
-            failure.error.hint("the project has as many webhooks as the host allows; delete one, or pass `--webhook-url=`")
+            failure.error.hint(text!("the project has as many webhooks as the host allows; delete one, or pass {WebhookUrl}"; WebhookUrl = ""))
         } else if failure.mentions(&["url", "blocked"]) {
-            failure.error.hint("the host refuses this `--webhook-url`; for a private address, its administrator has to allow requests to the local network")
+            failure.error.hint(text!("the host refuses this {WebhookUrl}; for a private address, its administrator has to allow requests to the local network"; WebhookUrl))
         } else {
             failure.error
         }
@@ -120,5 +123,5 @@ pub fn check_own_account(owner: &str, login: &str) -> Result<()> {
     }
     Err(Error::new(format!("the token belongs to `{login}`, who cannot create a project for `{owner}`"))
         .with_kind(ErrorKind::NotFound)
-        .hint("check `--owner`; if the project exists, this token has no access to it"))
+        .hint(text!("check {Owner}; if the project exists, this token has no access to it"; Owner)))
 }

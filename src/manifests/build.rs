@@ -12,6 +12,7 @@ use crate::files::{Edited, Edits, Files, is_below};
 use crate::memo::Memo;
 use crate::object::Object;
 use crate::overlay::{self, Kustomize};
+use crate::text::text;
 use crate::values::DnsLabel;
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -108,7 +109,7 @@ fn build(files: &dyn Files, path: &str, folder: &FluxFolder, kustomize: &dyn Kus
     let is_ours = |file: &str| is_below(file, &folder.file(CUSTOMISATION)) && file.ends_with(KUSTOMIZATION);
     match built.unmatched.iter().find(|unmatched| is_ours(&unmatched.kustomization)) {
         Some(unmatched) => Err(Error::new(format!("a patch matches no object: {}", unmatched.target))
-            .hint("check the kind and name in the `--patch` file; `--patch=` drops earlier patches")),
+            .hint(text!("check the kind and name in the {Patch} file; {patch_again} drops earlier patches"; Patch, patch_again => crate::OptionId::Patch.set_to("")))),
         None => Ok(built.objects.into_iter().map(shared).collect()),
     }
 }

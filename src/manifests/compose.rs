@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::files::{Edited, Edits, Files, plain_text};
 use crate::memo::shared_text;
 use crate::settings::chosen;
+use crate::text::text;
 use crate::values::DnsLabel;
 use crate::{overlay, templates, yaml};
 
@@ -37,7 +38,7 @@ pub fn record_for(request: &ClusterRequest, selection: &Selection, earlier: &Ins
     if let (Some(program), None) = (&earlier.post_renderer, &flags.post_renderer) {
         return Err(Error::new(format!("the components in Git went through the post-renderer `{program}`"))
             .details(["a recorded command is never run, and rendering without it would undo its edits"])
-            .hint("pass `--post-renderer` again, or `--post-renderer=` to drop it"));
+            .hint(text!("pass {PostRenderer} again, or {post_renderer_again} to drop it"; PostRenderer, post_renderer_again => crate::OptionId::PostRenderer.set_to(""))));
     }
     let program = chosen(&flags.post_renderer).and_then(|program| program.file_name());
     let mut options = Record::customisation_in(&request.settings);
@@ -132,7 +133,7 @@ impl Composition<'_> {
             } else {
                 files.read_text(&path(added::MANIFESTS))?.ok_or_else(|| {
                     Error::new(format!("the added controller `{name}` is not in this repository"))
-                        .hint(format!("pass `--components-extra={name}=SOURCE`, or list the extras without it"))
+                        .hint(text!("pass {ComponentsExtra}, or list the extras without it"; ComponentsExtra = format!("{name}=SOURCE")))
                 })?
             };
             all.insert(name, manifests);

@@ -12,7 +12,9 @@ use super::sync::{DEFAULT_PERIOD, KUSTOMIZE_API, SOURCE_API};
 use super::{FluxFolder, Record, objects_in, receiver, shards};
 use crate::error::{Error, Result};
 use crate::object::Object;
+use crate::settings::OptionId;
 use crate::settings::{Options, ShardName, chosen, listed};
+use crate::text::text;
 use crate::values::{DnsLabel, GoDuration, Provider};
 use crate::{templates, yaml};
 
@@ -100,30 +102,26 @@ impl Customisation<'_> {
         let known: Vec<&str> =
             self.components.components.iter().chain(&self.record.added).map(|name| &**name).collect();
         let mut named = listed(&flags.controller_arg)
-            .map(|argument| ("--controller-arg", &argument.controller))
-            .chain(listed(&flags.feature_gate).map(|gate| ("--feature-gate", &gate.controller)));
+            .map(|argument| (OptionId::ControllerArg, &argument.controller))
+            .chain(listed(&flags.feature_gate).map(|gate| (OptionId::FeatureGate, &gate.controller)));
         let unknown = named.find(|(_, name)| !known.contains(&&***name)).map(|(flag, name)| {
-            Error::usage(format!("`{flag}` names `{name}`, which is not among the controllers"))
-                .hint(format!("name one of {}, or drop the earlier values with `{flag}=`", known.join(", ")))
+            Error::usage(text!("{flag} names `{name}`, which is not among the controllers"; flag => flag))
+                .hint(text!("name one of {}, or drop the earlier values with {reset}", known.join(", "); reset => flag.set_to("")))
         });
         let not_added =
             listed(&flags.sync_period_container).find(|named| !self.record.added.contains(&named.controller));
         let not_added = not_added.map(|named| {
-            Error::usage(format!(
-                "`--sync-period-container` names `{}`, which is no added controller",
-                named.controller
-            ))
-            .hint("Flux's own controllers do not take that flag; `--sync-period-container=` drops earlier values")
+            Error::usage(text!("{SyncPeriodContainer} names `{}`, which is no added controller",
+                named.controller; SyncPeriodContainer))
+            .hint(text!("Flux's own controllers do not take that flag; {SyncPeriodContainer} drops earlier values"; SyncPeriodContainer = ""))
         });
         let flux = &known[..self.components.components.len()];
         let not_flux =
             listed(&self.options.production.workload_identity).find(|bound| !flux.contains(&&*bound.controller));
         let not_flux = not_flux.map(|bound| {
-            Error::usage(format!(
-                "`--workload-identity` names `{}`, which is not among Flux's controllers",
-                bound.controller
-            ))
-            .hint(format!("name one of {}, or drop the earlier values with `--workload-identity=`", flux.join(", ")))
+            Error::usage(text!("{WorkloadIdentity} names `{}`, which is not among Flux's controllers",
+                bound.controller; WorkloadIdentity))
+            .hint(text!("name one of {}, or drop the earlier values with {WorkloadIdentity}", flux.join(", "); WorkloadIdentity = ""))
         });
         unknown.or(not_added).or(not_flux).map_or(Ok(()), Err)
     }
@@ -204,12 +202,12 @@ impl Customisation<'_> {
         if let Some(unknown) = named.iter().find(|wanted| Container::all(objects).all(|found| found.name() != **wanted))
         {
             return Err(Error::usage(format!("no Deployment of `{name}` has a container named `{unknown}`"))
-                .hint("check `--sync-period-container`"));
+                .hint(text!("check {SyncPeriodContainer}"; SyncPeriodContainer)));
         }
         let arguments = self.named_arguments(name);
         if !arguments.is_empty() && Container::all(objects).filter(Container::is_main).count() != 1 {
             return Err(Error::usage(format!("`{name}` has no single Deployment to take an argument"))
-                .hint("use `--patch`, which names the Deployment"));
+                .hint(text!("use {Patch}, which names the Deployment"; Patch)));
         }
         let patch = |container: Container<'_>| {
             let period =

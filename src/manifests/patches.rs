@@ -7,6 +7,8 @@ use crate::error::{Context, Error, Result};
 use crate::files::read_text;
 use crate::object::Object;
 use crate::settings::FileInput;
+use crate::settings::OptionId;
+use crate::text::text;
 use crate::yaml;
 
 /// The patches have to fit a ConfigMap, but a file may hold many comments beside them.
@@ -82,14 +84,15 @@ pub fn read(file: &FileInput) -> Result<Vec<Patch>> {
         FileInput::Content(_) => "an inline patch".to_owned(),
     };
     let mut patches = Vec::new();
-    for document in yaml::documents(&file.text("--patch", MAX_FILE_BYTES)?, &origin)? {
+    for document in yaml::documents(&file.text(OptionId::Patch, MAX_FILE_BYTES)?, &origin)? {
         let entries = document.get("patches").unwrap_or(&document).as_array();
         for entry in entries.map_or(std::slice::from_ref(&document), Vec::as_slice) {
             patches.extend(from_entry(entry, file).context(&origin)?);
         }
     }
     if patches.is_empty() {
-        return Err(Error::new(format!("{origin} holds no patch")).hint("pass `--patch=` to drop the earlier patches"));
+        return Err(Error::new(format!("{origin} holds no patch"))
+            .hint(text!("pass {Patch} to drop the earlier patches"; Patch = "")));
     }
     Ok(patches)
 }
@@ -102,7 +105,7 @@ fn from_entry(entry: &Value, file: &FileInput) -> Result<Vec<Patch>> {
             let FileInput::Path(file) = file else {
                 return Err(Error::usage("it names a `path`").hint("put the patch itself under `patch`"));
             };
-            yaml::documents(&read_text(&file.with_file_name(name), "--patch", MAX_FILE_BYTES)?, name)?
+            yaml::documents(&read_text(&file.with_file_name(name), OptionId::Patch, MAX_FILE_BYTES)?, name)?
         }
         _ => vec![entry.clone()],
     };

@@ -7,14 +7,17 @@ use crate::credentials::WEBHOOK_NAME;
 use crate::error::{Error, Result};
 use crate::object::Object;
 use crate::templates;
+use crate::text::text;
 use crate::values::Provider;
 
 pub const FILE: &str = "receiver.yaml";
 
 pub fn manifest(provider: Provider, components: &ComponentOptions) -> Result<Value> {
     if components.components.iter().all(|name| &**name != "notification-controller") {
-        return Err(Error::usage("`--webhook-url` needs notification-controller, which receives the webhook")
-            .hint("add it to `--components`, or pass `--webhook-url=`"));
+        return Err(Error::usage(
+            text!("{WebhookUrl} needs notification-controller, which receives the webhook"; WebhookUrl),
+        )
+        .hint(text!("add it to {Components}, or pass {WebhookUrl}"; Components, WebhookUrl = "")));
     }
     let (kind, events) = match provider {
         // Gitea signs and names its events as GitHub does.
@@ -22,8 +25,8 @@ pub fn manifest(provider: Provider, components: &ComponentOptions) -> Result<Val
         Provider::Gitlab => ("gitlab", json!(["Push Hook", "Tag Push Hook"])),
         Provider::BitbucketServer => ("bitbucket", json!(["repo:refs_changed"])),
         Provider::Git => {
-            return Err(Error::usage("`--webhook-url` needs a host's API to register the webhook")
-                .hint("name the kind of host in place of `git`, or pass `--webhook-url=`"));
+            return Err(Error::usage(text!("{WebhookUrl} needs a host's API to register the webhook"; WebhookUrl))
+                .hint(text!("name the kind of host in place of `git`, or pass {WebhookUrl}"; WebhookUrl = "")));
         }
     };
     Ok(templates::RECEIVER.fill(&[

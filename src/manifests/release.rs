@@ -10,6 +10,7 @@ use super::components::ComponentOptions;
 use crate::error::{Context, Error, Result};
 use crate::files::plain_text;
 use crate::memo::Memo;
+use crate::text::text;
 use crate::values::FluxVersion;
 use crate::yaml::MAX_MANIFEST_BYTES;
 
@@ -78,9 +79,7 @@ impl Release {
         match minor.filter(|minor| {
             version.0.major == 2 && *minor != version.0.minor && *minor.min(&version.0.minor) <= LAST_MATCHING_MINOR
         }) {
-            Some(minor) => Err(Error::usage(format!(
-                "`--manifests` holds the controllers of Flux 2.{minor}, but `--version` is {version}"
-            ))
+            Some(minor) => Err(Error::usage(text!("{Manifests} holds the controllers of Flux 2.{minor}, but {Version} is {version}"; Manifests, Version))
             .hint("pass the version that the manifests are from, or the manifests of that version")),
             None => Ok(()),
         }

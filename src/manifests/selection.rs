@@ -4,6 +4,7 @@ use super::Installed;
 use super::components::ComponentOptions;
 use crate::error::{Error, Result};
 use crate::settings::{OptionId, Options, Settings, chosen, listed};
+use crate::text::text;
 use crate::values::{DnsLabel, FluxVersion};
 
 /// Flux's controllers as they are to be rendered, and the names of the added ones.
@@ -24,7 +25,7 @@ pub fn select(options: &Options, earlier: &Installed, version: FluxVersion, name
         let is_added = extra.source.is_some() || earlier.record.added.contains(&extra.name);
         if added.contains(&extra.name) || (is_added && components.contains(&extra.name)) {
             return Err(Error::usage(format!("`{}` names two controllers", extra.name))
-                .hint("give each `--components-extra=NAME=SOURCE` a name of its own"));
+                .hint(text!("give each {ComponentsExtra} a name of its own"; ComponentsExtra = "NAME=SOURCE")));
         }
         if is_added {
             added.push(extra.name.clone());

@@ -13,6 +13,7 @@ use url::Url;
 
 use super::{Deadline, DirectPorts, Failure, Kind, Reply, Retry, Trust};
 use crate::error::{Context, Error, Result};
+use crate::text::text;
 
 const MOST_REDIRECTS: usize = 10;
 
@@ -39,7 +40,7 @@ impl Http {
     /// Trusts the system's roots and those in `extra_ca_pem`.
     pub fn new(extra_ca_pem: Option<&[u8]>, direct_ports: DirectPorts, deadline: Deadline) -> Result<Self> {
         let trust = extra_ca_pem.map_or(Ok(Vec::new()), read_roots).and_then(Trust::only);
-        let trust = trust.hint("`--ca-file` takes PEM text that starts `-----BEGIN CERTIFICATE-----`")?;
+        let trust = trust.hint(text!("{CaFile} takes PEM text that starts `-----BEGIN CERTIFICATE-----`"; CaFile))?;
         Ok(Self {
             tls: trust.and_the_system().into_client_config()?.into(),
             client: Arc::default(),
@@ -141,7 +142,7 @@ fn check_redirect(from: &Url, to: &Url, has_credential: bool) -> Result<()> {
             .hint("have the server's public address corrected, or give an address that does not redirect"))
     } else if has_credential && from.origin() != to.origin() && !is_upgrade {
         Err(Error::new(format!("the server redirects to {target}, and a token goes only to the host that you named"))
-            .hint("if that is the right host, name it with `--hostname` or `--url`"))
+            .hint(text!("if that is the right host, name it with {Hostname} or {Url}"; Hostname, Url)))
     } else {
         Ok(())
     }
@@ -152,7 +153,7 @@ pub(super) fn transport_failure(cause: reqwest::Error) -> Failure {
     let reason = innermost.map(ToString::to_string).unwrap_or_default();
     let error = |summary: &str| Error::new(format!("{summary} ({reason})"));
     if reason.contains("invalid peer certificate") {
-        let hint = "give the certificate of the CA that signed it with `--ca-file`, and use a host name that it covers";
+        let hint = text!("give the certificate of the CA that signed it with {CaFile}, and use a host name that it covers"; CaFile);
         error("the server's certificate is not trusted").hint(hint).into()
     } else if cause.is_connect() && reason.contains("corrupt message") {
         error("the server does not speak TLS")

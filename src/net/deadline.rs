@@ -10,6 +10,7 @@ use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::text::text;
 
 /// The time limit of a run, or of one of its steps. Clones share it.
 #[derive(Debug, Clone)]
@@ -81,14 +82,14 @@ impl Deadline {
 
     /// Runs a request to a server until the deadline. `what` reads like "listing branches on example.com".
     pub async fn limit<T>(&self, what: impl Display, future: impl Future<Output = Result<T>>) -> Result<T> {
-        let hint = "check that the server is up and can be reached from here, or raise `--timeout`";
+        let hint = text!("check that the server is up and can be reached from here, or raise {Timeout}"; Timeout);
         self.race(future).await.unwrap_or_else(|| Err(timed_out(what).hint(hint)))
     }
 }
 
 /// The error for a step that `--timeout` cut off, without a hint.
 pub fn timed_out(what: impl Display) -> Error {
-    Error::new(format!("no answer within `--timeout` while {what}")).with_kind(ErrorKind::Timeout)
+    Error::new(text!("no answer within {Timeout} while {what}"; Timeout)).with_kind(ErrorKind::Timeout)
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ use super::ssh::{Stop, algorithms_for, handshake};
 use super::{Deadline, Retry};
 use crate::credentials::PublicKey;
 use crate::error::{Error, Result};
+use crate::text::text;
 use crate::values::Endpoint;
 
 const KEY_TYPES: [&str; 5] =
@@ -34,13 +35,13 @@ pub async fn scan_host_keys(endpoint: &Endpoint, algorithms: &[String], deadline
         if is_reached {
             error
         } else {
-            error.hint("give the SSH address with `--ssh-hostname`, or the host keys with `--known-hosts-file`")
+            error.hint(text!("give the SSH address with {SshHostname}, or the host keys with {KnownHostsFile}"; SshHostname, KnownHostsFile))
         }
     })?;
     let mut keys: Vec<PublicKey> = found.into_iter().flatten().collect();
     if keys.is_empty() {
         return Err(Error::new(format!("{endpoint} has no SSH host key of a type that was asked for"))
-            .hint("leave out `--ssh-hostkey-algos`, or give the host keys with `--known-hosts-file`"));
+            .hint(text!("leave out {SshHostkeyAlgos}, or give the host keys with {KnownHostsFile}"; SshHostkeyAlgos, KnownHostsFile)));
     }
     keys.sort();
     check_published(&endpoint.host, &keys)?;
@@ -63,7 +64,7 @@ fn algorithms_by_key_type(names: &[String]) -> Result<Vec<Vec<Algorithm>>> {
     let known: Vec<&str> = groups.iter().flatten().map(Algorithm::as_str).collect();
     if let Some(unknown) = names.iter().find(|name| !known.contains(&name.as_str())) {
         return Err(Error::usage(format!("`{}` is not a host key algorithm", unknown.escape_debug()))
-            .hint(format!("`--ssh-hostkey-algos` takes {}", known.join(", "))));
+            .hint(text!("{SshHostkeyAlgos} takes {}", known.join(", "); SshHostkeyAlgos)));
     }
     groups.retain_mut(|group| {
         group.retain(|algorithm| names.is_empty() || names.iter().any(|name| name == algorithm.as_str()));
@@ -85,7 +86,7 @@ fn check_published(host: &str, keys: &[PublicKey]) -> Result<()> {
     }
     Err(Error::new(format!("{host} showed SSH host keys that are not its published ones"))
         .details(strangers)
-        .hint("something may be intercepting SSH; if the service has new keys, give them with `--known-hosts-file`"))
+        .hint(text!("something may be intercepting SSH; if the service has new keys, give them with {KnownHostsFile}"; KnownHostsFile)))
 }
 
 #[cfg(test)]

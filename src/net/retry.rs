@@ -6,6 +6,7 @@ use tokio::time::sleep;
 
 use super::{Deadline, Failure, Kind};
 use crate::error::Result;
+use crate::text::text;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
@@ -83,11 +84,11 @@ impl<'a> Retry<'a> {
         let pause = asked.saturating_add(pause_number(self.pauses));
         if pause >= self.deadline.left() {
             let hint = match asked.as_secs() {
-                0 => "`--timeout` leaves no time for another attempt; raise it or try again later".to_owned(),
-                seconds => format!(
-                    "the server asks for a wait of {}, longer than `--timeout` allows; raise it or try again later",
-                    humantime::format_duration(Duration::from_secs(seconds))
-                ),
+                0 => text!("{Timeout} leaves no time for another attempt; raise it or try again later"; Timeout),
+                seconds => {
+                    text!("the server asks for a wait of {}, longer than {Timeout} allows; raise it or try again later",
+                    humantime::format_duration(Duration::from_secs(seconds)); Timeout)
+                }
             };
             return Err(failure.map(|error| error.hint(hint)));
         }

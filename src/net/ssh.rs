@@ -12,6 +12,7 @@ use tokio_util::io::InspectReader;
 use super::{Failure, Kind, readable_lines};
 use crate::credentials::PublicKey;
 use crate::error::{Error, Result};
+use crate::text::text;
 use crate::values::Endpoint;
 
 /// Firewalls often drop SSH without a word, which should not cost the whole of `--timeout`.
@@ -96,7 +97,7 @@ pub fn failure(cause: russh::Error) -> Failure {
         Version => Error::new("the server does not speak SSH").hint("check the port").into(),
         NoCommonAlgo { theirs, .. } => Error::new("the SSH server offers only algorithms that Bowline does not have")
             .details([format!("it offers: {}", readable_lines(&theirs.join(", ")).concat())])
-            .hint("enable a current one on the server, or use HTTPS with `--token-auth`")
+            .hint(text!("enable a current one on the server, or use HTTPS with {TokenAuth}"; TokenAuth))
             .into(),
         UnknownKey | WrongServerSig => Error::from_cause(&cause).into(),
         _ => Failure::new(Kind::Transient, Error::new(format!("the SSH connection broke ({cause})"))),

@@ -92,7 +92,7 @@ impl From<Error> for Stop {
 impl Stop {
     fn within(self, place: impl std::fmt::Display) -> Self {
         match self {
-            Self::Failed(error) => Self::Failed(error.within(place)),
+            Self::Failed(error) => Self::Failed(error.within(place.to_string())),
             Self::NeedsTool(feature) => Self::NeedsTool(format!("{place}: {feature}")),
         }
     }

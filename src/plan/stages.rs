@@ -9,6 +9,7 @@ use crate::credentials::PublicKey;
 use crate::files::Edits;
 use crate::object::Object;
 use crate::state::{Owner, PullRequest};
+use crate::text::Text;
 use crate::values::Visibility;
 
 /// Steps that run at once.
@@ -86,9 +87,9 @@ pub struct ClusterPlan {
     pub public_key: Option<PublicKey>,
     /// The objects to look at when a wait drags on.
     pub watched: Vec<Object>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Text>,
     /// What could not be checked.
-    pub unchecked: Vec<String>,
+    pub unchecked: Vec<Text>,
 }
 
 impl ClusterPlan {

@@ -8,13 +8,18 @@ use tempfile::NamedTempFile;
 use super::{ProcessGroup, Programs};
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::overlay::{CopyFiles, Kustomize};
+use crate::text::text;
 
 impl Kustomize for Programs {
     fn check_time(&self) -> Result<()> {
         match &self.deadline {
-            Some(deadline) if deadline.is_over() => Err(Error::new("`--timeout` ran out while building the manifests")
-                .with_kind(ErrorKind::Timeout)
-                .hint("check that any remote resources can be reached from here, or raise `--timeout`")),
+            Some(deadline) if deadline.is_over() => {
+                Err(Error::new(text!("{Timeout} ran out while building the manifests"; Timeout))
+                    .with_kind(ErrorKind::Timeout)
+                    .hint(
+                        text!("check that any remote resources can be reached from here, or raise {Timeout}"; Timeout),
+                    ))
+            }
             _ => Ok(()),
         }
     }

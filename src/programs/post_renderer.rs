@@ -8,6 +8,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use super::{ProcessGroup, Programs};
 use crate::error::{Context, Error, Result};
 use crate::manifests::{FluxFolder, objects_in, refuse_plain_secret};
+use crate::text::text;
 use crate::yaml::{self, MAX_MANIFEST_BYTES};
 
 const ORIGIN: &str = "the post-renderer's output";
@@ -34,7 +35,7 @@ impl PostRenderer<'_> {
             .kill_on_drop(true)
             .spawn()
             .context(format_args!("cannot start the post-renderer `{name}`"))
-            .hint("check that `--post-renderer` names an executable; write `./NAME` for one in this folder")?;
+            .hint(text!("check that {PostRenderer} names an executable; write `./NAME` for one in this folder"; PostRenderer))?;
         let group = ProcessGroup(child.id());
         let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let feed = async {

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use secrecy::SecretString;
 
+use super::OptionId;
 use crate::error::{Error, Result};
 use crate::files::{plain_text, read_file, read_text};
 use crate::values::keywords;
@@ -67,7 +68,7 @@ pub enum FileInput {
 
 impl FileInput {
     /// The bytes, of which there may be at most `limit`. `flag` names the option in errors.
-    pub fn bytes(&self, flag: &str, limit: usize) -> Result<Vec<u8>> {
+    pub fn bytes(&self, flag: OptionId, limit: usize) -> Result<Vec<u8>> {
         match self {
             Self::Path(path) => read_file(path, flag, limit),
             Self::Content(text) => Ok(text.clone().into_bytes()),
@@ -75,7 +76,7 @@ impl FileInput {
     }
 
     /// As [`FileInput::bytes`], for text, without a byte order mark or carriage returns.
-    pub fn text(&self, flag: &str, limit: usize) -> Result<String> {
+    pub fn text(&self, flag: OptionId, limit: usize) -> Result<String> {
         match self {
             Self::Path(path) => read_text(path, flag, limit),
             Self::Content(text) => Ok(plain_text(text)),

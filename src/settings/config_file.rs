@@ -12,6 +12,7 @@ use super::field::Raw;
 use super::{Command, FeatureGate, OptionId, Settings, ValueKind};
 use crate::error::{Error, ErrorKind, Result};
 use crate::files::read_text;
+use crate::text::text;
 use crate::yaml;
 
 pub const API_VERSION: &str = "bowline/v1";
@@ -35,7 +36,7 @@ pub fn keys() -> impl Iterator<Item = OptionId> {
 }
 
 pub fn read(path: &Path) -> Result<ConfigFile> {
-    let text = read_text(path, "--config", MAX_BYTES)?;
+    let text = read_text(path, OptionId::Config, MAX_BYTES)?;
     parse(&text, &path.display().to_string(), path.parent().unwrap_or(path))
 }
 
@@ -176,7 +177,7 @@ impl Entry {
             }
             single => vec![raw_value(single, id)?],
         };
-        let as_key = |error: Error| Error { message: error.message.replacen("`--", "`", 1), ..error };
+        let as_key = |error: Error| error.spelled(|mention| format!("`{}`", mention.option));
         settings.set_raw(id, values).map(drop).map_err(as_key)
     }
 }
@@ -208,9 +209,10 @@ fn raw_value(item: &Value, id: OptionId) -> Result<Raw> {
 }
 
 fn unknown_key(key: &str) -> Error {
-    if OptionId::named(key).is_some_and(|id| id.spec().kind == ValueKind::Secret) {
-        return Error::usage(format!("`{key}` is a secret, and a config file holds none"))
-            .hint(format!("pass it as `--{key}`; a host's token goes in its variable, such as `GITHUB_TOKEN`"));
+    if let Some(secret) = OptionId::named(key).filter(|id| id.spec().kind == ValueKind::Secret) {
+        return Error::usage(format!("`{key}` is a secret, and a config file holds none")).hint(
+            text!("pass it as {flag}; a host's token goes in its variable, such as `GITHUB_TOKEN`"; flag => secret),
+        );
     }
     let known = keys().map(|id| id.spec().name).chain(["apiVersion", "clusters", FEATURE_GATES, PATCHES]);
     let nearest = known.min_by_key(|known| strsim::damerau_levenshtein(known, key)).unwrap_or_default();

@@ -9,6 +9,7 @@ use super::choices::Switch;
 use super::field::{Raw, ValueKind};
 use super::{OptionId, Options};
 use crate::error::{ErrorKind, Result};
+use crate::text::text;
 
 /// The login and the query of a URL, which often hold a token.
 static PRIVATE_URL_PARTS: LazyLock<Regex> =
@@ -182,7 +183,7 @@ fn read_into(options: &mut Options, id: OptionId, values: &[Raw]) -> Result<()> 
         _ => options.read(id, values),
     };
     // The value is not repeated, since a URL or a misplaced word may be a secret.
-    result.map_err(|error| error.within(format_args!("invalid value for `--{id}`")).with_kind(ErrorKind::Usage))
+    result.map_err(|error| error.within(text!("invalid value for {id}"; id => id)).with_kind(ErrorKind::Usage))
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::config_file::{self, ConfigFile};
 use super::{Command, OptionId, Settings, Stored, ValueKind};
 use crate::error::{Error, Result};
+use crate::text::text;
 use crate::values::RepositoryUrl;
 
 /// Ways to say one thing. A layer that uses one of them replaces all of them in the layers below.
@@ -59,8 +60,8 @@ impl Request {
                 shared.remove(OptionId::Path);
             }
             if shared.values(OptionId::Name).count() > 1 {
-                return Err(Error::usage("`--name` was given several names")
-                    .hint("list them under `clusters:` in a `--config` file"));
+                return Err(Error::usage(text!("{Name} was given several names"; Name))
+                    .hint(text!("list them under `clusters:` in a {Config} file"; Config)));
             }
             vec![ClusterSettings { name: None, settings: shared.clone() }]
         } else {
@@ -158,9 +159,10 @@ fn layered(upper: &Settings, lower: &Settings) -> Result<Settings> {
             // flux takes both, and lets the visibility decide.
             [OptionId::Private, OptionId::Visibility] => {}
             [first, second, ..] => {
-                return Err(
-                    Error::usage(format!("`--{first}` and `--{second}` exclude each other")).hint("pass one of them")
-                );
+                return Err(Error::usage(
+                    text!("{first} and {second} exclude each other"; first => first, second => second),
+                )
+                .hint("pass one of them"));
             }
         }
     }
@@ -175,7 +177,7 @@ fn fleet(flags: &Settings, shared: &Settings, entries: &[Settings]) -> Result<Ve
     if let Some(unknown) = names.iter().find(|name| entries.iter().all(|entry| name_of(entry) != **name)) {
         return Err(Error::usage(format!("the config file has no cluster `{unknown}`"))
             .list(entries.iter().map(name_of))
-            .hint("`--name` picks from the clusters listed above"));
+            .hint(text!("{Name} picks from the clusters listed above"; Name)));
     }
     let is_picked = |entry: &&Settings| {
         (names.is_empty() || names.contains(&&*name_of(entry)))
@@ -190,7 +192,7 @@ fn fleet(flags: &Settings, shared: &Settings, entries: &[Settings]) -> Result<Ve
         });
     }
     if clusters.is_empty() {
-        return Err(Error::usage("no cluster of the config file is in that `--wave`")
+        return Err(Error::usage(text!("no cluster of the config file is in that {Wave}"; Wave))
             .hint("give entries a `wave`; one without it is in wave 0"));
     }
     Ok(clusters)

@@ -334,6 +334,8 @@ options! {
     "Options" command: CommandOptions {
         /// Print Flux's controllers after patches, and the added controllers
         Built built: Switch = switch("built").common().of(&[Render]);
+        /// Print everything that Flux would apply from this checkout for --name or --path, with no cluster and no network
+        Tree tree: PathBuf = option("tree", "CHECKOUT").common().of(&[Render]);
         /// Rotate only a credential older than this, such as 90d
         OlderThan older_than: humantime::Duration = option("older-than", "AGE").common().of(&[RotateKey]);
         /// Keep Flux's namespace and whatever else is in it

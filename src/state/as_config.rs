@@ -7,6 +7,7 @@ use crate::credentials::secret::{Annotation, CredentialKind};
 use crate::error::Result;
 use crate::manifests::Installed;
 use crate::settings::{OptionId, Settings, Stored, config_file};
+use crate::text::text;
 use crate::values::{ClusterName, ClusterPath, RepositoryUrl};
 
 /// `has_writable_key` is what the host says about the cluster's deploy key, if it was asked.
@@ -18,12 +19,12 @@ pub fn config_text(state: &ClusterState, address: &Address, has_writable_key: Op
     match has_writable_key {
         Some(true) => settings.put(OptionId::ReadWriteKey, true),
         None if uses_key && secret.annotation(Annotation::Provider).is_none() => {
-            comments += "# read-write-key: only the host knows; pass `--hostname` with a token to have it read\n";
+            comments += &text!("# read-write-key: only the host knows; pass {Hostname} with a token to have it read\n"; Hostname);
         }
         _ => {}
     }
     if matches!(address, Address::Plain(_)) && !Address::is_recorded_as_plain(&secret) {
-        comments += "# provider: the cluster does not record its kind of host; pass `--provider` if it has an API\n";
+        comments += &text!("# provider: the cluster does not record its kind of host; pass {Provider} if it has an API\n"; Provider);
     }
     Ok(config_file::print(&settings) + &comments)
 }

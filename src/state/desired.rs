@@ -18,6 +18,7 @@ use crate::memo::shared_text;
 use crate::object::Object;
 use crate::overlay::Kustomize;
 use crate::settings::{OptionId, Settings, chosen, is_on, listed};
+use crate::text::{Text, text};
 use crate::values::VersionChoice;
 
 #[derive(Clone, Default, PartialEq)]
@@ -36,9 +37,9 @@ pub struct Desired {
     pub patched_options: Settings,
     /// Whether the root Kustomization has `postBuild`.
     pub substitutes_variables: bool,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Text>,
     /// What could not be checked.
-    pub unchecked: Vec<String>,
+    pub unchecked: Vec<Text>,
 }
 
 impl Desired {
@@ -99,7 +100,7 @@ impl ManifestInputs<'_> {
         Ok(Desired {
             served_before: before.objects.iter().filter(stays).flat_map(served_types).collect(),
             removed: self.removed(&before, &build, &edits, &replaced)?,
-            warnings: build.overridden_arguments(&composition),
+            warnings: build.overridden_arguments(&composition).into_iter().map(Into::into).collect(),
             patched_options: patched_options(&components, sync.as_ref().map(as_objects).transpose()?.as_ref(), &build),
             substitutes_variables: substitutes_variables(&build, self.folder),
             unchecked: Vec::new(),
@@ -133,7 +134,7 @@ impl ManifestInputs<'_> {
             self.in_git
         else {
             return Err(Error::new(format!("the branch holds no Flux manifests in `{}`", self.folder.path()))
-                .hint("check `--path` and `--branch`, or run `bowline bootstrap` without `--only=cluster`"));
+                .hint(text!("check {Path} and {Branch}, or run `bowline bootstrap` without {Only}"; Path, Branch, Only = "cluster")));
         };
         let build = Build::of(files, self.folder, &record.added, kustomize)?;
         Ok(Desired {
@@ -142,7 +143,7 @@ impl ManifestInputs<'_> {
             record: record.clone(),
             warnings: Vec::from_iter(
                 self.asks_for_other_than(components, record)
-                    .then(|| "`--only=cluster` installs what Git holds, which differs from the flags".to_owned()),
+                    .then(|| text!("{Only} installs what Git holds, which differs from the flags"; Only = "cluster")),
             ),
             substitutes_variables: substitutes_variables(&build, self.folder),
             build,

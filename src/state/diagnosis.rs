@@ -8,9 +8,12 @@ use serde_json::Value;
 use super::readiness::{self, Readiness, is_suspended_by_bowline};
 use crate::error::{Error, ErrorKind};
 use crate::object::Object;
+use crate::settings::OptionId;
+use crate::text::{Text, text};
 
-const UNREACHABLE_ARTIFACT: &str =
-    "check that `--cluster-domain` is right and that pods in Flux's namespace can reach each other";
+fn unreachable_artifact_hint() -> Text {
+    text!("check that {ClusterDomain} is right and that pods in Flux's namespace can reach each other"; ClusterDomain)
+}
 
 /// What a controller prints before it exits over one of its arguments.
 const BAD_ARGUMENT: [&str; 7] = [
@@ -23,38 +26,41 @@ const BAD_ARGUMENT: [&str; 7] = [
     "unable to load feature gates",
 ];
 
+/// Words that a complaint may hold, and the next step if it does.
+type Remedy = (&'static [&'static str], fn() -> Text);
+
 /// Words in a pod's or a Deployment's complaint, and the next step.
-const POD_REMEDIES: [(&[&str], &str); 8] = [
+const POD_REMEDIES: [Remedy; 8] = [
     (
         &BAD_ARGUMENT,
-        "correct that `--controller-arg` or `--feature-gate`; the flag with an empty value drops the earlier ones",
+        || text!("correct that {ControllerArg} or {FeatureGate}; the flag with an empty value drops the earlier ones"; ControllerArg, FeatureGate),
     ),
-    (&["taint"], "pass the taint's key to `--toleration-keys`"),
+    (&["taint"], || text!("pass the taint's key to {TolerationKeys}"; TolerationKeys)),
     (
         &["imagepull", "errimage", "invalidimagename", "pulling image", "pull image"],
-        "if the nodes cannot reach that registry, pass a mirror to `--registry`; if it needs a login, add `--image-pull-secret`",
+        || text!("if the nodes cannot reach that registry, pass a mirror to {Registry}; if it needs a login, add {ImagePullSecret}"; Registry, ImagePullSecret),
     ),
     (
         &["node affinity", "node selector"],
-        "no node has the labels of `--node-selector`; change it, or drop it with `--node-selector=`",
+        || text!("no node has the labels of {NodeSelector}; change it, or drop it with {reset}"; NodeSelector, reset => OptionId::NodeSelector.set_to("")),
     ),
     (
         &["insufficient", "exceeded quota", "no nodes available"],
-        "make room on the nodes, or lower the requests with `--patch`",
+        || text!("make room on the nodes, or lower the requests with {Patch}"; Patch),
     ),
-    (&["oomkilled"], "raise the memory limit with `--size` or `--patch`"),
+    (&["oomkilled"], || text!("raise the memory limit with {Size} or {Patch}"; Size, Patch)),
     (
         &["crashloop", "exited with"],
-        "read its whole log with `kubectl logs`, and check any `--controller-arg` or `--patch` for it",
+        || text!("read its whole log with `kubectl logs`, and check any {ControllerArg} or {Patch} for it"; ControllerArg, Patch),
     ),
     (
         &["podsecurity", "admission", "forbidden"],
-        "a policy of the cluster refuses the pod; adapt the pod with `--patch`",
+        || text!("a policy of the cluster refuses the pod; adapt the pod with {Patch}"; Patch),
     ),
 ];
 
 /// Words in a source's complaint, and the next step.
-const FETCH_REMEDIES: [(&[&str], &str); 10] = [
+const FETCH_REMEDIES: [Remedy; 10] = [
     (
         &[
             "no such host",
@@ -67,29 +73,35 @@ const FETCH_REMEDIES: [(&[&str], &str); 10] = [
             "timed out",
             "deadline exceeded",
         ],
-        "if the cluster cannot reach that address, pass another to `--ssh-hostname`, or use HTTPS with `--token-auth`",
+        || text!("if the cluster cannot reach that address, pass another to {SshHostname}, or use HTTPS with {TokenAuth}"; SshHostname, TokenAuth),
     ),
-    (&["sparse checkout"], "take that folder out of `--sparse-checkout`, or add it to the repository"),
+    (
+        &["sparse checkout"],
+        || text!("take that folder out of {SparseCheckout}, or add it to the repository"; SparseCheckout),
+    ),
     (
         &["repository is empty", "find remote ref", "reference not found", "unable to resolve"],
-        "the repository lacks what the source follows; run `bowline bootstrap`, with `--branch` if it was renamed",
+        || text!("the repository lacks what the source follows; run `bowline bootstrap`, with {Branch} if it was renamed"; Branch),
     ),
     (
         &["knownhosts", "host key"],
-        "the cluster meets other host keys than this machine; pass them with `--known-hosts-file`",
+        || text!("the cluster meets other host keys than this machine; pass them with {KnownHostsFile}"; KnownHostsFile),
     ),
-    (&["x509", "certificate"], "pass the host's certificate authority to `--ca-file`"),
-    (&["signature", "verification"], "the source verifies commits; sign the branch's tip, as `--gpg-key-ring` does"),
-    (&["failed to get secret"], "run `bowline bootstrap`, which makes the Secret again"),
+    (&["x509", "certificate"], || text!("pass the host's certificate authority to {CaFile}"; CaFile)),
+    (
+        &["signature", "verification"],
+        || text!("the source verifies commits; sign the branch's tip, as {GpgKeyRing} does"; GpgKeyRing),
+    ),
+    (&["failed to get secret"], || "run `bowline bootstrap`, which makes the Secret again".into()),
     (
         &["authorization failed", "error: 403"],
-        "the cluster's credential may not read this repository; give it access, or store another with `--token-auth`",
+        || text!("the cluster's credential may not read this repository; give it access, or store another with {TokenAuth}"; TokenAuth),
     ),
     (
         &["authenticat", "permission denied", "access denied", "secret", "not found", "could not read username"],
-        "the host refuses the cluster's credential; run `bowline rotate-key`, or pass `--token-auth` again to store a new token",
+        || text!("the host refuses the cluster's credential; run `bowline rotate-key`, or pass {TokenAuth} again to store a new token"; TokenAuth),
     ),
-    (&[""], "read source-controller's log with `kubectl logs`; a fault in the Secret is reported only there"),
+    (&[""], || "read source-controller's log with `kubectl logs`; a fault in the Secret is reported only there".into()),
 ];
 
 /// URLs and quoted names, which may hold any word.
@@ -116,15 +128,17 @@ fn mentions(text: &str, words: &[&str]) -> bool {
     words.iter().any(|word| text.contains(word))
 }
 
-fn remedy(text: &str, table: &[(&[&str], &'static str)]) -> Option<&'static str> {
-    table.iter().find(|(words, _)| mentions(text, words)).map(|(_, remedy)| *remedy)
+fn remedy(text: &str, table: &[Remedy]) -> Option<Text> {
+    table.iter().find(|(words, _)| mentions(text, words)).map(|(_, remedy)| remedy())
 }
 
-pub fn pod_remedy(complaint: &str) -> Option<String> {
+pub fn pod_remedy(complaint: &str) -> Option<Text> {
     let taint = complaint.split_once("untolerated taint {").and_then(|(_, rest)| rest.split_once(':'));
     match taint {
-        Some((key, _)) => Some(format!("if Flux belongs on those nodes, add `{key}` to `--toleration-keys`")),
-        None => remedy(complaint, &POD_REMEDIES).map(str::to_owned),
+        Some((key, _)) => {
+            Some(text!("if Flux belongs on those nodes, add `{key}` to {TolerationKeys}"; TolerationKeys))
+        }
+        None => remedy(complaint, &POD_REMEDIES),
     }
 }
 
@@ -159,7 +173,7 @@ pub fn of_stuck_download(source: Option<&Object>) -> Error {
     Error::new("kustomize-controller cannot download the manifests from source-controller")
         .with_kind(ErrorKind::NotReady)
         .details(source.map(|source| format!("it keeps trying {}", source.text("/status/artifact/url"))))
-        .hint(UNREACHABLE_ARTIFACT)
+        .hint(unreachable_artifact_hint())
 }
 
 /// Explains a GitRepository or Kustomization that someone other than Bowline has suspended.
@@ -183,38 +197,40 @@ pub fn of_flux_object(object: &Object) -> Option<Error> {
             (format!("the cluster cannot fetch {}", object.text("/spec/url")), remedy(message, &FETCH_REMEDIES)?)
         }
         _ if object.kind() == "Receiver" => {
-            (format!("{} is not ready", object.id()), "run `bowline bootstrap`, which makes its Secret again")
+            (format!("{} is not ready", object.id()), "run `bowline bootstrap`, which makes its Secret again".into())
         }
         _ if message.contains("source-controller.") && mentions(message, &["no such host", "lookup"]) => (
             "kustomize-controller cannot look up source-controller".to_owned(),
-            "pass the cluster's DNS domain to `--cluster-domain`",
+            text!("pass the cluster's DNS domain to {ClusterDomain}"; ClusterDomain),
         ),
-        _ if message.contains("storedVersions") => {
-            ("an upgrade of Flux is stuck on stored objects".to_owned(), "run `bowline bootstrap`, which migrates them")
-        }
+        _ if message.contains("storedVersions") => (
+            "an upgrade of Flux is stuck on stored objects".to_owned(),
+            "run `bowline bootstrap`, which migrates them".into(),
+        ),
         _ if is_path_missing(message) => (
             format!("the branch has no folder `{path}`, which {} syncs", object.id()),
-            "restore the folder in Git; if it was moved, run `bowline bootstrap` with `--path` and `--allow=repoint`",
+            text!("restore the folder in Git; if it was moved, run `bowline bootstrap` with {Path} and {Allow}"; Path, Allow = "repoint"),
         ),
         "ArtifactFailed"
             if message.contains("Source artifact not found") || message.contains("not found, retrying") =>
         {
             (
                 format!("{} has no artifact from its source", object.id()),
-                "the source has to fetch first; `bowline status` says why it does not",
+                "the source has to fetch first; `bowline status` says why it does not".into(),
             )
         }
-        "ArtifactFailed" => (format!("{} has no artifact from its source", object.id()), UNREACHABLE_ARTIFACT),
-        _ if mentions(message, &["decryption failed", "to decrypt", "sops encrypted", "sops data key"]) => {
-            (format!("Flux cannot decrypt a file under `{path}`"), "pass the age key to `--sops-age-key-file`")
-        }
+        "ArtifactFailed" => (format!("{} has no artifact from its source", object.id()), unreachable_artifact_hint()),
+        _ if mentions(message, &["decryption failed", "to decrypt", "sops encrypted", "sops data key"]) => (
+            format!("Flux cannot decrypt a file under `{path}`"),
+            text!("pass the age key to {SopsAgeKeyFile}"; SopsAgeKeyFile),
+        ),
         _ if object.name() != object.namespace() => (
             format!("Flux cannot apply the added controller in `{path}`"),
-            "fix its source and pass it to `--components-extra` again",
+            text!("fix its source and pass it to {ComponentsExtra} again"; ComponentsExtra),
         ),
         _ => (
             format!("Flux is installed, but cannot apply your own manifests under `{path}`"),
-            "fix the file in Git; Flux applies it by itself once you push",
+            "fix the file in Git; Flux applies it by itself once you push".into(),
         ),
     };
     Some(Error::new(summary).with_kind(ErrorKind::NotReady).details(message.trim().lines().take(12)).hint(hint))

@@ -11,6 +11,7 @@ use crate::manifests::{FluxFolder, objects_in};
 use crate::object::Object;
 use crate::overlay;
 use crate::settings::Options;
+use crate::text::text;
 use crate::values::{ClusterName, ClusterPath};
 
 /// Finds the cluster's folder from the options, or else from what the cluster syncs.
@@ -38,7 +39,7 @@ pub fn locate(
         // Context names such as `default` would put unrelated clusters in one folder.
         None => ClusterPath::named(&ask_name()?.ok_or_else(|| {
             Error::usage("the cluster has no folder in the repository yet").hint(
-                "pass `--name=NAME` for clusters/NAME, or `--path`; `--path=.` is the root, which flux defaults to",
+                text!("pass {Name} for clusters/NAME, or {Path}; {path_again} is the root, which flux defaults to"; Name = "NAME", Path, path_again => crate::OptionId::Path.set_to(".")),
             )
         })?),
     };

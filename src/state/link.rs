@@ -7,6 +7,7 @@ use crate::error::{Error, Result};
 use crate::manifests::sync::SyncObjects;
 use crate::manifests::{ClusterRequest, FluxFolder};
 use crate::settings::{chosen, is_on};
+use crate::text::text;
 use crate::values::{Endpoint, Provider, RepositoryUrl, Scheme};
 
 /// How a cluster reaches its repository.
@@ -108,10 +109,13 @@ impl LinkFacts<'_> {
         if let Some(kind) = kind_asked_for(self.request) {
             return match (kind, provider) {
                 (CredentialKind::DeployToken, Provider::Gitlab) | (CredentialKind::App, Provider::Github) => Ok(kind),
-                (CredentialKind::DeployToken | CredentialKind::App, _) => {
-                    Err(Error::usage(format!("{provider} has no credential of the kind {}", kind.name()))
-                        .hint("deploy tokens are GitLab's and Apps are GitHub's; `--token-auth` works everywhere"))
-                }
+                (CredentialKind::DeployToken | CredentialKind::App, _) => Err(Error::usage(format!(
+                    "{provider} has no credential of the kind {}",
+                    kind.name()
+                ))
+                .hint(
+                    text!("deploy tokens are GitLab's and Apps are GitHub's; {TokenAuth} works everywhere"; TokenAuth),
+                )),
                 _ => Ok(kind),
             };
         }

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use url::Url;
 
 use crate::error::{Error, Result};
+use crate::text::text;
 
 /// A host name or IP address (IPv6 in brackets), with the port if one was given.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -139,7 +140,7 @@ impl FromStr for ProjectPath {
                 Ok(Self { owner: owner.join("/"), name: (*name).to_owned() })
             }
             _ => Err(Error::usage(format!("`{}` is not an owner and a repository name", text.escape_debug()))
-                .hint("write `--owner` and `--repository` as in the project's URL: letters, digits, `-`, `_` and `.`")),
+                .hint(text!("write {Owner} and {Repository} as in the project's URL: letters, digits, `-`, `_` and `.`"; Owner, Repository))),
         }
     }
 }

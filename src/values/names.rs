@@ -59,7 +59,7 @@ validated_text!(
     /// One folder under `clusters/`.
     ClusterName,
     is_word,
-    "a name of at most 63 letters, digits and inner `-`, `_` or `.`, such as `prod`; `--path` takes any folder"
+    "a name of at most 63 letters, digits and inner `-`, `_` or `.`, such as `prod`"
 );
 validated_text!(
     /// A branch that Git accepts.

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 /// A module may import from its own row and from those above it, but no two modules from each other.
 const LAYERS: [&[&str]; 8] = [
-    &["error", "files", "memo", "object", "values", "yaml"],
+    &["error", "files", "flux", "memo", "object", "text", "values", "yaml"],
     &["credentials", "overlay", "settings", "templates"],
-    &["manifests"],
+    &["health", "manifests", "tree"],
     &["state"],
     &["plan"],
     &["report"],
-    &["cluster", "git", "host", "net", "programs"],
+    &["cluster", "git", "host", "net", "programs", "registry"],
     &["engine"],
 ];
 const FIRST_WITH_IO: usize = 6;

@@ -5,6 +5,7 @@
 #![cfg(unix)]
 
 mod added_controllers;
+mod air_gap;
 mod bad_input;
 mod bitbucket;
 mod bootstrap;
@@ -13,15 +14,20 @@ mod convergence;
 mod distribution;
 mod exact;
 mod host_quirks;
+mod host_schemas;
 mod interruptions;
 mod layers;
+mod like_kubectl;
+mod like_ssh;
 mod losses;
 mod presets;
 mod promises;
 mod refusals;
 mod terraform;
+mod trees;
 mod waves;
 mod webhooks;
+mod whole_cluster;
 
 mod commits;
 mod config_file;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use crate::error::{Error, ErrorKind, Result};
 use crate::git::{Listing, Remote};
 use crate::net::{Deadline, Kind, backoff};
+use crate::text::text;
 use crate::values::RepositoryUrl;
 
 /// A host takes a moment to honour a new credential.
@@ -24,7 +25,7 @@ pub async fn prove(remote: &Remote, url: &RepositoryUrl, deadline: &Deadline) ->
             Some(pause) => tokio::time::sleep(pause).await,
             None => {
                 return Err(refused(url, refusal).hint(
-                    "check that the credential is registered there, and `--ssh-hostname` if SSH has another address",
+                    text!("check that the credential is registered there, and {SshHostname} if SSH has another address"; SshHostname),
                 ));
             }
         }
@@ -43,7 +44,7 @@ pub async fn await_registration(remote: &Remote, url: &RepositoryUrl, deadline: 
         let time_left = deadline.left().saturating_sub(TIME_FOR_AN_ATTEMPT);
         if time_left.is_zero() {
             return Err(refused(url, failure.error)
-                .hint("register the key within `--timeout`, or pass one that works to `--private-key-file`"));
+                .hint(text!("register the key within {Timeout}, or pass one that works to {PrivateKeyFile}"; Timeout, PrivateKeyFile)));
         }
         tokio::time::sleep(pauses.next().unwrap_or(PAUSES_FOR_THE_USER[2]).min(time_left)).await;
     }

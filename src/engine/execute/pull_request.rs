@@ -18,6 +18,7 @@ use crate::manifests::{FluxFolder, Installed};
 use crate::plan::{PullRequestPlan, RepositoryPlan, decide};
 use crate::report::pull_request_text;
 use crate::state::{ManifestInputs, PullRequest};
+use crate::text::text;
 use crate::values::{Branch, CommitId};
 
 /// The pauses between looks at an open request, in seconds. The last one repeats.
@@ -46,8 +47,8 @@ pub struct Proposer<'a> {
 
 fn host_of(repository: &Repository) -> Result<&Arc<dyn Host>> {
     repository.host.as_ref().ok_or_else(|| {
-        Error::usage("`--pull-request` needs a host's API")
-            .hint("use `bootstrap github`, `gitlab`, `gitea` or `bitbucket-server`, or push to another `--branch`")
+        Error::usage(text!("{PullRequest} needs a host's API"; PullRequest))
+            .hint(text!("use `bootstrap github`, `gitlab`, `gitea` or `bitbucket-server`, or push to another {Branch}"; Branch))
     })
 }
 
@@ -121,8 +122,9 @@ impl Proposer<'_> {
         let (repository, base) = (self.repository, &self.repository.state.branch);
         host_of(repository)?;
         if repository.state.tip.is_none() {
-            return Err(Error::refused(format!("there is no branch {base} yet for a pull request to go into"))
-                .hint("run once without `--pull-request`, or create the project and the branch first"));
+            return Err(Error::refused(format!("there is no branch {base} yet for a pull request to go into")).hint(
+                text!("run once without {PullRequest}, or create the project and the branch first"; PullRequest),
+            ));
         }
         let (mut head, open) = self.find_request().await?;
         let mut proposed = repository.remote.fetch(&repository.refs, &head).await?;
@@ -216,7 +218,7 @@ impl ProposedCommit {
             .clusters
             .iter()
             .flat_map(|cluster| cluster.warnings.iter().chain(&cluster.unchecked))
-            .cloned()
+            .map(ToString::to_string)
             .collect();
         let next_step = if request.defers_clusters {
             "After the merge, run the same command again to finish."

@@ -10,6 +10,7 @@ use crate::engine::Event;
 use crate::error::{Error, ErrorKind, Result};
 use crate::object::Object;
 use crate::plan::{Stage, Step};
+use crate::text::text;
 
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 /// The time for finding the cause once `--timeout` has run out.
@@ -52,16 +53,16 @@ impl Executor<'_> {
         match result {
             Err(timed_out) if self.deadline.left().is_zero() => {
                 Err(match timeout(LAST_LOOK, cluster.diagnose(&watched)).await {
-                    Ok(Ok(Some(finding))) => finding.error.within("`--timeout` ran out").with_kind(ErrorKind::Timeout),
-                    Ok(Ok(None)) => Error::new(format!(
-                        "`--timeout` ran out while {}, and no controller reports a fault",
-                        stage.activity()
-                    ))
+                    Ok(Ok(Some(finding))) => {
+                        finding.error.within(text!("{Timeout} ran out"; Timeout)).with_kind(ErrorKind::Timeout)
+                    }
+                    Ok(Ok(None)) => Error::new(text!("{Timeout} ran out while {}, and no controller reports a fault",
+                        stage.activity(); Timeout))
                     .with_kind(ErrorKind::Timeout)
                     .list(
                         stage.steps.iter().filter_map(Step::awaited).map(|object| format!("pending: {}", object.id())),
                     )
-                    .hint("read the controllers' logs with `kubectl logs`, or raise `--timeout`"),
+                    .hint(text!("read the controllers' logs with `kubectl logs`, or raise {Timeout}"; Timeout)),
                     _ => timed_out,
                 })
             }
@@ -84,7 +85,8 @@ pub(super) fn with_unserved_kinds(error: Error, stage: &Stage) -> Error {
     if error.kind != ErrorKind::Timeout || !error.details.is_empty() || kinds.is_empty() {
         return error;
     }
-    Error { hints: Vec::new(), ..error }
+    error
+        .without_hints()
         .list(kinds)
         .hint("check that the CRDs serve these versions and are established, with `kubectl describe crd`")
 }

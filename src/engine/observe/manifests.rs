@@ -16,6 +16,7 @@ use crate::net::timed_out;
 use crate::programs::PostRenderer;
 use crate::settings::{chosen, listed};
 use crate::state::{Desired, ManifestInputs, Observation};
+use crate::text::text;
 use crate::values::{FluxVersion, VersionChoice};
 
 /// How long a download may take when Git already holds the same components.
@@ -52,7 +53,7 @@ pub async fn desired(
 ) -> Result<Desired> {
     let Rendered { components, record, text, unchecked } = render(session, target, inputs, files).await?;
     Ok(Desired {
-        unchecked: Vec::from_iter(unchecked),
+        unchecked: unchecked.into_iter().map(Into::into).collect(),
         ..inputs.composed(&session.programs, files, components, record, &text)?
     })
 }
@@ -100,7 +101,7 @@ pub async fn render(
         let renderer = PostRenderer { program, arguments, programs: &session.programs };
         text = session.deadline.race(renderer.run(&text, inputs.folder)).await.unwrap_or_else(|| {
             Err(timed_out("running the post-renderer")
-                .hint("check that it reads stdin to the end and exits, or raise `--timeout`"))
+                .hint(text!("check that it reads stdin to the end and exits, or raise {Timeout}"; Timeout)))
         })?;
     }
     Ok(Rendered { components, record, text, unchecked })
@@ -110,10 +111,10 @@ async fn wanted_version(session: &Session, target: &Target, inputs: &ManifestInp
     let options = &inputs.request.options.components;
     match chosen(&options.version) {
         Some(VersionChoice::Exactly(version)) => Ok(version.clone()),
-        _ if chosen(&options.manifests).is_some() => {
-            Err(Error::usage("`--manifests` needs `--version`, since the archive does not name its own")
-                .hint("pass the version that it is from, such as `--version=v2.8.8`"))
-        }
+        _ if chosen(&options.manifests).is_some() => Err(Error::usage(
+            text!("{Manifests} needs {Version}, since the archive does not name its own"; Manifests, Version),
+        )
+        .hint(text!("pass the version that it is from, such as {Version}"; Version = "v2.8.8"))),
         Some(VersionChoice::Latest) => session.latest_version(&target.http, options).await,
         None => {
             Ok(inputs.earlier.components.as_ref().map_or(FluxVersion::DEFAULT, |installed| installed.version.clone()))

@@ -16,6 +16,7 @@ use crate::manifests::ClusterRequest;
 use crate::net::Http;
 use crate::settings::listed;
 use crate::state::{Address, Hook, RepositoryState};
+use crate::text::text;
 use crate::values::{Endpoint, Provider, TeamAccess};
 
 const FIRST_BRANCH: &str = "main";
@@ -128,7 +129,7 @@ impl Repository {
                 .get_or_init(|| host.hooks())
                 .await
                 .clone()
-                .hint("`--webhook-url` needs a login that may manage the project's webhooks"),
+                .hint(text!("{WebhookUrl} needs a login that may manage the project's webhooks"; WebhookUrl)),
             None => Ok(Vec::new()),
         }
     }
@@ -235,7 +236,7 @@ pub async fn offered_host_keys(
         return session.scan(endpoint, &request.options.credential).await;
     };
     Some(known_hosts::keys_for(text, endpoint)).filter(|keys| !keys.is_empty()).ok_or_else(|| {
-        Error::new(format!("`--known-hosts-file` has no key for {endpoint}")).hint(format!(
+        Error::new(text!("{KnownHostsFile} has no key for {endpoint}"; KnownHostsFile)).hint(format!(
             "add the output of `ssh-keyscan -p {} {}`",
             endpoint.ssh_port(),
             endpoint.bare_host()

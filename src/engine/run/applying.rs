@@ -15,6 +15,7 @@ use crate::net::backoff;
 use crate::plan::{ClusterPlan, Outcome, PlanSummary, Stages, decide, guards};
 use crate::report::Preview;
 use crate::settings::is_on;
+use crate::text::text;
 
 /// How often a run plans again before it gives up on a branch that others keep changing under it.
 const MAX_ROUNDS: usize = 12;
@@ -257,7 +258,7 @@ impl RepositoryRun {
             .step(session, "Waiting for the merge", execute::await_merge(session, repository, &request.head))
             .await?;
         if !is_closed {
-            session.warn(self.label.as_deref(), "the request was not merged within `--timeout`");
+            session.warn(self.label.as_deref(), text!("the request was not merged within {Timeout}"; Timeout));
         }
         Ok(is_closed.then_some(Again::RequestClosed))
     }

@@ -9,6 +9,7 @@ use crate::engine::observe::Repository;
 use crate::engine::session::Session;
 use crate::error::{Error, ErrorKind};
 use crate::plan::Goal;
+use crate::text::text;
 
 /// The time that clean-up gets, even when `--timeout` has run out.
 const CLEAN_UP_TIME: Duration = Duration::from_secs(4);
@@ -32,7 +33,7 @@ impl RepositoryRun {
             && self.plan().has_edits()
             && error.kind != ErrorKind::Cancelled
         {
-            error = error.hint("without `--delete-manifests`, the uninstall needs no push");
+            error = error.hint(text!("without {DeleteManifests}, the uninstall needs no push"; DeleteManifests));
         }
         self.fail(error);
     }

@@ -16,6 +16,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::plan::{Goal, Outcome, ProjectPlan, Transition, decide, guards};
 use crate::settings::{Only, chosen, is_on};
 use crate::state::link;
+use crate::text::text;
 use crate::values::{Endpoint, RepositoryUrl};
 
 /// Plans a run. It returns several if its clusters turn out to sync different branches.
@@ -105,7 +106,7 @@ impl RepositoryRun {
                 access.address
             ))
             .with_kind(ErrorKind::NotFound)
-            .hint("check `--owner`, `--repository` and the token's access"));
+            .hint(text!("check {Owner}, {Repository} and the token's access"; Owner, Repository)));
         }
         if self.goal != Goal::Uninstall {
             guards::of_project(&repository.state)?;
@@ -213,7 +214,7 @@ impl RepositoryRun {
                 let (request, commit) = proposer.plan().await?;
                 (project.pull_request, proposed_commit) = (Some(request), Some(commit));
             } else if let Some(url) = proposer.needless_request().await? {
-                session.warn(label, &format!("the branch is already as asked, so {url} is out of date; close it"));
+                session.warn(label, format!("the branch is already as asked, so {url} is out of date; close it"));
             }
         }
         (self.project, self.proposed_commit) = (project, proposed_commit);
@@ -250,7 +251,7 @@ impl ClusterRun {
         outcome.context = draft.cluster.as_ref().map(|cluster| cluster.context.clone());
         outcome.repository = repository.map(|repository| repository.state.address.to_string());
         outcome.public_key = plan.public_key.as_ref().map(ToString::to_string);
-        outcome.unchecked.clone_from(&plan.unchecked);
+        outcome.unchecked = plan.unchecked.iter().map(ToString::to_string).collect();
         outcome.is_first_install = plan.transition == Transition::FirstInstall;
         if let Some(observation) = &draft.observation {
             outcome.path = Some(observation.folder.cluster.to_string());

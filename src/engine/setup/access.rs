@@ -18,6 +18,7 @@ use crate::host::{self, Host, Login};
 use crate::net::Http;
 use crate::settings::{Command, Only, OptionId, chosen, is_on};
 use crate::state::{Address, ClusterState, link};
+use crate::text::text;
 use crate::values::{Hostname, ProjectPath, Provider, RepositoryUrl, Scheme};
 
 /// A repository, and how Bowline itself logs in to it.
@@ -49,7 +50,7 @@ pub async fn access(session: &Session, targets: &mut [Target], command: Command)
     let (first, options) = (&targets[0], &targets[0].request.options.repository);
     // The table takes the URL as plain text, so that no refusal can repeat a password in it.
     let url = options.url.as_deref().filter(|url| !url.is_empty()).map(str::parse::<RepositoryUrl>);
-    let typed = url.transpose().context("invalid `--url`")?;
+    let typed = url.transpose().context(text!("invalid {Url}"; Url))?;
     let route = typed.as_ref().map(|typed| SshRoute::of(session, typed));
     let url = match route.as_ref().zip(typed) {
         Some((route, typed)) => Some(route.public_url(typed).await),
@@ -94,7 +95,7 @@ pub async fn access(session: &Session, targets: &mut [Target], command: Command)
 pub fn syncs_nothing() -> Error {
     Error::new("the cluster syncs no repository")
         .with_kind(ErrorKind::NotFound)
-        .hint("check `--context` and `--namespace`, or run `bowline bootstrap`")
+        .hint(text!("check {Context} and {Namespace}, or run `bowline bootstrap`"; Context, Namespace))
 }
 
 async fn hosted_access(finder: &Finder<'_>, target: &Target, provider: Provider) -> Result<Access> {
@@ -164,8 +165,8 @@ fn plain_access(
     let options = &target.request.options;
     let username = options.credential.username.clone().filter(|name| !name.is_empty()).unwrap_or("git".to_owned());
     if url.scheme == Scheme::Http && !is_on(options.repository.allow_insecure_http) {
-        return Err(Error::usage("`--url` is plain HTTP, which shows the password to the network")
-            .hint("use https, or pass `--allow-insecure-http`"));
+        return Err(Error::usage(text!("{Url} is plain HTTP, which shows the password to the network"; Url))
+            .hint(text!("use https, or pass {AllowInsecureHttp}"; AllowInsecureHttp)));
     }
     if url.is_ssh() {
         url.user.get_or_insert(username.clone());
@@ -182,7 +183,7 @@ fn plain_access(
         };
         if matches!(&auth, Auth::Identities { keys, agent: None } if keys.is_empty()) {
             return Err(Error::usage(format!("there is no SSH key for {url}"))
-        .hint("pass `--private-key-file`, name an `IdentityFile` in `~/.ssh/config`, or start ssh-agent and add a key"));
+        .hint(text!("pass {PrivateKeyFile}, name an `IdentityFile` in `~/.ssh/config`, or start ssh-agent and add a key"; PrivateKeyFile)));
         }
         (auth, login::given_password(session, options))
     } else {
@@ -211,7 +212,7 @@ pub async fn access_for_removal(session: &Session, targets: &mut [Target]) -> Re
     }
     access(session, targets, Command::Uninstall)
         .await
-        .hint("or pass `--only=cluster` to leave the host as it is")
+        .hint(text!("or pass {Only} to leave the host as it is"; Only = "cluster"))
         .map(Some)
 }
 
@@ -234,7 +235,7 @@ fn removal_needs_host(session: &Session, target: &Target, state: &ClusterState) 
     if is_revocable && (secret.exists() || state.follows_git()) {
         session.warn(
             target.name.as_deref(),
-            &format!("the cluster's credential stays registered at {address}; remove it there"),
+            format!("the cluster's credential stays registered at {address}; remove it there"),
         );
     }
     false

@@ -9,10 +9,10 @@ use crate::files::{read_file, read_text};
 use crate::manifests::added::AddedManifests;
 use crate::net::Http;
 use crate::overlay::{self, Kustomize};
+use crate::settings::OptionId;
 use crate::settings::Source;
+use crate::text::text;
 use crate::yaml::MAX_MANIFEST_BYTES;
-
-const FLAG: &str = "--components-extra";
 
 impl AddedManifests {
     pub async fn load(name: &str, source: &Source, http: &Http, kustomize: &dyn Kustomize) -> Result<Self> {
@@ -29,13 +29,16 @@ impl AddedManifests {
             Source::Path(folder) if folder.is_dir() => loaded.add_folder(folder, kustomize)?,
             Source::Path(file) => {
                 let is_packed = file.extension().is_some_and(|extension| extension == "gz");
-                loaded.add_file(read_file(file, FLAG, MAX_MANIFEST_BYTES)?, &file.display().to_string(), is_packed)?;
+                loaded.add_file(
+                    read_file(file, OptionId::ComponentsExtra, MAX_MANIFEST_BYTES)?,
+                    &file.display().to_string(),
+                    is_packed,
+                )?;
             }
         }
         if loaded.crds.is_empty() && loaded.manifests.is_empty() {
-            return Err(
-                Error::new(format!("the source of `{name}` holds no manifests")).hint(format!("check `{FLAG}`"))
-            );
+            return Err(Error::new(format!("the source of `{name}` holds no manifests"))
+                .hint(text!("check {ComponentsExtra}"; ComponentsExtra)));
         }
         Ok(loaded)
     }
@@ -58,7 +61,7 @@ impl AddedManifests {
             let extension = path.extension().unwrap_or_default();
             let is_manifest = ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known));
             if path.is_file() && (is_manifest || path.ends_with("Kustomization")) {
-                let text = read_text(&path, FLAG, MAX_MANIFEST_BYTES)?;
+                let text = read_text(&path, OptionId::ComponentsExtra, MAX_MANIFEST_BYTES)?;
                 size += text.len();
                 check_size(size, &origin)?;
                 files.insert(path.strip_prefix(folder).unwrap_or(&path).to_string_lossy().replace('\\', "/"), text);
@@ -76,7 +79,7 @@ impl AddedManifests {
 fn check_size(size: usize, origin: &str) -> Result<()> {
     if size > MAX_MANIFEST_BYTES {
         return Err(Error::new(format!("{origin} holds more than the limit of {} MiB", MAX_MANIFEST_BYTES >> 20))
-            .hint(format!("check that `{FLAG}` names the right source")));
+            .hint(text!("check that {ComponentsExtra} names the right source"; ComponentsExtra)));
     }
     Ok(())
 }

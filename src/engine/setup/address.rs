@@ -7,6 +7,7 @@ use crate::engine::session::Session;
 use crate::error::{Context, Error, Result};
 use crate::settings::{OptionId, Options, chosen};
 use crate::state::Address;
+use crate::text::text;
 use crate::values::{Hostname, ProjectPath, Provider, RepositoryUrl};
 
 pub struct Finder<'a> {
@@ -41,7 +42,7 @@ impl Finder<'_> {
             .or(by_token);
         found.ok_or_else(|| match self.recalled {
             Some(_) => Error::usage("the cluster does not say what kind of host its repository is on")
-                .hint("name the kind after `bootstrap`, or with `--provider` for another command, and add `--hostname` or `--url`"),
+                .hint(text!("name the kind after `bootstrap`, or with {Provider} for another command, and add {Hostname} or {Url}"; Provider, Hostname, Url)),
             None => Error::usage("the kind of Git host is missing").hint(
                 "write `bowline bootstrap github`, `gitlab`, `gitea`, `bitbucket-server` or `git`, or set `provider` in the config file",
             ),
@@ -60,8 +61,8 @@ impl Finder<'_> {
                     "the address {} comes only from the cluster, so no credential was sent there",
                     url.endpoint
                 ))
-                .hint(format!("if that is your Git server, pass `--url={url}`")),
-                None => Error::usage("the repository's URL is missing").hint("pass `--url`"),
+                .hint(text!("if that is your Git server, pass {Url}"; Url = url)),
+                None => Error::usage("the repository's URL is missing").hint(text!("pass {Url}"; Url)),
             }),
         }
     }
@@ -86,7 +87,7 @@ impl Finder<'_> {
         if let Some((flag, url)) =
             flag.as_ref().zip(self.url.as_ref()).filter(|(flag, url)| !url.is_ssh() && flag.endpoint != url.endpoint)
         {
-            return Err(Error::usage(format!("`--url` is on {}, and `--hostname` is {flag}", url.endpoint))
+            return Err(Error::usage(text!("{Url} is on {}, and {Hostname} is {flag}", url.endpoint; Url, Hostname))
                 .hint("pass one of them"));
         }
         if let Some(named) = flag.or(pasted).map(Ok).or(from_variable) {
@@ -108,7 +109,8 @@ impl Finder<'_> {
         // The public host is no fallback here: it would be sent a token that is meant for the other.
         let Some(recalled) = recalled.filter(|recalled| Some(recalled) != public.as_ref() && is_same_project) else {
             return public.ok_or_else(|| {
-                Error::usage("the server's address is missing").hint("pass `--hostname`, or the project's `--url`")
+                Error::usage("the server's address is missing")
+                    .hint(text!("pass {Hostname}, or the project's {Url}"; Hostname, Url))
             });
         };
         let question = format!("The cluster names {recalled} as its host. Log in there?");
@@ -117,7 +119,7 @@ impl Finder<'_> {
             return Ok(recalled);
         }
         Err(Error::usage(format!("the address {recalled} comes only from the cluster, so no token was sent there"))
-            .hint(format!("if that is your Git host, pass `--hostname={recalled}`")))
+            .hint(text!("if that is your Git host, pass {Hostname}"; Hostname = recalled)))
     }
 
     /// `owner_key` stands for `--owner` on a host whose addresses do not use the owner's name.
@@ -135,7 +137,7 @@ impl Finder<'_> {
             let answer = known.map_or_else(|| self.ask(flag, question), |known| Ok(Some(known)))?;
             answer.ok_or_else(|| {
                 Error::usage(format!("the project's {flag} is missing"))
-                    .hint(format!("pass `--{flag}`, or the project's `--url`"))
+                    .hint(text!("pass {flag}, or the project's {Url}"; flag => flag, Url))
             })
         };
         let (flags, (owner, name)) =
@@ -148,7 +150,7 @@ impl Finder<'_> {
         let project: ProjectPath = format!("{owner}/{slug}").parse()?;
         if provider != Provider::Gitlab && project.owner.contains('/') {
             return Err(Error::usage(format!("`{project}` has more parts than OWNER/REPOSITORY"))
-                .hint("only GitLab has subgroups; check `--owner`"));
+                .hint(text!("only GitLab has subgroups; check {Owner}"; Owner)));
         }
         Ok(project)
     }

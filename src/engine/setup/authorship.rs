@@ -8,7 +8,9 @@ use crate::engine::session::Session;
 use crate::error::{Context, Error, Result};
 use crate::git::CommitSpec;
 use crate::manifests::ClusterRequest;
+use crate::settings::OptionId;
 use crate::settings::{chosen, is_on};
+use crate::text::text;
 
 const DEFAULT_NAME: &str = "Flux";
 /// flux leaves the address empty, which libgit2 refuses.
@@ -45,8 +47,9 @@ impl Authorship {
             .cloned()
             .unwrap_or(DEFAULT_EMAIL.to_owned());
         if git2::Signature::now(&name, &email).is_err() || format!("{name}{email}").contains(char::is_control) {
-            return Err(Error::usage("Git does not take this author")
-                .hint("leave `<`, `>` and line breaks out of `--author-name` and `--author-email`"));
+            return Err(Error::usage("Git does not take this author").hint(
+                text!("leave `<`, `>` and line breaks out of {AuthorName} and {AuthorEmail}"; AuthorName, AuthorEmail),
+            ));
         }
         let (message, appendix) =
             (chosen(&options.commit_message).cloned(), chosen(&options.commit_message_appendix).cloned());
@@ -57,27 +60,31 @@ impl Authorship {
 fn signer(session: &Session, request: &ClusterRequest) -> Result<Option<Signer>> {
     let options = &request.options.commit;
     if let Some(file) = chosen(&options.gpg_key_ring) {
-        let ring = file.bytes("--gpg-key-ring", MAX_KEY_RING_BYTES)?;
+        let ring = file.bytes(OptionId::GpgKeyRing, MAX_KEY_RING_BYTES)?;
         let (id, passphrase) =
             (chosen(&options.gpg_key_id).map(String::as_str), options.gpg_passphrase.as_ref().map(|text| &text.0));
-        return Signer::openpgp(&ring, id, passphrase).context("cannot sign with `--gpg-key-ring`").map(Some);
+        return Signer::openpgp(&ring, id, passphrase)
+            .context(text!("cannot sign with {GpgKeyRing}"; GpgKeyRing))
+            .map(Some);
     }
     if chosen(&options.gpg_key_id).is_some() {
-        return Err(Error::usage("`--gpg-key-id` needs a key ring")
-            .hint("add `--gpg-key-ring=FILE`, from `gpg --export-secret-keys`"));
+        return Err(Error::usage(text!("{GpgKeyId} needs a key ring"; GpgKeyId))
+            .hint(text!("add {GpgKeyRing}, from `gpg --export-secret-keys`"; GpgKeyRing = "FILE")));
     }
     let key = if let Some(file) = chosen(&options.ssh_signing_key_file) {
-        let text = file.text("--ssh-signing-key-file", MAX_SMALL_FILE_BYTES)?;
+        let text = file.text(OptionId::SshSigningKeyFile, MAX_SMALL_FILE_BYTES)?;
         let passphrase = match &options.ssh_signing_password {
             None if KeyPair::is_encrypted(&text) => session.ask_secret("Passphrase of the signing key")?,
             given => given.as_ref().map(|text| text.0.clone()),
         };
         KeyPair::parse(&text, passphrase.as_ref())
-            .context("cannot sign with `--ssh-signing-key-file`")
-            .hint("its passphrase goes in `--ssh-signing-password`")?
+            .context(text!("cannot sign with {SshSigningKeyFile}"; SshSigningKeyFile))
+            .hint(text!("its passphrase goes in {SshSigningPassword}"; SshSigningPassword))?
     } else if is_on(options.ssh_signing_reuse_private_key) {
-        let missing =
-            || Error::usage("`--ssh-signing-reuse-private-key` has no key to reuse").hint("add `--private-key-file`");
+        let missing = || {
+            Error::usage(text!("{SshSigningReusePrivateKey} has no key to reuse"; SshSigningReusePrivateKey))
+                .hint(text!("add {PrivateKeyFile}"; PrivateKeyFile))
+        };
         request.inputs.private_key.clone().ok_or_else(missing)?
     } else {
         return Ok(None);

@@ -29,7 +29,7 @@ impl SshRoute {
         match read(home) {
             Ok(config) => route.follow(&config),
             // The address may work as it is, and did so before the file was read at all.
-            Err(error) => session.warn(None, &format!("`~/.ssh/config` was not used: {}", error.message)),
+            Err(error) => session.warn(None, format!("`~/.ssh/config` was not used: {}", error.message)),
         }
         route
     }
@@ -58,7 +58,7 @@ impl SshRoute {
     pub fn keys(&self, session: &Session, options: &Options, has_agent: bool) -> Result<Vec<KeyPair>> {
         let mut keys = Vec::new();
         for file in self.identity_files.iter().filter(|file| file.is_file()) {
-            let text = read_text(file, "IdentityFile", MAX_SMALL_FILE_BYTES)?;
+            let text = read_text(file, "`IdentityFile`", MAX_SMALL_FILE_BYTES)?;
             let passphrase = match login::given_password(session, options) {
                 None if !has_agent && KeyPair::is_encrypted(&text) => {
                     session.ask_secret(&format!("Passphrase of {}", file.display()))?
@@ -69,7 +69,7 @@ impl SshRoute {
             match KeyPair::parse(&text, passphrase.as_ref()) {
                 Ok(key) => keys.push(key),
                 Err(_) if has_agent => {}
-                Err(error) => session.warn(None, &format!("`{}` was not used: {}", file.display(), error.message)),
+                Err(error) => session.warn(None, format!("`{}` was not used: {}", file.display(), error.message)),
             }
         }
         Ok(keys)
@@ -77,7 +77,7 @@ impl SshRoute {
 }
 
 fn read(home: &Path) -> Result<SshConfig> {
-    let text = read_text(&home.join(".ssh/config"), "~/.ssh/config", MAX_SMALL_FILE_BYTES)?;
+    let text = read_text(&home.join(".ssh/config"), "`~/.ssh/config`", MAX_SMALL_FILE_BYTES)?;
     let rules = ParseRule::ALLOW_UNKNOWN_FIELDS | ParseRule::ALLOW_UNSUPPORTED_FIELDS;
     SshConfig::default().home_dir(home).parse(&mut text.as_bytes(), rules).context("cannot read it")
 }

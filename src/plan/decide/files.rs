@@ -6,6 +6,7 @@ use crate::manifests::{Record, objects_in, selection};
 use crate::plan::{Action, Change, Diff, Place};
 use crate::settings::OptionId;
 use crate::state::Observation;
+use crate::text::text;
 
 /// More names than this would not fit a subject line.
 const OPTIONS_IN_SUBJECT: usize = 3;
@@ -29,7 +30,7 @@ fn note_on(observation: &Observation, path: &str) -> Option<String> {
         && request.inputs.kustomization.is_some()
         && desired.replaced.contains_key(path)
     {
-        return Some("replaced by `--kustomization-override`".to_owned());
+        return Some(text!("replaced by {KustomizationOverride}"; KustomizationOverride).to_string());
     }
     let shown = |text: String| if text.is_empty() { "none".to_owned() } else { text };
     let changed = changed_options(observation, path).into_iter();

@@ -5,10 +5,11 @@ use crate::plan::ProjectPlan;
 use crate::plan::step::Step;
 use crate::settings::{Options, is_on};
 use crate::state::{RepositoryState, TeamState};
+use crate::text::{Text, text};
 use crate::values::Visibility;
 
 /// Adds the project's part to a plan, and returns warnings.
-pub fn project(plan: &mut ProjectPlan, options: &Options, repository: &RepositoryState) -> Result<Vec<String>> {
+pub fn project(plan: &mut ProjectPlan, options: &Options, repository: &RepositoryState) -> Result<Vec<Text>> {
     let flags = &options.repository;
     let by_switch = flags.private.map(|private| if private.0 { Visibility::Private } else { Visibility::Public });
     let visibility = flags.visibility.or(by_switch);
@@ -21,14 +22,14 @@ pub fn project(plan: &mut ProjectPlan, options: &Options, repository: &Repositor
         if reconciles && (visibility.is_some() || default_branch.is_some()) {
             steps.push(Step::UpdateProject { visibility, default_branch: default_branch.map(str::to_owned) });
         } else if let Some(wanted) = visibility {
-            warnings.push(format!("the project stays {}; `--reconcile` makes it {wanted}", project.visibility));
+            warnings.push(text!("the project stays {}; {Reconcile} makes it {wanted}", project.visibility; Reconcile));
         }
     }
     for (access, state) in &repository.teams {
         match state {
             TeamState::AsWanted => {}
             TeamState::OtherPermission if !reconciles => {
-                warnings.push(format!("team {} keeps its permission; `--reconcile` changes it", access.team))
+                warnings.push(text!("team {} keeps its permission; {Reconcile} changes it", access.team; Reconcile))
             }
             _ => steps.push(Step::GrantTeam { access: access.clone(), is_new: *state == TeamState::NoAccess }),
         }
@@ -36,7 +37,7 @@ pub fn project(plan: &mut ProjectPlan, options: &Options, repository: &Repositor
     if !steps.is_empty() && !repository.may_administer() {
         return Err(Error::refused(format!("the token may not change the settings of {}", repository.address))
             .with_kind(ErrorKind::Auth)
-            .hint("use a token with the admin or Maintainer role, or leave out `--team` and `--reconcile`"));
+            .hint(text!("use a token with the admin or Maintainer role, or leave out {Team} and {Reconcile}"; Team, Reconcile)));
     }
     plan.settings.add("Setting up the project", steps);
     Ok(warnings)

@@ -10,6 +10,7 @@ use crate::plan::step::Step;
 use crate::plan::{Action, Change, Place};
 use crate::settings::Allow;
 use crate::state::{ClusterState, Observation};
+use crate::text::{Text, text};
 
 /// The step from one state of a Secret to another, if they differ. Its change names entries and never values.
 pub fn write_step(before: &Secret, after: &Secret, takes_deploy_token: bool) -> Option<Step> {
@@ -31,7 +32,7 @@ pub struct OtherSecrets {
     /// These steps run once Flux no longer refers to the Secrets.
     pub remove: Vec<Step>,
     pub losses: Vec<Change>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Text>,
 }
 
 /// The image pull Secret and the SOPS key.
@@ -43,14 +44,15 @@ pub fn others(observation: &Observation, cluster: &ClusterState) -> Result<Other
         edit(&mut wanted);
         if let Some(manager) = stored.manager().filter(|_| wanted != stored) {
             return Err(Error::refused(format!("{} would have to change, but {manager} manages it", stored.id()))
-                .hint("change it where it comes from, and leave out `--registry-creds` or `--sops-age-key-file`"));
+                .hint(text!("change it where it comes from, and leave out {RegistryCreds} or {SopsAgeKeyFile}"; RegistryCreds, SopsAgeKeyFile)));
         }
         steps.store.extend(write_step(&stored, &wanted, false));
         Ok(())
     };
     if let Some((username, password)) = &request.inputs.registry_login {
         let name = desired.components.image_pull_secret.as_ref().ok_or_else(|| {
-            Error::usage("`--registry-creds` needs a Secret to go into").hint("add `--image-pull-secret=NAME`")
+            Error::usage(text!("{RegistryCreds} needs a Secret to go into"; RegistryCreds))
+                .hint(text!("add {ImagePullSecret}"; ImagePullSecret = "NAME"))
         })?;
         store(name, &|secret| secret.set_registry_login(&desired.components.registry, username, password))?;
     }
@@ -67,11 +69,9 @@ pub fn others(observation: &Observation, cluster: &ClusterState) -> Result<Other
             }
         })?;
         if keeps_earlier {
-            steps.warnings.push(format!(
-                "{} also keeps the age key that it had before; once every file is encrypted for the new one, drop it \
-                 with `--allow=data-loss`",
-                stored.id()
-            ));
+            steps.warnings.push(text!("{} also keeps the age key that it had before; once every file is encrypted for the new one, drop it \
+                 with {Allow}",
+                stored.id(); Allow = "data-loss"));
         } else if !earlier.is_empty() {
             steps.losses.push(
                 Change::new(Place::Cluster, Action::Delete, "earlier age key").noting(format!("in {}", stored.id())),
@@ -79,7 +79,7 @@ pub fn others(observation: &Observation, cluster: &ClusterState) -> Result<Other
         }
     } else if desired.record.has_age_key && stored.entries().is_empty() {
         return Err(Error::usage("the cluster is to decrypt with an age key that it does not have")
-            .hint("pass `--sops-age-key-file=FILE`, or `--sops-age-key-file=` to turn decryption off"));
+            .hint(text!("pass {SopsAgeKeyFile}, or {sops_age_key_file_again} to turn decryption off"; SopsAgeKeyFile = "FILE", sops_age_key_file_again => crate::OptionId::SopsAgeKeyFile.set_to(""))));
     } else if !desired.record.has_age_key && stored.has(AGE_ENTRY) && stored.manager().is_none() {
         let mut rest = stored.clone();
         [AGE_ENTRY, EARLIER_AGE_ENTRY].into_iter().for_each(|entry| rest.remove(entry));

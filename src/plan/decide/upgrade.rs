@@ -7,6 +7,7 @@ use crate::object::Object;
 use crate::plan::step::Step;
 use crate::state::Observation;
 use crate::state::crds::storage_version;
+use crate::text::text;
 use crate::values::FluxVersion;
 
 /// A release that serves a kind's beta version and stores its successor.
@@ -38,9 +39,9 @@ pub fn migrations(observation: &Observation) -> Result<Vec<Step>> {
     let running = observation.cluster.as_ref().and_then(|cluster| cluster.installed.components.as_ref());
     let hint = match running.map(|running| &running.version) {
         Some(running) if running > wanted => {
-            format!("stay on {running}, or `bowline uninstall` first and lose those objects")
+            format!("stay on {running}, or `bowline uninstall` first and lose those objects").into()
         }
-        running => format!("go through `--version={}` first", bridge(&stranded, running, wanted)),
+        running => text!("go through {Version} first"; Version = bridge(&stranded, running, wanted)),
     };
     Err(Error::refused(format!("the cluster stores objects in API versions that Flux {wanted} does not have"))
         .details(

@@ -6,6 +6,7 @@ use crate::error::{Error, Result};
 use crate::manifests::receiver;
 use crate::plan::{ClusterPlan, Step};
 use crate::state::{ClusterState, Observation, WebhookState, readiness};
+use crate::text::{Text, text};
 use crate::values::Provider;
 
 /// GitHub's limit for the hooks of one event.
@@ -19,7 +20,7 @@ pub struct WebhookPlan {
     delete: Vec<Step>,
     add: Option<Step>,
     remove_secret: Option<Step>,
-    warning: Option<String>,
+    warning: Option<Text>,
 }
 
 impl WebhookPlan {
@@ -62,12 +63,12 @@ impl WebhookPlan {
                 return Err(Error::refused(format!(
                     "the project has reached GitHub's limit of {MOST_HOOKS_ON_GITHUB} webhooks for pushes"
                 ))
-                .hint("delete one that is no longer used, or pass `--webhook-url=` and let this cluster poll"));
+                .hint(text!("delete one that is no longer used, or pass {WebhookUrl} and let this cluster poll"; WebhookUrl = "")));
             }
             plan.add = Some(Step::AddHook { address, token });
         }
         let has_moved = !observation.link.is_same_repository && state.token.is_some();
-        plan.warning = has_moved.then(|| "the webhook of the previous project stays; delete it there".to_owned());
+        plan.warning = has_moved.then(|| "the webhook of the previous project stays; delete it there".into());
         Ok(plan)
     }
 

@@ -5,6 +5,7 @@ use crate::credentials::{PublicKey, known_hosts};
 use crate::error::Error;
 use crate::settings::{Allow, Options, is_on};
 use crate::state::{ClusterState, Observation, diagnosis, ownership};
+use crate::text::text;
 
 /// The oldest Kubernetes 1.x that each Flux 2.x supports, as its `flux check` has it.
 const OLDEST_KUBERNETES: [(u64, u64); 5] = [(8, 33), (7, 32), (6, 31), (5, 30), (0, 28)];
@@ -13,7 +14,7 @@ pub fn other_installer(cluster: &ClusterState, options: &Options) -> Option<Erro
     let installer = cluster.core_crds.iter().chain(&cluster.controllers).find_map(ownership::installer)?;
     (!is_on(options.run.force)).then(|| {
         Error::new(format!("Flux on this cluster is managed by {installer}, which would undo Bowline's changes"))
-            .hint(format!("change it through {installer}, or detach it from there and pass `--force`"))
+            .hint(text!("change it through {installer}, or detach it from there and pass {Force}"; Force))
     })
 }
 
@@ -37,10 +38,10 @@ pub(super) fn old_kubernetes(observation: &Observation, cluster: &ClusterState) 
     let (major, minor) = cluster.kubernetes.filter(|running| *running < (1, oldest))?;
     let fitting = OLDEST_KUBERNETES.into_iter().find(|(_, kubernetes)| minor >= *kubernetes);
     let alternative =
-        fitting.map(|(flux, _)| format!(", or pass a `--version` of v2.{}", flux.max(4))).unwrap_or_default();
+        fitting.map(|(flux, _)| text!(", or pass a {Version} of v2.{}", flux.max(4); Version)).unwrap_or_default();
     cluster.installed.components.as_ref().is_none_or(|running| running.version != *wanted).then(|| {
         Error::new(format!("Flux {wanted} needs Kubernetes 1.{oldest} or later, and the cluster runs {major}.{minor}"))
-            .hint(format!("upgrade Kubernetes{alternative}"))
+            .hint(text!("upgrade Kubernetes{alternative}"; alternative => alternative))
     })
 }
 

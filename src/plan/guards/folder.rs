@@ -12,6 +12,7 @@ use crate::manifests::sync::sparse_checkout;
 use crate::overlay;
 use crate::settings::{Allow, Options};
 use crate::state::{ClusterState, KeyOwner, Observation, RepositoryState};
+use crate::text::text;
 use crate::values::ClusterPath;
 
 /// Whether Flux would fail to find its own folder, or share it with another cluster. It would then prune itself.
@@ -24,7 +25,7 @@ pub fn of_folder(observation: &Observation, files: &dyn Files) -> Result<Option<
         if !files.folders_with(ancestor.as_str(), SYNC)?.is_empty() && syncs(files, ancestor.as_str(), folder) {
             return Ok(Some(
                 Error::new(format!("`{}` lies inside `{ancestor}`, which another cluster syncs", folder.cluster)).hint(
-                    "pass a `--path` outside it, or give that folder a kustomization.yaml that leaves this one out",
+                    text!("pass a {Path} outside it, or give that folder a kustomization.yaml that leaves this one out"; Path),
                 ),
             ));
         }
@@ -37,7 +38,7 @@ pub fn of_folder(observation: &Observation, files: &dyn Files) -> Result<Option<
     {
         return Ok(Some(
             Error::new(format!("`{}` holds `{}`, the folder of another cluster", folder.cluster, inner.cluster))
-                .hint("pass `--name` or a `--path` of this cluster's own"),
+                .hint(text!("pass {Name} or a {Path} of this cluster's own"; Name, Path)),
         ));
     }
     hidden(observation, files)
@@ -80,7 +81,7 @@ fn hidden(observation: &Observation, files: &dyn Files) -> Result<Option<Error>>
     if !sparse.is_empty() && !sparse.iter().any(|path| path.as_str() == own || is_below(&own, path.as_str())) {
         return Ok(Some(
             Error::new(format!("the sparse checkout leaves out `{own}`"))
-                .hint(format!("add {} to `--sparse-checkout`", folder.cluster)),
+                .hint(text!("add {} to {SparseCheckout}", folder.cluster; SparseCheckout)),
         ));
     }
     // With submodules or a pin, the cluster checks out other files than those of this branch.
@@ -90,7 +91,7 @@ fn hidden(observation: &Observation, files: &dyn Files) -> Result<Option<Error>>
             if files.walk(path.as_str())?.is_empty() && files.read(path.as_str())?.is_none() {
                 return Ok(Some(
                     Error::new(format!("the branch has no folder `{path}`, so Flux's sparse checkout would fail"))
-                        .hint("take it out of `--sparse-checkout`, or commit the folder first"),
+                        .hint(text!("take it out of {SparseCheckout}, or commit the folder first"; SparseCheckout)),
                 ));
             }
         }
@@ -145,12 +146,12 @@ pub fn shared_folder(repository: &RepositoryState, folder: &FluxFolder, cluster:
         folder.cluster
     ))
     .list(others.iter().copied())
-    .hint("leave out `--delete-manifests`");
+    .hint(text!("leave out {DeleteManifests}"; DeleteManifests));
     (!others.is_empty()).then(|| {
-        let warning = Some(format!(
-            "any other cluster that still syncs `{}` will prune its Flux and its workloads",
-            folder.cluster
-        ));
+        let warning = Some(
+            format!("any other cluster that still syncs `{}` will prune its Flux and its workloads", folder.cluster)
+                .into(),
+        );
         Guard { warning, ..Guard::passable(Allow::DataLoss, error, "if those clusters are gone") }
     })
 }
@@ -159,8 +160,9 @@ pub fn shared_folder(repository: &RepositoryState, folder: &FluxFolder, cluster:
 pub fn of_named_folder(options: &Options, cluster: &ClusterState) -> Result<()> {
     let named = options.sync.path.clone().or(options.sync.name.iter().flatten().next().map(ClusterPath::named));
     match named.zip(cluster.sync().path()).filter(|(named, synced)| named != synced) {
-        Some((named, synced)) => Err(Error::refused(format!("the cluster syncs `{synced}`, not `{named}`"))
-            .hint("check that `--context` and `--kubeconfig` lead to the cluster that you mean")),
+        Some((named, synced)) => Err(Error::refused(format!("the cluster syncs `{synced}`, not `{named}`")).hint(
+            text!("check that {Context} and {Kubeconfig} lead to the cluster that you mean"; Context, Kubeconfig),
+        )),
         None => Ok(()),
     }
 }

@@ -6,6 +6,7 @@ use crate::manifests::Installed;
 use crate::plan::decide::upgrade;
 use crate::settings::Allow;
 use crate::state::{Observation, RepositoryState};
+use crate::text::{Text, text};
 
 pub(super) fn downgrade(observation: &Observation) -> Option<Guard> {
     let wanted = &observation.desired.components.version;
@@ -17,7 +18,7 @@ pub(super) fn downgrade(observation: &Observation) -> Option<Guard> {
         places.into_iter().filter_map(|(place, installed)| Some((&installed?.components.as_ref()?.version, place)));
     let (newer, place) = versions.max().filter(|(version, _)| *version > wanted)?;
     let error = Error::new(format!("{place} has Flux {newer}, which is newer than {wanted}"))
-        .hint(format!("pass `--version={newer}`"));
+        .hint(text!("pass {Version}"; Version = newer));
     Some(Guard::passable(Allow::Downgrade, error, "to go back"))
 }
 
@@ -34,7 +35,7 @@ pub(super) fn foreign_manifests(observation: &Observation, repository: &Reposito
             observation.folder.sync(),
             sync.branch().unwrap_or("unset")
         ))
-        .hint("run without `--only=cluster` to rewrite it")
+        .hint(text!("run without {Only} to rewrite it"; Only = "cluster"))
     })
 }
 
@@ -62,19 +63,18 @@ pub(super) fn outdated_apis(observation: &Observation) -> Option<Error> {
 }
 
 /// Migrating at once would break the sync if the running release does not serve the new versions yet.
-fn migration_hint(observation: &Observation) -> String {
+fn migration_hint(observation: &Observation) -> Text {
     let kinds: Vec<&str> = observation.impact.outdated.iter().map(|(_, object)| object.kind()).collect();
     let (wanted, current) = (&observation.desired.components.version, observation.earlier().components);
     let releases =
         current.map(|current| upgrade::releases_to_go_through(&kinds, &current.version, wanted)).unwrap_or_default();
     if releases.is_empty() {
-        return "move them to the current versions first; `flux migrate -f .` does that".to_owned();
+        return "move them to the current versions first; `flux migrate -f .` does that".into();
     }
-    let steps: Vec<String> = releases.iter().map(|release| format!("`--version={release}`")).collect();
-    format!(
-        "the installed release does not serve the newer versions; upgrade with {} first, and after each step move the \
-         files to the versions that it adds",
-        steps.join(" and then ")
+    let steps = Text::join(releases.iter().map(|release| crate::OptionId::Version.set_to(release)), " and then ");
+    text!(
+        "the installed release does not serve the newer versions; upgrade with {steps} first, and after each step move the \
+         files to the versions that it adds"; steps => steps
     )
 }
 
@@ -82,6 +82,6 @@ pub(super) fn data_loss(observation: &Observation) -> Option<Guard> {
     let deleted = &observation.impact.objects_of_removed_crds;
     let error = Error::new("dropping a component deletes its CRDs, and with them these objects")
         .list(deleted.iter().map(|object| object.id().to_string()))
-        .hint("keep it in `--components` or `--components-extra`");
+        .hint(text!("keep it in {Components} or {ComponentsExtra}"; Components, ComponentsExtra));
     (!deleted.is_empty()).then(|| Guard::passable(Allow::DataLoss, error, "to delete them"))
 }

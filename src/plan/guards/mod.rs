@@ -20,6 +20,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::files::{Edited, Files};
 use crate::settings::Allow;
 use crate::state::{Observation, RepositoryState, readiness};
+use crate::text::{Text, text};
 
 pub struct Guard {
     pub error: Error,
@@ -28,12 +29,12 @@ pub struct Guard {
     /// What is lost by passing it. The plan lists this whether or not anyone saw the error.
     pub losses: Vec<Change>,
     /// What the plan warns of once the guard is passed.
-    pub warning: Option<String>,
+    pub warning: Option<Text>,
 }
 
 impl Guard {
     fn passable(allow: Allow, error: Error, if_meant: &str) -> Self {
-        Self { allow: Some(allow), ..error.hint(format!("{if_meant}, pass `--allow={allow}`")).into() }
+        Self { allow: Some(allow), ..error.hint(text!("{if_meant}, pass {Allow}"; Allow = allow)).into() }
     }
 
     /// Adds the objects that Flux will prune.
@@ -54,10 +55,10 @@ pub fn of_project(repository: &RepositoryState) -> Result<()> {
     match &repository.project {
         Some(project) if project.is_being_deleted => {
             Err(Error::refused(format!("the project {address} is marked for deletion"))
-                .hint("restore it, or pass another `--repository`"))
+                .hint(text!("restore it, or pass another {Repository}"; Repository)))
         }
         Some(project) if project.is_archived => Err(Error::refused(format!("the project {address} is archived"))
-            .hint("unarchive it, or pass another `--repository`")),
+            .hint(text!("unarchive it, or pass another {Repository}"; Repository))),
         _ => Ok(()),
     }
 }
@@ -70,12 +71,12 @@ pub fn of_new_branch(repository: &RepositoryState) -> Result<()> {
         .find_map(|prefix| name.strip_prefix(prefix));
     let hint = match without_prefix {
         _ if repository.tip.is_some() => return Ok(()),
-        Some(branch) => format!("pass `--branch={branch}`"),
+        Some(branch) => text!("pass {Branch}"; Branch = branch),
         None if repository.is_branch_a_tag || name.starts_with("refs/") || name.starts_with("tags/") => {
-            "Bowline commits to a branch; to follow a tag, edit `ref` in gotk-sync.yaml afterwards".to_owned()
+            "Bowline commits to a branch; to follow a tag, edit `ref` in gotk-sync.yaml afterwards".into()
         }
         None if name == "HEAD" || (name.len() == 40 && name.chars().all(|c| c.is_ascii_hexdigit())) => {
-            "leave out `--branch` to use the default branch".to_owned()
+            text!("leave out {Branch} to use the default branch"; Branch)
         }
         None => return Ok(()),
     };
@@ -125,7 +126,7 @@ pub fn of_rotation(observation: &Observation) -> Vec<Guard> {
     let Some(cluster) = &observation.cluster else { return Vec::new() };
     let elsewhere = (!observation.link.is_same_repository).then(|| {
         Error::new(format!("the cluster syncs another repository: {}", synced_url(cluster)))
-            .hint("check `--context` and `--hostname`")
+            .hint(text!("check {Context} and {Hostname}"; Context, Hostname))
     });
     let source_is_suspended = cluster.sync().source.as_ref().is_some_and(readiness::is_suspended);
     let stops = elsewhere.into_iter().chain(suspended(cluster).filter(|_| source_is_suspended));

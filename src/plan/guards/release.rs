@@ -5,12 +5,14 @@ use serde_json::Value;
 use crate::credentials::secret::CredentialKind;
 use crate::error::Error;
 use crate::object::Object;
+use crate::settings::OptionId;
 use crate::state::{Address, Observation, RepositoryState};
+use crate::text::text;
 use crate::values::FluxVersion;
 
 /// Fields of the sync objects, the option that sets each, and the first release that has it.
-const NEWER_FIELDS: [(&str, &str, &str); 2] =
-    [("spec.sparseCheckout", "`--sparse-checkout`", "2.6"), ("spec.provider", "a GitHub App", "2.5")];
+const NEWER_FIELDS: [(&str, OptionId, &str); 2] =
+    [("spec.sparseCheckout", OptionId::SparseCheckout, "2.6"), ("spec.provider", OptionId::GithubAppId, "2.5")];
 
 /// Checks the GitRepository and the Kustomization against the CRDs that are committed beside them.
 pub(super) fn unsupported_fields(observation: &Observation) -> Option<Error> {
@@ -20,19 +22,18 @@ pub(super) fn unsupported_fields(observation: &Observation) -> Option<Error> {
         let Some(schema) = schema_for(crd, object) else {
             return Some(
                 Error::new(format!("Flux {version} does not serve {} as {}", object.kind(), object.api_version()))
-                    .hint(format!("upgrade it by passing `--version={}` or a later one", FluxVersion::OLDEST)),
+                    .hint(text!("upgrade it by passing {Version} or a later one"; Version = FluxVersion::OLDEST)),
             );
         };
         let field = first_unknown(&object.json["spec"], &schema["properties"]["spec"], "spec")?;
         Some(match NEWER_FIELDS.iter().find(|(newer, ..)| *newer == field) {
             Some((_, option, release)) => {
-                Error::new(format!("{option} needs Flux {release} or later, and this is {version}"))
-                    .hint("pass a later `--version`, or do without it")
+                Error::new(text!("{option} needs Flux {release} or later, and this is {version}"; option => *option))
+                    .hint(text!("pass a later {Version}, or do without it"; Version))
             }
-            None => Error::new(format!("Flux {version} does not accept `{field}` of {}", object.id())).hint(format!(
-                "correct it in `{}` or in your patch, or pass a later `--version`",
-                observation.folder.sync()
-            )),
+            None => Error::new(format!("Flux {version} does not accept `{field}` of {}", object.id()))
+                .hint(text!("correct it in `{}` or in your patch, or pass a later {Version}",
+                observation.folder.sync(); Version)),
         })
     })
 }
@@ -64,7 +65,7 @@ pub(super) fn app_without_authority(observation: &Observation, repository: &Repo
     let is_self_hosted = matches!(&repository.address, Address::Hosted { provider, hostname, .. } if provider.public_host().as_ref() != Some(hostname));
     let has_own_authority = is_self_hosted && observation.request.inputs.certificate_authority.is_some();
     (is_new_app && has_own_authority && *version < FluxVersion::new(2, 7, 0)).then(|| {
-        Error::new(format!("a GitHub App with `--ca-file` needs Flux 2.7 or later, and this is {version}"))
-            .hint("pass a later `--version`, or use a deploy key or `--token-auth`")
+        Error::new(text!("a GitHub App with {CaFile} needs Flux 2.7 or later, and this is {version}"; CaFile))
+            .hint(text!("pass a later {Version}, or use a deploy key or {TokenAuth}"; Version, TokenAuth))
     })
 }

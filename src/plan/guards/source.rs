@@ -9,6 +9,7 @@ use crate::manifests::sync::SyncObjects;
 use crate::object::Object;
 use crate::settings::Allow;
 use crate::state::{ClusterState, Observation, RepositoryState, objects_under, readiness};
+use crate::text::text;
 use crate::values::ClusterPath;
 
 pub(super) fn synced_url(cluster: &ClusterState) -> String {
@@ -54,7 +55,7 @@ impl Source<'_> {
         let (cluster, observation) = (self.cluster, self.observation);
         let home = cluster.home_namespace().filter(|home| *home != observation.folder.namespace)?;
         let error = Error::new(format!("the cluster already runs Flux in the namespace `{home}`"))
-            .hint(format!("pass `--namespace={home}`, or check `--context`"));
+            .hint(text!("pass {Namespace}, or check {Context}"; Namespace = home, Context));
         (cluster.controllers.is_empty() && observation.desired.components.watch_all_namespaces)
             .then(|| Guard::passable(Allow::Repoint, error, "to run a second Flux beside it"))
     }
@@ -73,7 +74,7 @@ impl Source<'_> {
         let pruned = self.not_kept(self.inventory())?;
         let error = Error::new(format!("the cluster syncs {lost}, which is gone; making it anew would prune:"))
             .list(&pruned)
-            .hint("restore it, or name its new place and pass `--allow=repoint`");
+            .hint(text!("restore it, or name its new place and pass {Allow}"; Allow = "repoint"));
         Ok((!pruned.is_empty()).then(|| Guard::passable(Allow::DataLoss, error, "to lose them").pruning(&pruned)))
     }
 
@@ -109,9 +110,9 @@ impl Source<'_> {
                 consequence.to_owned(),
             ])
             .list(pruned.iter().map(|name| format!("  {name}")))
-            .hint("check that `--context` is the cluster you mean");
-        let warning =
-            (wanted.prunes() && !is_listed).then(|| format!("Flux has no list of what it applied, and {consequence}"));
+            .hint(text!("check that {Context} is the cluster you mean"; Context));
+        let warning = (wanted.prunes() && !is_listed)
+            .then(|| format!("Flux has no list of what it applied, and {consequence}").into());
         Ok(Guard { warning, ..Guard::passable(Allow::Repoint, error, "to move it").pruning(&pruned) })
     }
 
@@ -157,6 +158,6 @@ pub(super) fn out_of_reach(observation: &Observation) -> Option<Error> {
         Error::new(format!(
             "`{file}` makes the cluster follow {followed}, so a commit to the branch would not reach it"
         ))
-        .hint("commit with `--only=git`, then move the tag or reference that the cluster follows to that commit")
+        .hint(text!("commit with {Only}, then move the tag or reference that the cluster follows to that commit"; Only = "git"))
     })
 }

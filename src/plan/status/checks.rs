@@ -16,6 +16,7 @@ use crate::plan::{Step, WhichProject, guards};
 use crate::settings::WebhookUrl;
 use crate::state::readiness::{self, Readiness, is_suspended_by_bowline};
 use crate::state::{ClusterState, HostKeys, KeyOwner, Observation, RepositoryState, Verdict, diagnosis, link};
+use crate::text::text;
 use crate::values::Provider;
 
 pub struct Check<'a> {
@@ -162,7 +163,9 @@ impl Check<'_> {
 
     pub fn host_keys(&mut self, observation: &Observation) {
         if let HostKeys::Unreachable(error) = &observation.host_keys {
-            self.status.skipped.push(error.clone().within("host keys").hint("pass `--known-hosts-file`").into());
+            self.status
+                .skipped
+                .push(error.clone().within("host keys").hint(text!("pass {KnownHostsFile}"; KnownHostsFile)).into());
         } else if !observation.host_keys.offered().is_empty() {
             let change = guards::host_key_change(observation, self.state);
             let is_misread = observation.misreads_host_keys(&self.state.sync_secret());
@@ -211,7 +214,8 @@ impl Check<'_> {
     pub fn drift(&mut self, observation: &Observation) {
         let survey = &observation.impact.comparisons;
         if survey.values().any(|comparison| matches!(comparison.verdict, Verdict::Forbidden(_))) {
-            let remedy = "use a `--context` that may patch Flux's objects, which a dry run needs".to_owned();
+            let remedy =
+                text!("use a {Context} that may patch Flux's objects, which a dry run needs"; Context).to_string();
             self.status.skipped.push(Problem {
                 problem: "only missing objects were looked for, not changed fields".to_owned(),
                 remedy,

@@ -4,11 +4,12 @@ use super::CredentialFacts;
 use crate::credentials::secret::{CredentialKind, Secret};
 use crate::credentials::{PublicKey, known_hosts};
 use crate::state::HostKeys;
+use crate::text::{Text, text};
 use crate::values::RepositoryUrl;
 
 impl CredentialFacts<'_> {
     /// Writes the host's keys into the Secret unless it has them, and returns those that it had before.
-    pub(super) fn pin_host_keys(&self, wanted: &mut Secret, unchecked: &mut Vec<String>) -> Vec<PublicKey> {
+    pub(super) fn pin_host_keys(&self, wanted: &mut Secret, unchecked: &mut Vec<Text>) -> Vec<PublicKey> {
         let (observation, text) = (self.observation, wanted.get_public("known_hosts").unwrap_or_default());
         let known = known_hosts::keys_for(&text, &observation.link.url.endpoint);
         let is_outdated = match &observation.host_keys {
@@ -16,15 +17,14 @@ impl CredentialFacts<'_> {
             HostKeys::FromFile { listed, in_use } => {
                 if known != *listed && in_use.is_empty() {
                     unchecked.push(
-                        "`--known-hosts-file` has several keys of one type, of which Flux tries only the first, and \
-                         the host did not show which one it uses"
-                            .to_owned(),
+                        text!("{KnownHostsFile} has several keys of one type, of which Flux tries only the first, and \
+                         the host did not show which one it uses"; KnownHostsFile),
                     );
                 }
                 known != *listed
             }
             HostKeys::Unreachable(error) => {
-                unchecked.push(format!("the SSH host keys were not checked: {}", error.message));
+                unchecked.push(format!("the SSH host keys were not checked: {}", error.message).into());
                 false
             }
             HostKeys::NotNeeded => false,
@@ -39,7 +39,7 @@ impl CredentialFacts<'_> {
 
     /// Flux asks a host for any type of key that `known_hosts` has, on other hosts' lines too, and then fails if it has
     /// no key of that type for this host. So after a move, the old host's lines of such types have to go.
-    pub(super) fn known_hosts_without_old_host(&self, wanted: &Secret, warnings: &mut Vec<String>) -> Option<String> {
+    pub(super) fn known_hosts_without_old_host(&self, wanted: &Secret, warnings: &mut Vec<Text>) -> Option<String> {
         let link = &self.observation.link;
         let text = wanted.get_public("known_hosts").filter(|_| link.kind == CredentialKind::Key)?;
         let has_other_user = |old: &RepositoryUrl| {
@@ -59,7 +59,7 @@ impl CredentialFacts<'_> {
                 "`known_hosts` has a key of type {key_type} only for another host, which can make Flux's fetches from {} \
                  fail; give the other host's sources a Secret of their own",
                 link.url.endpoint
-            ));
+            ).into());
         }
         narrowed
     }

@@ -7,6 +7,7 @@ use crate::error::{Error, Result};
 use crate::plan::step::{Step, permission};
 use crate::settings::{Curve, KeyAlgorithm};
 use crate::state::{DeployKey, HostKeys, KeyOwner};
+use crate::text::text;
 
 /// Where the cluster's key comes from.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -96,8 +97,9 @@ impl CredentialFacts<'_> {
         if let Some(old) =
             self.predecessor().filter(|old| !current.exists() && self.key_owner().was_made_by_flux(&old.title))
         {
-            plan.warnings
-                .push(format!("flux's deploy key `{}` stays; delete it on the host if no cluster uses it", old.title));
+            plan.warnings.push(
+                format!("flux's deploy key `{}` stays; delete it on the host if no cluster uses it", old.title).into(),
+            );
         }
         wanted.set_annotation(Annotation::KeySupplied, (origin == KeyOrigin::Supplied).then_some(true));
         if self.is_hosted()
@@ -146,10 +148,9 @@ impl CredentialFacts<'_> {
         let is_generated = origin == KeyOrigin::Generated;
         if self.observation.unlisted_key_works && !is_generated {
             let refusal = self.repository.keys.as_ref().err();
-            plan.unchecked
-                .extend(refusal.map(|_| {
-                    "this login may not list deploy keys, so the key's permission was not checked".to_owned()
-                }));
+            plan.unchecked.extend(
+                refusal.map(|_| "this login may not list deploy keys, so the key's permission was not checked".into()),
+            );
             return Ok(None);
         }
         plan.is_provisional = self.repository.owner.is_some() && !is_generated;
@@ -157,7 +158,7 @@ impl CredentialFacts<'_> {
         let (key, is_writable, address) = (key.public(), self.wants_writable_key(), &self.repository.address);
         if !keys.is_empty() && keys.iter().all(|key| !key.is_enabled) {
             return Err(Error::refused(format!("a policy has switched off deploy keys on {address}"))
-                .hint("pass `--token-auth` or use a GitHub App, or have an owner allow deploy keys"));
+                .hint(text!("pass {TokenAuth} or use a GitHub App, or have an owner allow deploy keys"; TokenAuth)));
         }
         let step = match self.repository.registered(&key) {
             Some(registered) if self.has_expired(registered.expires) => {
@@ -165,7 +166,7 @@ impl CredentialFacts<'_> {
                     "the deploy key {} has expired, and is not Bowline's to replace",
                     key.fingerprint()
                 ))
-                .hint("pass a new one to `--private-key-file`, or `--private-key-file=` to have one made"));
+                .hint(text!("pass a new one to {PrivateKeyFile}, or {private_key_file_again} to have one made"; PrivateKeyFile, private_key_file_again => crate::OptionId::PrivateKeyFile.set_to(""))));
             }
             Some(registered) if registered.is_writable == is_writable => None,
             Some(registered) => Some(Step::SetKeyPermission { key: registered.clone(), is_writable }),
@@ -179,9 +180,12 @@ impl CredentialFacts<'_> {
         };
         if is_writable && self.observation.branch_blocks_key {
             let branch = &self.repository.branch;
-            plan.warnings.push(format!(
-                "the read-write key cannot push to the protected branch {branch}; allow it in the branch's rule"
-            ));
+            plan.warnings.push(
+                format!(
+                    "the read-write key cannot push to the protected branch {branch}; allow it in the branch's rule"
+                )
+                .into(),
+            );
         }
         plan.register.extend(step);
         Ok(Some(is_writable))

@@ -7,6 +7,7 @@ use crate::plan::step::Step;
 use crate::settings::is_on;
 use crate::state::link::kind_in_use;
 use crate::state::{Address, DeployToken, diagnosis};
+use crate::text::text;
 use crate::values::{Provider, github_api_url};
 use secrecy::ExposeSecret;
 
@@ -33,7 +34,7 @@ impl CredentialFacts<'_> {
         }
         let token = supply.storable_token.ok_or_else(|| {
             Error::usage("the cluster needs a token of its own, and a login of `gh` or `glab` is never stored there")
-                .hint(format!("set `{}`, or pass `--token-auth=false` for a deploy key", provider.token_variables()[0]))
+                .hint(text!("set `{}`, or pass {TokenAuth} for a deploy key", provider.token_variables()[0]; TokenAuth = "false"))
         })?;
         let (entry, others) =
             if is_bearer { ("bearerToken", &["username", "password"][..]) } else { ("password", &["bearerToken"][..]) };
@@ -52,11 +53,11 @@ impl CredentialFacts<'_> {
         }
         if !is_same {
             if !request.replaces_token {
-                plan.warnings.push(format!(
-                    "the token of this run is stored in {}, because the source fetches over HTTPS with a token; \
-                     `--token-auth=false` gives the cluster a deploy key instead",
-                    wanted.id()
-                ));
+                plan.warnings.push(
+                    text!("the token of this run is stored in {}, because the source fetches over HTTPS with a token; \
+                     {TokenAuth} gives the cluster a deploy key instead",
+                    wanted.id(); TokenAuth = "false"),
+                );
             }
             wanted.set(entry, token.expose_secret());
             wanted.set_annotation(Annotation::Created, Some(self.observation.now.strftime("%FT%TZ")));
@@ -98,7 +99,7 @@ impl CredentialFacts<'_> {
         else {
             return wanted.has("githubAppPrivateKey").then_some(()).ok_or_else(|| {
                 Error::usage("the cluster logs in as a GitHub App, but does not have the App's key")
-                    .hint("pass `--github-app-id`, `--github-app-installation-id` and `--github-app-private-key-file`")
+                    .hint(text!("pass {GithubAppId}, {GithubAppInstallationId} and {GithubAppPrivateKeyFile}"; GithubAppId, GithubAppInstallationId, GithubAppPrivateKeyFile))
             });
         };
         wanted.set("githubAppID", &app.id.to_string());

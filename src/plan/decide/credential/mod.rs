@@ -19,6 +19,7 @@ use crate::error::{Error, Result};
 use crate::plan::step::Step;
 use crate::settings::{config_file, is_on};
 use crate::state::{ClusterState, KeyOwner, Observation, RepositoryState};
+use crate::text::{Text, text};
 use crate::values::Provider;
 
 /// The sources of credentials that a decision may draw on.
@@ -43,8 +44,8 @@ pub struct CredentialPlan {
     pub public_key: Option<PublicKey>,
     /// Whether the key has to be tried again once the project exists.
     pub is_provisional: bool,
-    pub warnings: Vec<String>,
-    pub unchecked: Vec<String>,
+    pub warnings: Vec<Text>,
+    pub unchecked: Vec<Text>,
 }
 
 pub struct CredentialFacts<'a> {
@@ -102,7 +103,8 @@ impl CredentialFacts<'_> {
             }
         }
         if kind != CredentialKind::Key && is_on(self.observation.request.options.credential.read_write_key) {
-            plan.warnings.push(format!("`--read-write-key` has no effect, since the cluster uses a {}", kind.name()));
+            plan.warnings
+                .push(text!("{ReadWriteKey} has no effect, since the cluster uses a {}", kind.name(); ReadWriteKey));
         }
         plan.warnings.extend(self.image_automation_cannot_push());
         plan.public_key = wanted.key().filter(|_| kind == CredentialKind::Key).map(|key| key.public());
@@ -112,7 +114,7 @@ impl CredentialFacts<'_> {
             && plan.store.iter().chain(&plan.drop_host_keys).chain(&plan.tidy).any(Step::changes_secret_values)
         {
             return Err(Error::refused(format!("{} has to change, but is immutable", stored.id()))
-                .hint("delete it and run the command again, or pass another `--secret-name`"));
+                .hint(text!("delete it and run the command again, or pass another {SecretName}"; SecretName)));
         }
         self.leave_old_secret(&mut plan);
         Ok(plan)
@@ -135,7 +137,9 @@ impl CredentialFacts<'_> {
                 stored.id(),
                 kind.name()
             ))
-            .hint("change the credential where that Secret comes from, or pass another `--secret-name`"));
+            .hint(
+                text!("change the credential where that Secret comes from, or pass another {SecretName}"; SecretName),
+            ));
         }
         let key = stored.key().filter(|_| kind == CredentialKind::Key);
         if let Some(key) = key.as_ref().filter(|_| self.is_hosted()) {
@@ -146,20 +150,22 @@ impl CredentialFacts<'_> {
         Ok(plan)
     }
 
-    fn image_automation_cannot_push(&self) -> Option<String> {
+    fn image_automation_cannot_push(&self) -> Option<Text> {
         let has_automation =
             self.observation.desired.components.components.iter().any(|name| &**name == "image-automation-controller");
         let remedy = match self.observation.link.kind {
             CredentialKind::Key
                 if self.is_hosted() && !self.wants_writable_key() && !self.observation.unlisted_key_works =>
             {
-                "pass `--read-write-key`"
+                text!("pass {ReadWriteKey}"; ReadWriteKey)
             }
-            CredentialKind::DeployToken => "use a deploy key with `--read-write-key`, or `--token-auth`",
+            CredentialKind::DeployToken => {
+                text!("use a deploy key with {ReadWriteKey}, or {TokenAuth}"; ReadWriteKey, TokenAuth)
+            }
             _ => return None,
         };
         (has_automation && !self.observation.desired.edits.is_empty())
-            .then(|| format!("image automation cannot push with the cluster's read-only credential; {remedy}"))
+            .then(|| text!("image automation cannot push with the cluster's read-only credential; {remedy}"; remedy => remedy))
     }
 
     fn annotate(&self, wanted: &mut Secret) {

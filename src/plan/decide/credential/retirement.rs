@@ -65,7 +65,7 @@ impl CredentialFacts<'_> {
             }
         }
 
-        plan.unchecked.extend(self.unrevoked_key(kept_key.as_ref()));
+        plan.unchecked.extend(self.unrevoked_key(kept_key.as_ref()).map(Into::into));
 
         let mut interim = wanted.clone();
         // Flux refuses a Secret that has an App's entries unless it is to use them.
@@ -146,7 +146,7 @@ impl CredentialFacts<'_> {
         let is_shared = self.cluster.other_users_of(&old).next().is_some();
         match is_retired && !is_shared && old.manager().is_none() && old.annotation(Annotation::KeySupplied).is_none() {
             true => plan.tidy.push(Step::Delete(old.expose_object().reference())),
-            false => plan.warnings.push(format!("{} stays; delete it if no other source uses it", old.id())),
+            false => plan.warnings.push(format!("{} stays; delete it if no other source uses it", old.id()).into()),
         }
     }
 }

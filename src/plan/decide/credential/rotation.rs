@@ -6,6 +6,7 @@ use crate::error::{Error, Result};
 use crate::plan::stages::ClusterPlan;
 use crate::plan::step::Step;
 use crate::state::{AwaitFetch, Observation, RepositoryState, WhenToAsk};
+use crate::text::text;
 
 /// The plan of `rotate-key`. At no point in it does the cluster hold a credential that the host refuses.
 pub fn rotation(
@@ -22,8 +23,9 @@ pub fn rotation(
             .hint("`bowline bootstrap --secret-name=flux-system` gives it a deploy key"));
     }
     if !matches!(kind, CredentialKind::Key | CredentialKind::DeployToken) {
-        return Err(Error::refused(format!("the cluster uses a {}, which only you can replace", kind.name()))
-            .hint("run `bowline bootstrap` with the new one and `--token-auth` or the `--github-app-*` flags"));
+        return Err(Error::refused(format!("the cluster uses a {}, which only you can replace", kind.name())).hint(
+            text!("run `bowline bootstrap` with the new one and {TokenAuth} or {GithubAppId}"; TokenAuth, GithubAppId),
+        ));
     }
     let mut facts = CredentialFacts { observation, repository, cluster, must_replace: true };
     let secret = facts.current();

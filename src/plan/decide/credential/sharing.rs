@@ -39,10 +39,10 @@ impl CredentialFacts<'_> {
         for revocation in std::mem::take(&mut plan.revoke) {
             match self.other_user(&revocation, wanted).zip(revocation.change()) {
                 Some((source, change)) => {
-                    plan.warnings.push(format!(
-                        "the {} stays registered, because {source} still fetches with it",
-                        change.object
-                    ));
+                    plan.warnings.push(
+                        format!("the {} stays registered, because {source} still fetches with it", change.object)
+                            .into(),
+                    );
                 }
                 None => plan.revoke.push(revocation),
             }
@@ -53,11 +53,9 @@ impl CredentialFacts<'_> {
             is_over_ssh(source) && !url.is_ok_and(|url| self.observation.link.url.is_same_repository(&url))
         };
         for source in self.cluster.other_users_of(wanted).filter(is_elsewhere).filter(|_| is_new_key) {
-            plan.warnings.push(format!(
-                "{} shares {}, so its repository needs the new key too",
-                source.id(),
-                wanted.id()
-            ));
+            plan.warnings.push(
+                format!("{} shares {}, so its repository needs the new key too", source.id(), wanted.id()).into(),
+            );
         }
     }
 }

@@ -19,6 +19,7 @@ use crate::plan::stages::ClusterPlan;
 use crate::plan::step::Step;
 use crate::state::readiness::{self, is_suspended_by_bowline};
 use crate::state::{AwaitApplied, AwaitFetch, ClusterState, Observation, RepositoryState, Verdict, WhenToAsk};
+use crate::text::{Text, text};
 
 /// Kinds that a controller needs before it can apply anything, itself included.
 const ACCESS_KINDS: [&str; 4] = ["Namespace", "ServiceAccount", "ClusterRole", "ClusterRoleBinding"];
@@ -88,7 +89,7 @@ impl<'a> Install<'a> {
         if observation.only_adds_credential() {
             return secrets.is_empty().then_some(()).ok_or_else(|| {
                 Error::usage("one Secret cannot hold a GitHub App beside another credential")
-                    .hint("add a new `--secret-name`, to this run and to the pull request's")
+                    .hint(text!("add a new {SecretName}, to this run and to the pull request's"; SecretName))
             });
         }
         plan.before_commit.add("Taking over from earlier tools", self.adoptions());
@@ -98,7 +99,7 @@ impl<'a> Install<'a> {
             && !observation.request.options.commit.is_signed()
         {
             plan.warnings
-                .push("the source verifies signatures and this commit has none; see `--gpg-key-ring`".to_owned());
+                .push(text!("the source verifies signatures and this commit has none; see {GpgKeyRing}"; GpgKeyRing));
         }
 
         let deferred = Deferred {
@@ -225,7 +226,7 @@ impl<'a> Install<'a> {
     }
 
     /// A move starts a new folder, so patches in the old folder's kustomization.yaml stop applying.
-    fn left_behind_by_move(&self, wanted: &SyncObjects) -> Option<String> {
+    fn left_behind_by_move(&self, wanted: &SyncObjects) -> Option<Text> {
         let (observation, live) = (self.observation, self.cluster.sync());
         let is_new_folder =
             live.source.is_some() && observation.in_git.components.is_none() && !live.has_same_place(wanted);
@@ -241,14 +242,15 @@ impl<'a> Install<'a> {
                 "edits in the old kustomization.yaml are not carried over; to keep them, copy it to `{}` first",
                 observation.folder.path()
             )
+            .into()
         })
     }
 
     /// Warns if the branch that the cluster follows is gone, as after a rename of the default branch.
-    fn lost_branch(&self) -> Option<String> {
+    fn lost_branch(&self) -> Option<Text> {
         let branch = self.cluster.branch().filter(|_| self.observation.request.options.repository.branch.is_none())?;
         (self.repository.tip.is_none() && self.repository.owner.is_none() && branch == self.repository.branch).then(|| {
-            format!("the branch {branch} no longer exists and will be created again; to follow another, pass `--branch` and `--allow=repoint`")
+            text!("the branch {branch} no longer exists and will be created again; to follow another, pass {Branch} and {Allow}"; Branch, Allow = "repoint")
         })
     }
 
@@ -281,13 +283,13 @@ impl<'a> Install<'a> {
     }
 
     /// The waits for each added controller that is new, changed or not healthy.
-    fn added_waits(&self, source: &Object, warnings: &mut Vec<String>) -> Vec<Step> {
+    fn added_waits(&self, source: &Object, warnings: &mut Vec<Text>) -> Vec<Step> {
         let (observation, found) = (self.observation, &self.observation.impact);
         let mut steps = Vec::new();
         for (name, deployments) in &found.added_deployments {
             if let Some(kinds) = found.missing_kinds.get(name) {
                 let kinds: Vec<&str> = kinds.iter().map(String::as_str).collect();
-                warnings.push(format!("`{name}` is pending until the cluster has {}", kinds.join(", ")));
+                warnings.push(format!("`{name}` is pending until the cluster has {}", kinds.join(", ")).into());
                 continue;
             }
             let (named, live) = found.added_sync(name, &observation.folder.namespace);
@@ -299,7 +301,7 @@ impl<'a> Install<'a> {
             };
             if is_edited || !live.is_some_and(readiness::is_healthy) || !deployments.iter().all(is_healthy) {
                 if live.is_some_and(readiness::is_suspended) {
-                    warnings.push(format!("the sync of `{name}` is suspended, so it was not waited for"));
+                    warnings.push(format!("the sync of `{name}` is suspended, so it was not waited for").into());
                     continue;
                 }
                 steps.push(await_applied(named, live, source, None));

@@ -9,6 +9,7 @@ use crate::plan::step::Step;
 use crate::plan::{Action, Change, Diff, Place};
 use crate::state::readiness::{self, Readiness};
 use crate::state::{Verdict, diagnosis, ownership};
+use crate::text::Text;
 use crate::values::revision;
 use crate::yaml;
 
@@ -74,7 +75,7 @@ impl Install<'_> {
         &self,
         wanted: &SyncObjects,
         is_moving: bool,
-        unchecked: &mut Vec<String>,
+        unchecked: &mut Vec<Text>,
     ) -> Result<Vec<Step>> {
         let (found, has_commit) = (&self.observation.impact, !self.observation.desired.edits.is_empty());
         // Patches further up, which Bowline does not build, make the cluster differ for good.
@@ -99,8 +100,8 @@ impl Install<'_> {
                 _ if has_outer_patches && !is_direct && !has_commit && !is_behind_git => continue,
                 Verdict::Forbidden(error) if is_direct && !is_only_proposed => return Err(error.clone()),
                 Verdict::Forbidden(_) if live.is_some() => {
-                    if !unchecked.iter().any(|line| line == NO_DRY_RUN) {
-                        unchecked.push(NO_DRY_RUN.to_owned());
+                    if !unchecked.iter().any(|line| &**line == NO_DRY_RUN) {
+                        unchecked.push(NO_DRY_RUN.into());
                     }
                     continue;
                 }

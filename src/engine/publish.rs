@@ -1,0 +1,1 @@
+//! `bowline publish`: pushes a checkout to a registry as a Flux artifact.

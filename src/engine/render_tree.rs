@@ -1,0 +1,1 @@
+//! `bowline render --tree`: prints what Flux would apply from a checkout.

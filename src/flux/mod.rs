@@ -1,0 +1,1 @@
+//! Typed views of Flux's objects.

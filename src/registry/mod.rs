@@ -1,0 +1,1 @@
+//! Talks to OCI registries: image digests, and the artifacts that a cluster can follow in place of Git.

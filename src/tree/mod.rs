@@ -1,0 +1,1 @@
+//! What Flux applies from one path at one commit: the root Kustomization and every one below it.
