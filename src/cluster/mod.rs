@@ -14,5 +14,5 @@ mod watch;
 mod write;
 
 pub use client::Cluster;
-pub use connect::KubeEnvironment;
+pub use connect::{KubeEnvironment, KubeLogin, Kubeconfigs};
 pub use write::Written;

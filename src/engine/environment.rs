@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use crate::cluster::KubeEnvironment;
-use crate::net::{Deadline, DirectPorts};
+use crate::net::{Deadline, Proxies};
 use crate::programs::Programs;
 use crate::values::Provider;
 
@@ -70,8 +70,8 @@ impl Environment {
         self.raw(name)?.to_str().filter(|value| !value.trim().is_empty())
     }
 
-    pub(super) fn direct_ports(&self) -> DirectPorts {
-        DirectPorts::from_no_proxy(self.get("NO_PROXY").or(self.get("no_proxy")).unwrap_or_default())
+    pub(super) fn proxies(&self) -> Proxies {
+        Proxies::from_variables(|name| self.get(name))
     }
 
     pub(super) fn kube(&self, is_interactive: bool) -> KubeEnvironment {
@@ -81,7 +81,7 @@ impl Environment {
         };
         // A mistyped KUBECONFIG in a CI pod must not lead to the cluster that the CI runs on.
         let is_in_pod = self.raw("KUBERNETES_SERVICE_HOST").is_some() && self.raw("KUBECONFIG").is_none();
-        KubeEnvironment { files, is_in_pod, is_interactive, direct_ports: self.direct_ports() }
+        KubeEnvironment { files, is_in_pod, is_interactive, proxies: self.proxies() }
     }
 
     /// Finds a program in the absolute folders of `PATH`.

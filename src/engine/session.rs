@@ -118,8 +118,7 @@ impl Session {
     pub fn http(&self, authorities: Option<&str>) -> Result<Http> {
         let (mut clients, key) = (locked(&self.clients), authorities.map(str::to_owned));
         if !clients.contains_key(&key) {
-            let http =
-                Http::new(authorities.map(str::as_bytes), self.environment.direct_ports(), self.deadline.clone())?;
+            let http = Http::new(authorities.map(str::as_bytes), self.environment.proxies(), self.deadline.clone())?;
             clients.insert(key.clone(), http);
         }
         Ok(clients[&key].clone())

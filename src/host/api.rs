@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::pace::Pace;
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::git::Auth;
-use crate::net::{Failure, Http, Kind, Reply, Request, Retry, authorization};
+use crate::net::{Deadline, Failure, Http, Kind, Reply, Request, Retry, authorization};
 use crate::text::text;
 use crate::values::{Hostname, RepositoryUrl};
 
@@ -58,6 +58,10 @@ impl Api {
             advice,
             pace: Pace::of(hostname).map(Into::into),
         })
+    }
+
+    pub fn until(&self, deadline: Deadline) -> Self {
+        Self { http: self.http.until(deadline), ..self.clone() }
     }
 
     /// The token as a login for Git over HTTP.

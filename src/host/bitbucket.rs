@@ -1,5 +1,7 @@
 //! Bitbucket Server and Data Center. A repository's owner is the key of its project, or `~` and a user's login.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use http::Method;
 use secrecy::{ExposeSecret, SecretString};
@@ -14,7 +16,7 @@ use super::{Host, writes};
 use crate::credentials::PublicKey;
 use crate::error::{Error, ErrorKind, Result};
 use crate::git::Auth;
-use crate::net::Http;
+use crate::net::{Deadline, Http};
 use crate::state::{DeployKey, Hook, Owner, Project, PullRequest, TeamState};
 use crate::text::text;
 use crate::values::{Hostname, ProjectPath, TeamAccess, Visibility};
@@ -26,6 +28,7 @@ const ADVICE: Advice = Advice {
 };
 const LONGEST_DESCRIPTION: usize = 32_000;
 
+#[derive(Clone)]
 pub struct Bitbucket {
     api: Api,
     hostname: Hostname,
@@ -94,6 +97,10 @@ impl Bitbucket {
 
 #[async_trait]
 impl Host for Bitbucket {
+    fn until(&self, deadline: Deadline) -> Arc<dyn Host> {
+        Arc::new(Self { api: self.api.until(deadline), ..self.clone() })
+    }
+
     fn git_auth(&self) -> Auth {
         // A password would need the name of the token's user, which a project's token does not have.
         Auth::Bearer(self.token.clone())

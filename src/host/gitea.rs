@@ -1,5 +1,7 @@
 //! Gitea and Forgejo, which share an API.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use http::Method;
 use jiff::Timestamp;
@@ -14,7 +16,7 @@ use super::{Host, writes};
 use crate::credentials::PublicKey;
 use crate::error::{Error, ErrorKind, Result};
 use crate::git::Auth;
-use crate::net::{Failure, Http, Kind};
+use crate::net::{Deadline, Failure, Http, Kind};
 use crate::state::{DeployKey, Hook, Owner, Project, PullRequest, TeamState};
 use crate::text::text;
 use crate::values::{Hostname, ProjectPath, TeamAccess, Visibility};
@@ -27,6 +29,7 @@ const ADVICE: Advice = Advice {
 /// The most that a server gives unless it is set up otherwise.
 const PAGE_SIZE: usize = 50;
 
+#[derive(Clone)]
 pub struct Gitea {
     api: Api,
     path: ProjectPath,
@@ -149,6 +152,10 @@ impl Gitea {
 
 #[async_trait]
 impl Host for Gitea {
+    fn until(&self, deadline: Deadline) -> Arc<dyn Host> {
+        Arc::new(Self { api: self.api.until(deadline), ..self.clone() })
+    }
+
     fn git_auth(&self) -> Auth {
         self.api.git_auth("git")
     }

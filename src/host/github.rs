@@ -1,7 +1,7 @@
 //! GitHub: github.com, Enterprise Server and data residency.
 
 use std::collections::BTreeMap;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use http::header::{ACCEPT, HeaderMap, HeaderValue};
@@ -18,7 +18,7 @@ use super::{Host, Login, writes};
 use crate::credentials::PublicKey;
 use crate::error::{Error, ErrorKind, Result};
 use crate::git::Auth;
-use crate::net::{Failure, Http};
+use crate::net::{Deadline, Failure, Http};
 use crate::state::{DeployKey, Hook, Owner, Project, PullRequest, TeamState};
 use crate::text::text;
 use crate::values::{Hostname, ProjectPath, TeamAccess, Visibility};
@@ -26,12 +26,13 @@ use crate::values::{Hostname, ProjectPath, TeamAccess, Visibility};
 const PAGE_SIZE: u8 = 100;
 const RANKS_FROM_THE_TOP: [&str; 5] = ["admin", "maintain", "push", "triage", "pull"];
 
+#[derive(Clone)]
 pub struct GitHub {
     api: Api,
     client: Octocrab,
     asked: ProjectPath,
     /// The path after a rename or transfer, once the host has told it.
-    found: OnceLock<ProjectPath>,
+    found: Arc<OnceLock<ProjectPath>>,
     is_app: bool,
 }
 
@@ -99,7 +100,7 @@ impl GitHub {
         }
         let api = log_in(http, hostname, login).await?;
         let is_app = matches!(login, Login::App(_));
-        Ok(Self { client: client(&api), api, asked: path.clone(), found: OnceLock::new(), is_app })
+        Ok(Self { client: client(&api), api, asked: path.clone(), found: Arc::default(), is_app })
     }
 
     fn path(&self) -> &ProjectPath {
@@ -148,6 +149,11 @@ impl GitHub {
 
 #[async_trait]
 impl Host for GitHub {
+    fn until(&self, deadline: Deadline) -> Arc<dyn Host> {
+        let api = self.api.until(deadline);
+        Arc::new(Self { client: client(&api), api, ..self.clone() })
+    }
+
     fn git_auth(&self) -> Auth {
         self.api.git_auth("x-access-token")
     }

@@ -1,6 +1,6 @@
 //! GitLab: gitlab.com and self-managed, with subgroups and below a URL prefix.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
@@ -20,7 +20,7 @@ use super::{Host, writes};
 use crate::credentials::PublicKey;
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::git::Auth;
-use crate::net::{Failure, Http, Kind};
+use crate::net::{Deadline, Failure, Http, Kind};
 use crate::state::{DeployKey, DeployToken, Hook, Owner, Project, PullRequest, TeamState};
 use crate::text::text;
 use crate::values::{Hostname, ProjectPath, TeamAccess, Visibility};
@@ -41,17 +41,18 @@ const LEVELS: [(&str, AccessLevel); 5] = [
     ("admin", AccessLevel::Owner),
 ];
 
+#[derive(Clone)]
 pub struct GitLab {
     client: Client,
     path: ProjectPath,
     /// Used once it is known, because a renamed project takes writes only by number.
-    id: OnceLock<u64>,
+    id: Arc<OnceLock<u64>>,
 }
 
 impl GitLab {
     pub fn new(http: &Http, hostname: &Hostname, path: &ProjectPath, token: &SecretString) -> Result<Self> {
         let api = Api::new(http, hostname, format!("{}/api/v4", hostname.root()), token, ADVICE)?;
-        Ok(Self { client: Client::new(api), path: path.clone(), id: OnceLock::new() })
+        Ok(Self { client: Client::new(api), path: path.clone(), id: Arc::default() })
     }
 
     fn api(&self) -> &Api {
@@ -123,6 +124,10 @@ impl GitLab {
 
 #[async_trait]
 impl Host for GitLab {
+    fn until(&self, deadline: Deadline) -> Arc<dyn Host> {
+        Arc::new(Self { client: self.client.until(deadline), ..self.clone() })
+    }
+
     fn git_auth(&self) -> Auth {
         self.api().git_auth("oauth2")
     }

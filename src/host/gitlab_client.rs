@@ -1,6 +1,7 @@
 //! The gitlab crate's endpoints on the shared HTTP client, and the few that the crate lacks.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
@@ -15,16 +16,21 @@ use url::Url;
 
 use super::api::{Api, body_of, parse, unexpected_answer};
 use crate::error::{Context, Error};
-use crate::net::Failure;
+use crate::net::{Deadline, Failure};
 
+#[derive(Clone)]
 pub struct Client {
     pub api: Api,
-    was_redirected: AtomicBool,
+    was_redirected: Arc<AtomicBool>,
 }
 
 impl Client {
     pub fn new(api: Api) -> Self {
-        Self { api, was_redirected: AtomicBool::new(false) }
+        Self { api, was_redirected: Arc::default() }
+    }
+
+    pub fn until(&self, deadline: Deadline) -> Self {
+        Self { api: self.api.until(deadline), ..self.clone() }
     }
 
     /// Whether any answer so far came from another address than the one asked for.

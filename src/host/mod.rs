@@ -24,7 +24,7 @@ use secrecy::SecretString;
 use crate::credentials::{GitHubApp, PublicKey};
 use crate::error::{Error, Result};
 use crate::git::Auth;
-use crate::net::Http;
+use crate::net::{Deadline, Http};
 use crate::state::{DeployKey, DeployToken, Hook, Owner, Project, PullRequest, TeamState};
 use crate::text::text;
 use crate::values::{Hostname, ProjectPath, Provider, TeamAccess, Visibility};
@@ -42,6 +42,9 @@ pub enum Login {
 /// Writes survive a lost reply or a rival: they look before writing again, and finding the work done is success.
 #[async_trait]
 pub trait Host: Send + Sync {
+    /// The same project, login and connections under another deadline.
+    fn until(&self, deadline: Deadline) -> Arc<dyn Host>;
+
     /// The login for Git over HTTP.
     fn git_auth(&self) -> Auth;
 

@@ -11,7 +11,7 @@ use rustls::pki_types::pem::PemObject;
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
-use super::{Deadline, DirectPorts, Failure, Kind, Reply, Retry, Trust};
+use super::{Deadline, Failure, Kind, Proxies, Reply, Retry, Trust};
 use crate::error::{Context, Error, Result};
 use crate::text::text;
 
@@ -26,7 +26,7 @@ pub struct Http {
     /// Made on first use, since a cached `render` needs none.
     client: Arc<OnceLock<Result<Client>>>,
     direct_client: Arc<OnceLock<Result<Client>>>,
-    direct_ports: DirectPorts,
+    proxies: Proxies,
     deadline: Deadline,
 }
 
@@ -38,16 +38,21 @@ pub struct Download {
 
 impl Http {
     /// Trusts the system's roots and those in `extra_ca_pem`.
-    pub fn new(extra_ca_pem: Option<&[u8]>, direct_ports: DirectPorts, deadline: Deadline) -> Result<Self> {
+    pub fn new(extra_ca_pem: Option<&[u8]>, proxies: Proxies, deadline: Deadline) -> Result<Self> {
         let trust = extra_ca_pem.map_or(Ok(Vec::new()), read_roots).and_then(Trust::only);
         let trust = trust.hint(text!("{CaFile} takes PEM text that starts `-----BEGIN CERTIFICATE-----`"; CaFile))?;
         Ok(Self {
             tls: trust.and_the_system().into_client_config()?.into(),
             client: Arc::default(),
             direct_client: Arc::default(),
-            direct_ports,
+            proxies,
             deadline,
         })
+    }
+
+    /// The same client and connections under another deadline.
+    pub fn until(&self, deadline: Deadline) -> Self {
+        Self { deadline, ..self.clone() }
     }
 
     pub fn deadline(&self) -> &Deadline {
@@ -91,7 +96,7 @@ impl Http {
     }
 
     fn client_for(&self, url: &Url) -> Result<Client> {
-        let is_direct = self.direct_ports.covers(url);
+        let is_direct = self.proxies.exempts(url);
         if is_direct { &self.direct_client } else { &self.client }.get_or_init(|| self.build_client(is_direct)).clone()
     }
 
@@ -192,7 +197,7 @@ mod tests {
     fn a_ca_file_without_a_sound_certificate_is_refused() {
         for pem in ["", "hello", "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"] {
             let error =
-                Http::new(Some(pem.as_bytes()), DirectPorts::default(), Deadline::after(Duration::ZERO)).unwrap_err();
+                Http::new(Some(pem.as_bytes()), Proxies::default(), Deadline::after(Duration::ZERO)).unwrap_err();
             assert!(error.hints[0].contains("--ca-file"), "{pem}");
         }
     }

@@ -14,7 +14,7 @@ pub use client::{Http, Request, authorization};
 pub use deadline::{Deadline, timed_out};
 pub use failure::{Failure, Kind, readable_lines};
 pub use host_keys::scan_host_keys;
-pub use proxy::DirectPorts;
+pub use proxy::{Proxies, parse_proxy};
 pub use reply::Reply;
 pub use retry::{Retry, backoff};
 
