@@ -1,24 +1,23 @@
 //! The config file: long flag names as keys, and `clusters:` for a fleet.
 
 use std::collections::BTreeSet;
-use std::fmt;
+
 use std::path::Path;
 
-use serde::de::{self, Deserialize, Deserializer, MapAccess};
 use serde_json::{Value, json};
-use serde_saphyr::Spanned;
 
 use super::field::Raw;
 use super::{Command, FeatureGate, OptionId, Settings, ValueKind};
 use crate::error::{Error, ErrorKind, Result};
 use crate::files::read_text;
 use crate::text::text;
-use crate::yaml;
+use crate::yaml::{self, Outline};
 
 pub const API_VERSION: &str = "bowline/v1";
 /// Other names for two list options, whose items may then be mappings.
 pub const FEATURE_GATES: &str = "feature-gates";
 pub const PATCHES: &str = "patches";
+const CLUSTERS: &str = "clusters";
 const MAX_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
@@ -42,32 +41,39 @@ pub fn read(path: &Path) -> Result<ConfigFile> {
 
 /// Reads a config file's text; the paths in it are relative to `folder`.
 pub fn parse(text: &str, origin: &str, folder: &Path) -> Result<ConfigFile> {
-    let as_usage = |error: Error| error.with_kind(ErrorKind::Usage);
-    let mut top: Mapping = yaml::from_str(text, origin).map_err(as_usage)?;
+    parse_document(text, origin, folder).map_err(|error| error.with_kind(ErrorKind::Usage))
+}
+
+fn parse_document(text: &str, origin: &str, folder: &Path) -> Result<ConfigFile> {
     // Values are read as they are spelled, so that a branch `1.10` or a cluster `no` stays that.
-    let spelled = yaml::documents_as_text(text, origin).map_err(as_usage)?.pop().unwrap_or_default();
-    top.fill(&spelled, &yaml::documents(text, origin).map_err(as_usage)?.pop().unwrap_or_default());
-    let version = top.entries.iter().position(|entry| entry.key == "apiVersion").map(|at| top.entries.remove(at));
-    let is_current = version.is_some_and(|entry| entry.value == API_VERSION);
-    let shared = top.to_settings(origin, folder)?;
-    if !is_current {
+    let spelled = yaml::only(yaml::documents_as_text(text, origin)?, origin)?;
+    let typed = yaml::only(yaml::documents(text, origin)?, origin)?;
+    let outline = Outline::of(text, origin)?;
+    let top = Mapping { path: Vec::new(), spelled: &spelled, typed: &typed, outline: &outline, origin };
+    let shared = top.settings(&["apiVersion", CLUSTERS])?.relative_to(folder);
+    if spelled["apiVersion"] != API_VERSION {
         return Err(Error::usage(format!("{origin} is not a config file of this version"))
             .hint(format!("start it with `apiVersion: {API_VERSION}`")));
     }
+    let count = match spelled.get(CLUSTERS) {
+        None => 0,
+        Some(Value::Array(entries)) if !entries.is_empty() => entries.len(),
+        Some(_) => {
+            return Err(Error::usage(format!("{}: `clusters` is empty, or is not a list", top.place(&[CLUSTERS])))
+                .hint("start each cluster's entry with `- name:`, or remove the key"));
+        }
+    };
     let (mut clusters, mut names) = (Vec::new(), BTreeSet::new());
-    for cluster in top.clusters.iter().flatten() {
-        let settings = cluster.value.to_settings(origin, folder)?;
-        let invalid = |cause: &str| Error::usage(format!("{origin}:{}: {cause}", cluster.referenced.line()));
-        if settings.values(OptionId::Name).count() != 1 || cluster.value.clusters.is_some() {
+    for cluster in (0..count).map(|index| top.cluster(index)) {
+        let settings = cluster.settings(&[CLUSTERS])?.relative_to(folder);
+        let invalid = |cause: &str| Error::usage(format!("{}: {cause}", cluster.place(&[])));
+        if settings.values(OptionId::Name).count() != 1 || cluster.spelled.get(CLUSTERS).is_some() {
             return Err(invalid("each entry of `clusters` needs one `name`, and has no `clusters` of its own"));
         }
         if !names.insert(settings.values(OptionId::Name).collect::<String>()) {
             return Err(invalid("an earlier entry of `clusters` has this name").hint("give each cluster its own"));
         }
         clusters.push(settings);
-    }
-    if top.clusters.is_some() && clusters.is_empty() {
-        return Err(Error::usage(format!("{origin}: `clusters` is empty")).hint("add an entry or remove the key"));
     }
     Ok(ConfigFile { shared, clusters })
 }
@@ -94,84 +100,65 @@ pub fn print(settings: &Settings) -> String {
     text
 }
 
-struct Entry {
-    key: String,
-    line: u64,
-    value: Value,
+/// The top level of the file, or one entry of `clusters`.
+struct Mapping<'a> {
+    path: Vec<String>,
+    spelled: &'a Value,
+    /// The same with numbers and booleans, which an inline patch keeps.
+    typed: &'a Value,
+    outline: &'a Outline,
+    origin: &'a str,
 }
 
-/// A mapping that remembers the line of each key.
-#[derive(Default)]
-struct Mapping {
-    entries: Vec<Entry>,
-    clusters: Option<Vec<Spanned<Mapping>>>,
-}
-
-impl<'de> Deserialize<'de> for Mapping {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Self::default())
-    }
-}
-
-impl<'de> de::Visitor<'de> for Mapping {
-    type Value = Self;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("option names with their values")
+impl Mapping<'_> {
+    fn cluster(&self, index: usize) -> Self {
+        let (spelled, typed) = (&self.spelled[CLUSTERS][index], &self.typed[CLUSTERS][index]);
+        Self { path: vec![CLUSTERS.to_owned(), index.to_string()], spelled, typed, ..*self }
     }
 
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some(key) = map.next_key::<Spanned<String>>()? {
-            if key.value == "clusters" {
-                self.clusters = Some(map.next_value()?);
-            } else {
-                map.next_value::<de::IgnoredAny>()?;
-                self.entries.push(Entry { line: key.referenced.line(), key: key.value, value: Value::Null });
-            }
-        }
-        Ok(self)
-    }
-}
-
-impl Mapping {
-    /// An inline patch keeps its numbers and booleans; everything else is taken as it is spelled.
-    fn fill(&mut self, spelled: &Value, typed: &Value) {
-        for entry in &mut self.entries {
-            entry.value = if entry.option() == Some(OptionId::Patch) { typed } else { spelled }[&entry.key].clone();
-        }
-        for (index, cluster) in self.clusters.iter_mut().flatten().enumerate() {
-            cluster.value.fill(&spelled["clusters"][index], &typed["clusters"][index]);
-        }
+    fn line(&self, below: &[&str]) -> usize {
+        self.outline.line(&self.path.iter().cloned().chain(below.iter().map(ToString::to_string)).collect::<Vec<_>>())
     }
 
-    fn to_settings(&self, origin: &str, folder: &Path) -> Result<Settings> {
+    fn place(&self, below: &[&str]) -> String {
+        format!("{}:{}", self.origin, self.line(below))
+    }
+
+    /// The options of all keys but `others`, and those that start with `x-`, which only hold anchors.
+    fn settings(&self, others: &[&str]) -> Result<Settings> {
+        let Some(fields) = self.spelled.as_object() else {
+            return Err(Error::usage(format!("{}: expected option names with their values", self.place(&[]))));
+        };
+        let mut keys: Vec<&str> = fields.keys().map(String::as_str).collect();
+        keys.retain(|key| !key.starts_with("x-") && !others.contains(key));
+        keys.sort_by_cached_key(|key| self.line(&[key]));
         let mut settings = Settings::default();
-        // Keys that start with `x-` only hold anchors.
-        for entry in self.entries.iter().filter(|entry| !entry.key.starts_with("x-")) {
-            entry.add_to(&mut settings).map_err(|error| error.within(format_args!("{origin}:{}", entry.line)))?;
+        for key in keys {
+            self.add(key, &mut settings).map_err(|error| error.within(self.place(&[key])))?;
         }
-        Ok(settings.relative_to(folder))
-    }
-}
-
-impl Entry {
-    fn option(&self) -> Option<OptionId> {
-        match self.key.as_str() {
-            FEATURE_GATES => Some(OptionId::FeatureGate),
-            PATCHES => Some(OptionId::Patch),
-            name => keys().find(|id| id.spec().name == name),
-        }
+        Ok(settings)
     }
 
-    fn add_to(&self, settings: &mut Settings) -> Result<()> {
-        let id = self.option().ok_or_else(|| unknown_key(&self.key))?;
-        if id == OptionId::Patch && settings.has(id) {
+    fn add(&self, key: &str, settings: &mut Settings) -> Result<()> {
+        let id = match key {
+            FEATURE_GATES => OptionId::FeatureGate,
+            PATCHES => OptionId::Patch,
+            _ => keys().find(|id| id.spec().name == key).ok_or_else(|| unknown_key(key))?,
+        };
+        if settings.has(id) {
+            let plural = if id == OptionId::Patch { PATCHES } else { FEATURE_GATES };
             return Err(
-                Error::usage("both `patch` and `patches` are set").hint("list files and inline patches under one")
+                Error::usage(format!("both `{id}` and `{plural}` are set")).hint("list all items under one of them")
             );
         }
-        let values = match &self.value {
+        let values = match &if id == OptionId::Patch { self.typed } else { self.spelled }[key] {
+            // A template may have left it blank. The default of a path, a context or a host is some other place.
+            Value::Null if !id.spec().is_list => {
+                return Err(Error::usage(format!("`{key}` has no value"))
+                    .hint("give it one or remove the key; `\"\"` undoes an earlier choice"));
+            }
             Value::Array(items) => items.iter().map(|item| raw_value(item, id)).collect::<Result<_>>()?,
+            Value::Object(variables) if key == "var" => variables.iter().map(variable).collect::<Result<_>>()?,
             Value::String(text) if id.spec().splits_at_commas => {
                 text.split(',').map(|part| Raw::Text(part.into())).collect()
             }
@@ -179,6 +166,17 @@ impl Entry {
         };
         let as_key = |error: Error| error.spelled(|mention| format!("`{}`", mention.option));
         settings.set_raw(id, values).map(drop).map_err(as_key)
+    }
+}
+
+fn variable((name, value): (&String, &Value)) -> Result<Raw> {
+    match value {
+        Value::String(value) if !name.contains('=') => Ok(Raw::Text(format!("{name}={value}"))),
+        _ => Err(Error::usage(format!(
+            "the variable `{}` needs a plain name, and text as its value",
+            name.escape_debug()
+        ))
+        .hint("write `\"\"` for an empty value, and quote one that starts with `[` or `{`")),
     }
 }
 
@@ -214,7 +212,7 @@ fn unknown_key(key: &str) -> Error {
             text!("pass it as {flag}; a host's token goes in its variable, such as `GITHUB_TOKEN`"; flag => secret),
         );
     }
-    let known = keys().map(|id| id.spec().name).chain(["apiVersion", "clusters", FEATURE_GATES, PATCHES]);
+    let known = keys().map(|id| id.spec().name).chain(["apiVersion", CLUSTERS, FEATURE_GATES, PATCHES]);
     let nearest = known.min_by_key(|known| strsim::damerau_levenshtein(known, key)).unwrap_or_default();
     Error::usage(format!("unknown key `{}`", key.escape_debug())).hint(format!("the nearest valid key is `{nearest}`"))
 }
@@ -235,6 +233,32 @@ mod tests {
         assert!(error.hints[0].contains("`sync-period`"));
         let error = parsed("interval: 5\n").err().unwrap();
         assert!(error.message.starts_with("b.yaml:2: invalid value for `interval`") && error.message.contains("5m"));
+    }
+
+    #[test]
+    fn what_would_be_misread_is_refused_at_its_line() {
+        for (body, start) in [
+            ("name: eu\npath:\n", "b.yaml:3: `path` has no value"),
+            ("clusters:\n- name: eu\n  context: ~\n", "b.yaml:4: `context` has no value"),
+            ("name: !env NAME\n", "b.yaml, line 2: a tag"),
+            ("patches: !include [a.yaml]\n", "b.yaml, line 2: a tag"),
+            ("feature-gate: [helm-controller:A=true]\nfeature-gates: []\n", "b.yaml:3: both `feature-gate` and"),
+            ("x-a: &a {patch: [a.yaml]}\npatches: [b.yaml]\n<<: *a\n", "b.yaml:4: both `patch` and `patches`"),
+            ("clusters:\n", "b.yaml:2: `clusters` is empty"),
+            ("clusters: [eu]\n", "b.yaml:2: expected option names"),
+        ] {
+            let message = parsed(body).err().unwrap().message;
+            assert!(message.starts_with(start), "{message}");
+        }
+    }
+
+    #[test]
+    fn any_yaml_within_the_limits_is_read() {
+        let anchors: String = (0..20_000).map(|n| format!("- &a{n} {{<<: {{a: .inf}}}}\n")).collect();
+        let body = format!(
+            "x-many:\n{anchors}x-odd: [.nan, 1e999, 99999999999999999999999]\nowner: !!str 1\ntoleration-keys:\n"
+        );
+        assert_eq!(parsed(&body).unwrap().shared.as_flags(), ["--owner=1", "--toleration-keys="]);
     }
 
     #[test]

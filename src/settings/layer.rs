@@ -1,19 +1,13 @@
 //! A set of options as text. The flags, the config file and the earlier choices are each one such layer.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 use super::choices::Switch;
 use super::field::{Raw, ValueKind};
 use super::{OptionId, Options};
 use crate::error::{ErrorKind, Result};
 use crate::text::text;
-
-/// The login and the query of a URL, which often hold a token.
-static PRIVATE_URL_PARTS: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(https?://)(?:[^/@,]*@)?([^?,]*)(?:\?[^,]*)?").expect("the pattern is fixed"));
+use crate::values::without_secrets;
 
 /// The options that a caller has chosen. Each value is checked when it is set.
 ///
@@ -155,12 +149,7 @@ impl Settings {
     pub fn as_flags(&self) -> Vec<String> {
         let mut flags = Vec::new();
         for id in self.ids().filter(|id| id.spec().kind != ValueKind::Secret) {
-            let is_address =
-                matches!(id, OptionId::Url | OptionId::ReleasesUrl | OptionId::ComponentsExtra | OptionId::Server);
-            let public = |text: &str| {
-                if is_address { PRIVATE_URL_PARTS.replace_all(text, "$1$2").into_owned() } else { text.to_owned() }
-            };
-            let values: Vec<String> = self.texts(id).map(public).collect();
+            let values: Vec<String> = self.texts(id).map(without_secrets).collect();
             if id.spec().kind == ValueKind::Switch && values == ["true"] {
                 flags.push(format!("--{id}"));
             } else if id.spec().splits_at_commas {
@@ -224,7 +213,7 @@ mod tests {
             settings.put(secret, "hunter2");
         }
         settings.set_content(OptionId::PrivateKeyFile, ["hunter2"]).unwrap();
-        settings.put(OptionId::Url, "https://hunter2@example.com/a/b?token=hunter2");
+        settings.put(OptionId::Url, "https://me:a,hunter2@example.com/a/b?token=a,hunter2");
         settings.put(OptionId::ReadWriteKey, true);
         settings.put_all(OptionId::ComponentsExtra, ["a", "b"]);
         assert_eq!(

@@ -171,6 +171,11 @@ impl RepositoryUrl {
         self.scheme == Scheme::Ssh
     }
 
+    /// The name that logs in over SSH, with its percent-encoding undone as Git does.
+    pub fn ssh_user(&self) -> std::borrow::Cow<'_, str> {
+        percent_encoding::percent_decode_str(self.user.as_deref().unwrap_or("git")).decode_utf8_lossy()
+    }
+
     /// The same host and path by another scheme, on that scheme's own port.
     pub fn by(&self, scheme: Scheme, user: Option<&str>) -> Self {
         let port = self.endpoint.port.filter(|_| scheme == self.scheme);

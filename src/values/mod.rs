@@ -7,6 +7,7 @@ mod host;
 mod keywords;
 mod names;
 mod path;
+mod private_url;
 pub mod revision;
 mod version;
 
@@ -18,6 +19,7 @@ pub(crate) use keywords::keywords;
 pub(crate) use names::validated_text;
 pub use names::{Branch, ClusterName, DnsLabel, DnsName, LabelKey, Registry};
 pub use path::ClusterPath;
+pub use private_url::without_secrets;
 pub use version::{FluxVersion, VersionChoice};
 
 /// The hash of a Git commit.

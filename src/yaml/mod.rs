@@ -15,7 +15,7 @@ pub use emit::{emit, emit_all};
 pub use read::{documents, documents_as_text, documents_with_old_booleans};
 pub use scalar::is_ambiguous;
 pub use scan::{is_crd, split};
-pub use typed::from_str;
+pub use typed::{Outline, from_str, only};
 
 use crate::error::Error;
 

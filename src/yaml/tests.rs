@@ -1,7 +1,6 @@
 //! Tests of reading, printing and editing, and the generator of awkward values that other tests share.
 
 use fastrand::Rng;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::*;
@@ -89,22 +88,6 @@ fn input_past_a_limit_is_refused() {
     }
     assert!(failure("a: &a [*a]").contains("its own anchor"));
     assert!(failure(&" ".repeat(MAX_MANIFEST_BYTES + 1)).contains("64 MiB"));
-}
-
-#[test]
-fn a_typed_document_keeps_its_positions() {
-    #[derive(Debug, Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Settings {
-        count: serde_saphyr::Spanned<u8>,
-    }
-    let read = |text| from_str::<Settings>(text, "c.yaml");
-    let count = read("\u{feff}---\r\n---\r\n# note\r\ncount: 3\r\n---\r\n").unwrap().count;
-    assert_eq!((count.value, count.referenced.line()), (3, 4));
-    assert!(read("count: 3\ncuont: 4").unwrap_err().message.starts_with("c.yaml, line 2: unknown key `cuont`"));
-    assert!(!read("count: hunter2").unwrap_err().to_string().contains("hunter2"));
-    assert_eq!(read("count: 3\n---\ncount: 4").unwrap_err().message, "c.yaml holds 2 documents");
-    assert_eq!(read("# none").unwrap_err().message, "c.yaml is empty");
 }
 
 #[test]
