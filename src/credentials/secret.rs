@@ -53,6 +53,7 @@ impl CredentialKind {
             Self::Anonymous => &[],
             Self::App => &[
                 "githubAppID",
+                "githubAppClientID",
                 "githubAppInstallationID",
                 "githubAppInstallationOwner",
                 "githubAppPrivateKey",

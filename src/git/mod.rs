@@ -4,6 +4,7 @@
 
 mod bridge;
 mod commit;
+mod credential_helper;
 mod over_http;
 mod over_ssh;
 mod push;
@@ -13,8 +14,9 @@ mod snapshot;
 mod transport;
 
 pub use commit::CommitSpec;
+pub use credential_helper::stored_login;
 pub use push::Pushed;
 pub use refs::Refs;
 pub use remote::{Listing, Remote};
 pub use snapshot::Snapshot;
-pub use transport::Auth;
+pub use transport::{Agent, Auth, Identities};

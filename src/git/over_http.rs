@@ -9,7 +9,7 @@ use http::header::{ACCEPT, AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE, USER_AGEN
 
 use super::transport::{Auth, Chunks, LONGEST_ADVERTISEMENT, Service, Transport};
 use crate::error::{Context, Error};
-use crate::net::{Failure, Http, Kind, Reply, authorization};
+use crate::net::{Failure, Http, Kind, OnlyReads, Reply, authorization};
 use crate::values::RepositoryUrl;
 
 /// Some servers, Azure DevOps among them, treat a client as Git only if its name starts with `git/`.
@@ -38,7 +38,7 @@ impl OverHttp {
                 request.header(AUTHORIZATION, authorization(Some(username), password)?)
             }
             Auth::Bearer(token) => request.header(AUTHORIZATION, authorization(None, token)?),
-            Auth::Anonymous | Auth::Key(_) | Auth::Identities { .. } => request,
+            Auth::Anonymous | Auth::Key(_) | Auth::Identities(_) => request,
         };
         let request = request.header(USER_AGENT, GIT_AGENT).body(body).context("cannot make the request")?;
         self.http.send(&request).await?.successful().map_err(|failure| match (failure.kind, &self.auth) {
@@ -73,6 +73,7 @@ impl Transport for OverHttp {
         let request = http::Request::post(format!("{}/{name}", self.base()))
             .header(CONTENT_TYPE, format!("application/x-{name}-request"))
             .header(ACCEPT, format!("application/x-{name}-result"));
+        let request = if service == Service::Fetch { request.extension(OnlyReads) } else { request };
         let reply = self.send(request, body).await?;
         Ok(stream::try_unfold(reply, |mut reply| async { Ok(reply.chunk().await?.map(|chunk| (chunk, reply))) })
             .boxed())

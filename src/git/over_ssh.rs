@@ -1,6 +1,5 @@
 //! Git over SSH: one connection, and a channel on it for each request.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -13,7 +12,7 @@ use russh::{Channel, ChannelMsg};
 use tokio::sync::Mutex;
 
 use super::refs::{FLUSH, Packet, next_packet};
-use super::transport::{Auth, Chunks, LONGEST_ADVERTISEMENT, Service, Transport};
+use super::transport::{Agent, Auth, Chunks, Identities, LONGEST_ADVERTISEMENT, Service, Transport};
 use crate::credentials::{KeyPair, PublicKey};
 use crate::error::{Context, Error};
 use crate::net::ssh::{self, Pinned, Stop};
@@ -40,7 +39,9 @@ impl OverSsh {
     /// Starts the service and reads the advertisement with which it opens.
     async fn start(&self, service: Service) -> Result<(Command, Vec<u8>), Failure> {
         let channel = self.connection().await?.channel_open_session().await.map_err(ssh::failure)?;
-        channel.exec(true, command_line(service, &self.url)).await.map_err(ssh::failure)?;
+        let line = command_line(service, &self.url);
+        tracing::debug!(endpoint = %self.url.endpoint, command = line, "SSH request");
+        channel.exec(true, line).await.map_err(ssh::failure)?;
         let mut command = Command { channel, complaint: Vec::new() };
         let (mut advertisement, mut read) = (Vec::new(), 0);
         while advertisement.len() < LONGEST_ADVERTISEMENT {
@@ -80,28 +81,23 @@ impl OverSsh {
             }
             Stop::Failed(failure) => failure,
         })?;
-        let user = self.url.user.as_deref().unwrap_or("git");
+        let user = &*self.url.ssh_user();
         let (is_accepted, offered) = match &self.auth {
             Auth::Key(pair) => (
                 log_in_with_key(&mut connection, user, pair).await?,
                 format!("the key {}", pair.public().fingerprint()),
             ),
-            Auth::Identities { keys, agent } => {
-                let mut is_accepted = false;
-                for key in keys {
-                    is_accepted = is_accepted || log_in_with_key(&mut connection, user, key).await?;
-                }
-                if let Some(socket) = agent.as_ref().filter(|_| !is_accepted) {
-                    is_accepted = log_in_with_agent(&mut connection, user, socket).await?;
-                }
-                (is_accepted, "any key in ssh-agent or `~/.ssh/config`".to_owned())
-            }
+            Auth::Identities(identities) => (
+                log_in_with_any(&mut connection, user, identities).await?,
+                "any key in ssh-agent or `~/.ssh`".to_owned(),
+            ),
             Auth::Anonymous | Auth::Basic { .. } | Auth::Bearer(_) => {
                 return Err(Error::new("SSH needs a key")
                     .hint(text!("give {PrivateKeyFile}, or start ssh-agent"; PrivateKeyFile))
                     .into());
             }
         };
+        tracing::debug!(endpoint = %self.url.endpoint, user, offered, is_accepted, "SSH login");
         if is_accepted {
             Ok(connection)
         } else if connection.is_closed() && matches!(self.auth, Auth::Key(_)) {
@@ -195,19 +191,44 @@ async fn log_in_with_key(connection: &mut Connection, user: &str, pair: &KeyPair
     Ok(outcome.map_err(ssh::failure)?.success())
 }
 
-async fn log_in_with_agent(connection: &mut Connection, user: &str, socket: &Path) -> Result<bool, Failure> {
+async fn log_in_with_any(connection: &mut Connection, user: &str, identities: &Identities) -> Result<bool, Failure> {
+    for key in &identities.named_keys {
+        if log_in_with_key(connection, user, key).await? {
+            return Ok(true);
+        }
+    }
+    let by_agent = match &identities.agent {
+        Some(agent) => log_in_with_agent(connection, user, agent).await,
+        None => Ok(false),
+    };
+    if matches!(by_agent, Ok(true)) {
+        return by_agent;
+    }
+    // An agent that has gone does not keep ssh from trying these either.
+    for key in &identities.default_keys {
+        if !connection.is_closed() && log_in_with_key(connection, user, key).await? {
+            return Ok(true);
+        }
+    }
+    by_agent
+}
+
+async fn log_in_with_agent(connection: &mut Connection, user: &str, wanted: &Agent) -> Result<bool, Failure> {
+    let socket = &wanted.socket;
     let attempt = format!("cannot use the ssh-agent at `{}`", socket.display());
     let hint = text!("check `SSH_AUTH_SOCK` with `ssh-add -l`, or give {PrivateKeyFile}"; PrivateKeyFile);
     #[cfg(unix)]
     let agent = AgentClient::connect_uds(socket).await;
     #[cfg(windows)]
     let agent = AgentClient::connect_named_pipe(socket).await;
-    let mut agent = agent.context(&attempt).hint(&hint)?;
-    for identity in agent.request_identities().await.context(&attempt).hint(&hint)? {
-        let key = identity.public_key().into_owned();
+    let mut agent = agent.context(&attempt).hint(hint.clone())?;
+    let held = agent.request_identities().await.context(&attempt).hint(hint.clone())?;
+    let keys = held.iter().map(|identity| identity.public_key().into_owned());
+    let (preferred, others): (Vec<_>, Vec<_>) = keys.partition(|key| wanted.preferred.contains(&key.into()));
+    for key in preferred.into_iter().chain(if wanted.offers_others { others } else { Vec::new() }) {
         let hash = signature_hash(connection, &key).await?;
         let outcome = connection.authenticate_publickey_with(user, key, hash, &mut agent).await;
-        if outcome.context(&attempt).hint(&hint)?.success() {
+        if outcome.context(&attempt).hint(hint.clone())?.success() {
             return Ok(true);
         }
     }

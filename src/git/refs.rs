@@ -20,13 +20,20 @@ pub struct Refs {
 }
 
 impl Refs {
+    /// Even the list of an empty repository ends in a flush. Without one, branches that were cut off would look deleted.
     pub(super) fn parse(mut advertisement: &[u8]) -> Result<Self, Failure> {
-        let (mut refs, mut head) = (Self::default(), None);
-        while !advertisement.is_empty() {
+        let (mut refs, mut head, mut is_in_header) = (Self::default(), None, false);
+        loop {
             let cut_off = || Failure::new(Kind::Transient, Error::new("the list of refs was cut off"));
             let (packet, length) = next_packet(advertisement)?.ok_or_else(cut_off)?;
             advertisement = &advertisement[length..];
-            let Packet::Line(line) = packet else { continue };
+            let line = match packet {
+                Packet::Line(line) => line,
+                // Over HTTP the list comes after a line that names the service, which has a flush of its own.
+                Packet::Flush if std::mem::take(&mut is_in_header) => continue,
+                Packet::Flush => break,
+            };
+            is_in_header = line.starts_with(b"# service=");
             let line = String::from_utf8_lossy(line);
             if let Some(words) = line.strip_prefix("ERR ") {
                 return Err(Failure::new(
@@ -39,11 +46,16 @@ impl Refs {
             if let Some(capabilities) = parts.next() {
                 refs.read_capabilities(capabilities)?;
             }
-            match (name.strip_prefix("refs/heads/"), id.parse::<CommitId>()) {
-                (Some(branch), Ok(id)) => drop(refs.heads.insert(branch.to_owned(), id)),
-                (None, Ok(id)) if name == "HEAD" => head = Some(id),
-                _ => refs.tags.extend(name.strip_prefix("refs/tags/").map(str::to_owned)),
+            if matches!(id, "#" | "shallow") || (id, name) == ("version", "1") {
+                continue;
             }
+            let (Ok(id), 40) = (id.parse::<CommitId>(), id.len()) else { return Err(not_git().into()) };
+            if let Some(branch) = name.strip_prefix("refs/heads/") {
+                refs.heads.insert(branch.to_owned(), id);
+            } else if name == "HEAD" {
+                head = Some(id);
+            }
+            refs.tags.extend(name.strip_prefix("refs/tags/").map(str::to_owned));
         }
         // Some servers tell only which commit is the default, not which branch.
         let at_head = || refs.heads.iter().find(|(_, id)| Some(**id) == head).map(|(branch, _)| branch.clone());
@@ -87,8 +99,12 @@ pub fn next_packet(bytes: &[u8]) -> Result<Option<(Packet<'_>, usize)>> {
     match usize::from_str_radix(&String::from_utf8_lossy(prefix), 16) {
         Ok(0) => Ok(Some((Packet::Flush, 4))),
         Ok(length @ 4..) => Ok(bytes.get(4..length).map(|line| (Packet::Line(line), length))),
-        _ => Err(Error::new("the answer is not that of a Git server").hint("check the repository's URL")),
+        _ => Err(not_git()),
     }
+}
+
+fn not_git() -> Error {
+    Error::new("the answer is not that of a Git server").hint("check the repository's URL")
 }
 
 #[cfg(test)]
@@ -114,6 +130,15 @@ mod tests {
             let refs = Refs::parse(text.as_bytes()).unwrap();
             assert!(refs.heads.is_empty() && refs.default_branch.is_none());
         }
+    }
+
+    #[test]
+    fn a_list_that_stops_anywhere_before_its_end_is_cut_off() {
+        let whole = sample();
+        for length in 0..whole.len() {
+            assert_eq!(Refs::parse(&whole.as_bytes()[..length]).unwrap_err().kind, Kind::Transient, "{length}");
+        }
+        assert!(Refs::parse(b"000eversion 2\n0000").is_err());
     }
 
     #[test]

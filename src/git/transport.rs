@@ -7,7 +7,7 @@ use bytes::Bytes;
 use futures::stream::BoxStream;
 use secrecy::SecretString;
 
-use crate::credentials::KeyPair;
+use crate::credentials::{KeyPair, PublicKey};
 use crate::net::Failure;
 
 /// A list of refs beyond this is not a repository to sync a cluster from.
@@ -23,11 +23,25 @@ pub enum Auth {
     },
     Bearer(SecretString),
     Key(KeyPair),
-    /// The user's own keys, tried in turn, and after them those of the `ssh-agent` at this socket.
-    Identities {
-        keys: Vec<KeyPair>,
-        agent: Option<PathBuf>,
-    },
+    /// The user's own keys.
+    Identities(Identities),
+}
+
+/// Keys to try, in the order of these fields.
+#[derive(Debug, Clone, Default)]
+pub struct Identities {
+    pub named_keys: Vec<KeyPair>,
+    pub agent: Option<Agent>,
+    /// Those of the files that ssh tries when it is told of none.
+    pub default_keys: Vec<KeyPair>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Agent {
+    pub socket: PathBuf,
+    /// The keys that `IdentityFile` names, which are offered first.
+    pub preferred: Vec<PublicKey>,
+    pub offers_others: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

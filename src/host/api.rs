@@ -1,14 +1,13 @@
 //! What the hosts' APIs share: the login, the retry policy, and advice on a refusal.
 
 use bytes::Bytes;
-use http::Method;
-use http::StatusCode;
-use http::header::CONTENT_TYPE;
-use http::header::{AUTHORIZATION, HeaderValue};
+use http::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
+use http::{HeaderMap, Method, StatusCode};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use secrecy::SecretString;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
+use url::Url;
 
 use super::pace::Pace;
 use crate::error::{Context, Error, ErrorKind, Result};
@@ -70,7 +69,7 @@ impl Api {
     }
 
     /// Sends a request once. Anything but success is a failure.
-    pub async fn send(&self, mut request: Request) -> Result<Reply, Failure> {
+    pub async fn send(&self, mut request: Request) -> Result<Answer, Failure> {
         if let Some(pace) = self.pace.as_ref().filter(|_| request.method() != Method::GET) {
             tokio::time::sleep_until(pace.reserve(tokio::time::Instant::now())).await;
         }
@@ -79,12 +78,12 @@ impl Api {
         match reply.failure() {
             Some(failure) if failure.kind == Kind::Denied => Err(failure.map(|error| self.advise(error, &reply))),
             Some(failure) => Err(failure),
-            None => Ok(reply),
+            None => Answer::read(reply).await,
         }
     }
 
     /// Sends a request with a JSON body, if any, to a route below the API's root.
-    pub async fn send_json(&self, method: Method, route: &str, body: Option<&Value>) -> Result<Reply, Failure> {
+    pub async fn send_json(&self, method: Method, route: &str, body: Option<&Value>) -> Result<Answer, Failure> {
         let request = http::Request::builder().method(method).uri(format!("{}{route}", self.root));
         let body = body.map(Value::to_string).unwrap_or_default();
         self.send(
@@ -100,7 +99,7 @@ impl Api {
         route: &str,
         body: Option<&Value>,
     ) -> Result<T, Failure> {
-        parse(&body_of(self.send_json(method, route, body).await?).await?)
+        parse(&self.send_json(method, route, body).await?.body)
     }
 
     /// Makes a call that is safe to repeat. `step` reads like "listing deploy keys".
@@ -174,18 +173,42 @@ impl Api {
     }
 }
 
-pub async fn body_of(reply: Reply) -> Result<Bytes, Failure> {
-    Ok(reply.bytes(LONGEST_ANSWER).await?.into())
+/// A reply that tells of success.
+pub struct Answer {
+    pub headers: HeaderMap,
+    /// The address after redirects.
+    pub url: Url,
+    /// JSON, or empty.
+    pub body: Bytes,
+}
+
+impl Answer {
+    /// A gateway may answer with a page of its own and the status 200, which does not mean that the work was done.
+    async fn read(reply: Reply) -> Result<Self, Failure> {
+        let (headers, url) = (reply.headers.clone(), reply.url.clone());
+        let body = Bytes::from(reply.bytes(LONGEST_ANSWER).await?);
+        parse::<IgnoredAny>(&body)?;
+        Ok(Self { headers, url, body })
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
 }
 
 /// Reads an answer; an empty one counts as `null`.
 pub fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Failure> {
-    serde_json::from_slice(if body.is_empty() { b"null" } else { body }).map_err(|cause| unexpected_answer(&cause))
+    serde_json::from_slice(if body.trim_ascii().is_empty() { b"null" } else { body })
+        .map_err(|cause| unexpected_answer(&cause))
 }
 
 pub fn unexpected_answer(cause: &serde_json::Error) -> Failure {
     // Only the place is given: the library's message quotes values, and one may be a token.
-    Error::new(format!("the answer is not what this API gives (line {}, column {})", cause.line(), cause.column()))
+    let place = match cause.line() {
+        0 => String::new(),
+        line => format!(" (line {line}, column {})", cause.column()),
+    };
+    Error::new(format!("the answer is not what this API gives{place}"))
         .hint(text!("check {Hostname}, and that the provider is the right one for this host"; Hostname))
         .into()
 }

@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 
 use super::api::{Advice, Api, segment};
 use super::bitbucket_records::{
-    AccessKey, BranchRecord, Container, Grant, Group, PUSH_EVENT, Page, Pull, RepositoryRecord, Webhook,
+    AccessKey, BranchRecord, Container, Grant, Group, PUSH_EVENT, PageRecord, Pull, RepositoryRecord, Webhook,
 };
+use super::paging::{PAGE_SIZE, Page, Position};
 use super::{Host, writes};
 use crate::credentials::PublicKey;
 use crate::error::{Error, ErrorKind, Result};
@@ -54,14 +55,13 @@ fn api(http: &Http, hostname: &Hostname, token: &SecretString) -> Result<Api> {
 }
 
 async fn list<T: DeserializeOwned + Send>(api: &Api, step: &str, route: &str) -> Result<Vec<T>> {
-    let (mut items, mut start) = (Vec::new(), Some(0));
-    while let Some(first) = start {
-        let route = format!("{route}{}limit=100&start={first}", if route.contains('?') { '&' } else { '?' });
-        let Some(page) = api.find(step, || api.call_json::<Page<T>>(Method::GET, &route, None)).await? else { break };
-        items.extend(page.values);
-        start = page.next_page_start.filter(|next| !page.is_last_page && *next > first);
-    }
-    Ok(items)
+    let page = |position: Position| async move {
+        let joint = if route.contains('?') { '&' } else { '?' };
+        let route = format!("{route}{joint}limit={PAGE_SIZE}&start={}", position.start);
+        let page: PageRecord = api.call_json(Method::GET, &route, None).await?;
+        Ok(Page { items: page.values, is_last: page.is_last_page, next_start: page.next_page_start })
+    };
+    Ok(api.list(step, page).await?.unwrap_or_default())
 }
 
 impl Bitbucket {
@@ -107,13 +107,13 @@ impl Host for Bitbucket {
     }
 
     async fn project(&self) -> Result<Option<Project>> {
-        let (own_route, branch_route) = (self.route(""), self.route("/branches/default"));
+        let (own_route, branch_route) = (self.route(""), self.route("/default-branch"));
         let (repository, branch) = tokio::try_join!(
             self.find::<RepositoryRecord>("reading the project", &own_route),
-            self.find::<Option<BranchRecord>>("reading the default branch", &branch_route),
+            self.find::<BranchRecord>("reading the default branch", &branch_route),
         )?;
         repository
-            .map(|found| found.describe(&self.path, &self.hostname, branch.flatten().map(|branch| branch.display_id)))
+            .map(|found| found.describe(&self.path, &self.hostname, branch.map(|branch| branch.display_id)))
             .transpose()
     }
 
@@ -155,7 +155,7 @@ impl Host for Bitbucket {
         let Some(branch) = default_branch else { return Ok(()) };
         self.put(
             "changing the default branch",
-            &self.route("/branches/default"),
+            &self.route("/default-branch"),
             Some(json!({"id": format!("refs/heads/{branch}")})),
         )
         .await
@@ -195,8 +195,22 @@ impl Host for Bitbucket {
             .collect())
     }
 
+    async fn delivery_failure(&self, hook: &Hook) -> Result<Option<String>> {
+        let route = self.route(&format!("/webhooks/{}/latest", hook.id));
+        let latest: Value = self.find("reading the webhook's latest delivery", &route).await?.unwrap_or_default();
+        if !matches!(latest["result"]["outcome"].as_str(), Some("FAILURE" | "ERROR")) {
+            return Ok(None);
+        }
+        // The description of an error may quote the hook's address, whose path is a secret.
+        Ok(Some(match latest["result"]["description"].as_str().and_then(|text| text.parse::<u16>().ok()) {
+            Some(code) => format!("the answer was {code}"),
+            None => "Bitbucket got no answer".to_owned(),
+        }))
+    }
+
     async fn add_hook(&self, url: &SecretString, token: &SecretString) -> Result<()> {
-        let body = json!({"name": "Flux", "url": url.expose_secret(), "events": [PUSH_EVENT], "active": true, "configuration": {"secret": token.expose_secret()}});
+        let body = json!({"name": "Flux", "url": url.expose_secret(), "events": [PUSH_EVENT], "active": true,
+                          "sslVerificationRequired": true, "configuration": {"secret": token.expose_secret()}});
         let route = self.route("/webhooks");
         writes::add_hook(self, &self.api, url, || self.api.call_json(Method::POST, &route, Some(&body))).await
     }

@@ -1,6 +1,8 @@
 //! The fields that Bowline reads from Bitbucket Server's answers, and what they mean.
 
+use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::error::Result;
 use crate::state::{DeployKey, Hook, Project, PullRequest};
@@ -10,10 +12,10 @@ pub const PUSH_EVENT: &str = "repo:refs_changed";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Page<T> {
-    pub values: Vec<T>,
+pub struct PageRecord {
+    pub values: Vec<Value>,
     pub is_last_page: bool,
-    pub next_page_start: Option<u64>,
+    pub next_page_start: Option<usize>,
 }
 
 /// What Bitbucket calls a project holds repositories, like an organisation elsewhere.
@@ -89,8 +91,10 @@ struct KeyText {
     id: u64,
     text: String,
     label: Option<String>,
-    /// In milliseconds since 1970.
-    created_date: Option<i64>,
+    #[serde(default)]
+    created_date: Value,
+    #[serde(default)]
+    last_authenticated: Value,
     expiry_days: Option<i64>,
 }
 
@@ -100,8 +104,8 @@ impl AccessKey {
     }
 
     pub fn describe(self) -> Option<DeployKey> {
-        let created = self.key.created_date.and_then(|millis| jiff::Timestamp::from_millisecond(millis).ok());
-        let lifetime = self.key.expiry_days.map(|days| jiff::SignedDuration::from_hours(days.min(100_000) * 24));
+        let created = moment(&self.key.created_date);
+        let lifetime = self.key.expiry_days.map(|days| SignedDuration::from_hours(days.clamp(0, 100_000) * 24));
         Some(DeployKey {
             id: self.key.id,
             key: self.key.text.parse().ok()?,
@@ -109,8 +113,17 @@ impl AccessKey {
             title: self.key.label.unwrap_or_default(),
             is_enabled: true,
             created,
+            last_used: moment(&self.key.last_authenticated),
             expires: created.zip(lifetime).and_then(|(created, lifetime)| created.checked_add(lifetime).ok()),
         })
+    }
+}
+
+/// Servers give milliseconds since 1970. Atlassian's description of the API has them as text, or has a date.
+fn moment(value: &Value) -> Option<Timestamp> {
+    match value.as_i64().or_else(|| value.as_str()?.parse().ok()) {
+        Some(millis) => Timestamp::from_millisecond(millis).ok(),
+        None => value.as_str()?.parse().ok(),
     }
 }
 
@@ -126,11 +139,13 @@ pub struct Group {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Webhook {
     id: u64,
     url: String,
     active: bool,
     events: Vec<String>,
+    ssl_verification_required: Option<bool>,
 }
 
 impl From<Webhook> for Hook {
@@ -138,7 +153,9 @@ impl From<Webhook> for Hook {
         Self {
             id: hook.id,
             url: hook.url.into(),
-            is_intact: hook.active && hook.events.iter().any(|event| event == PUSH_EVENT),
+            is_intact: hook.active
+                && hook.events.iter().any(|event| event == PUSH_EVENT)
+                && hook.ssl_verification_required != Some(false),
             failure: None,
         }
     }
@@ -155,7 +172,7 @@ pub struct Pull {
     pub to_ref: BranchRecord,
     /// An edit that leaves them out removes them.
     #[serde(default)]
-    pub reviewers: Vec<serde_json::Value>,
+    pub reviewers: Vec<Value>,
     links: Links,
 }
 

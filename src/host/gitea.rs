@@ -10,8 +10,9 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
-use super::api::{Advice, Api, body_of, parse, segment, ssh_url};
+use super::api::{Advice, Api, parse, segment, ssh_url};
 use super::hook_record::{HookRecord, new_hook};
+use super::paging::{Page, Position};
 use super::{Host, writes};
 use crate::credentials::PublicKey;
 use crate::error::{Error, ErrorKind, Result};
@@ -127,22 +128,15 @@ impl Gitea {
 
     /// Every page of a list. A short page is not the last, since a server may cap the size.
     async fn list<T: DeserializeOwned + Send>(&self, step: &str, rest: &str) -> Result<Vec<T>> {
-        let mut items = Vec::new();
-        for number in 1.. {
-            let route = self.route(&format!("{rest}?limit={PAGE_SIZE}&page={number}"));
-            let request = || async {
-                let reply = self.api.send_json(Method::GET, &route, None).await?;
-                let total = reply.header("x-total-count").and_then(|count| count.parse::<usize>().ok());
-                Ok((parse::<Vec<T>>(&body_of(reply).await?)?, total))
-            };
-            let Some((page, total)) = self.api.find(step, request).await? else { break };
-            let is_past_the_end = page.is_empty();
-            items.extend(page);
-            if is_past_the_end || total.is_some_and(|total| items.len() >= total) {
-                break;
-            }
-        }
-        Ok(items)
+        let page = |position: Position| async move {
+            let route = self.route(&format!("{rest}?limit={PAGE_SIZE}&page={}", position.number));
+            let answer = self.api.send_json(Method::GET, &route, None).await?;
+            let items: Vec<Value> = parse(&answer.body)?;
+            let total = answer.header("x-total-count").and_then(|count| count.parse::<usize>().ok());
+            let is_last = items.is_empty() || total.is_some_and(|total| position.start + items.len() >= total);
+            Ok(Page::new(items, is_last))
+        };
+        Ok(self.api.list(step, page).await?.unwrap_or_default())
     }
 
     fn team_route(&self, team: &str) -> String {
@@ -211,6 +205,7 @@ impl Host for Gitea {
                 is_writable: !listed.read_only,
                 is_enabled: true,
                 created: listed.created_at,
+                last_used: None,
                 expires: None,
             })
         };

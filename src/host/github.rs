@@ -5,15 +5,16 @@ use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use http::header::{ACCEPT, HeaderMap, HeaderValue};
-use octocrab::{FromResponse, Octocrab};
+use octocrab::{FromResponse, Octocrab, models};
 use secrecy::SecretString;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
 use super::api::{Api, segment, ssh_url};
 use super::github_client::{call, client, log_in};
 use super::hook_record::{HookRecord, new_hook};
+use super::paging::{PAGE_SIZE, Page, Position};
 use super::{Host, Login, writes};
 use crate::credentials::PublicKey;
 use crate::error::{Error, ErrorKind, Result};
@@ -23,7 +24,6 @@ use crate::state::{DeployKey, Hook, Owner, Project, PullRequest, TeamState};
 use crate::text::text;
 use crate::values::{Hostname, ProjectPath, TeamAccess, Visibility};
 
-const PAGE_SIZE: u8 = 100;
 const RANKS_FROM_THE_TOP: [&str; 5] = ["admin", "maintain", "push", "triage", "pull"];
 
 #[derive(Clone)]
@@ -125,6 +125,31 @@ impl GitHub {
         call(self.client.get(route, None::<&()>)).await
     }
 
+    /// A list of a missing project is empty. For one that exists, "not found" is how GitHub refuses a login that is no admin.
+    async fn list<T: DeserializeOwned + Send>(&self, step: &str, rest: &str) -> Result<Vec<T>> {
+        let page = |position: Position| async move {
+            let route = self.route(&format!("{rest}?per_page={PAGE_SIZE}&page={}", position.number));
+            let page: octocrab::Page<Value> = self.get(route).await?;
+            Ok(Page::new(page.items, page.next.is_none()))
+        };
+        if let Some(items) = self.api.list(step, page).await? {
+            return Ok(items);
+        }
+        if self.found.get().is_none() && self.project().await?.is_none() {
+            return Ok(Vec::new());
+        }
+        // Another run may have created the project between the two requests.
+        self.api.list(step, page).await?.ok_or_else(|| {
+            Error::new(format!("failed {step}: the server answered 404 Not Found"))
+                .with_kind(ErrorKind::Auth)
+                .hint(self.api.advice.forbidden)
+        })
+    }
+
+    async fn delete(&self, step: &str, rest: &str) -> Result<()> {
+        self.api.find(step, || call(self.client._delete(self.route(rest), None::<&()>))).await.map(drop)
+    }
+
     async fn patch(&self, step: &str, rest: &str, body: Value) -> Result<()> {
         let request = || call(self.client.patch::<IgnoredAny, _, _>(self.route(rest), Some(&body)));
         self.api.repeat(step, request).await.map(drop)
@@ -207,36 +232,20 @@ impl Host for GitHub {
     }
 
     async fn deploy_keys(&self) -> Result<Vec<DeployKey>> {
-        let repository = self.client.repos(&self.path().owner, &self.path().name);
-        let mut keys = Vec::new();
-        for number in 1_u32.. {
-            let request = || call(repository.keys().list().per_page(PAGE_SIZE).page(number).send());
-            let page = match self.api.find("listing deploy keys", request).await? {
-                Some(page) => page,
-                None if self.found.get().is_none() && self.project().await?.is_none() => break,
-                // The project exists, so "not found" is GitHub's way of refusing a login that is no admin.
-                None => self
-                    .api
-                    .repeat("listing deploy keys", request)
-                    .await
-                    .map_err(|error| error.with_kind(ErrorKind::Auth))?,
-            };
-            keys.extend(page.items.into_iter().filter_map(|key| {
-                Some(DeployKey {
-                    id: *key.id,
-                    title: key.title,
-                    key: key.key.parse().ok()?,
-                    is_writable: !key.read_only,
-                    is_enabled: key.enabled.unwrap_or(true),
-                    created: jiff::Timestamp::from_second(key.created_at.as_second()).ok(),
-                    expires: None,
-                })
-            }));
-            if page.next.is_none() {
-                break;
-            }
-        }
-        Ok(keys)
+        let moment = |seconds| jiff::Timestamp::from_second(seconds).ok();
+        let describe = |key: models::repos::DeployKey| {
+            Some(DeployKey {
+                id: *key.id,
+                title: key.title,
+                key: key.key.parse().ok()?,
+                is_writable: !key.read_only,
+                is_enabled: key.enabled.unwrap_or(true),
+                created: moment(key.created_at.as_second()),
+                last_used: key.last_used.and_then(|used| moment(used.as_second())),
+                expires: None,
+            })
+        };
+        Ok(self.list("listing deploy keys", "/keys").await?.into_iter().filter_map(describe).collect())
     }
 
     async fn add_deploy_key(&self, title: &str, key: &PublicKey, is_writable: bool) -> Result<()> {
@@ -249,23 +258,12 @@ impl Host for GitHub {
     }
 
     async fn delete_deploy_key(&self, id: u64) -> Result<()> {
-        let repository = self.client.repos(&self.path().owner, &self.path().name);
-        let keys = repository.keys();
-        self.api.find("deleting a deploy key", || call(keys.delete(id))).await.map(drop)
+        self.delete("deleting a deploy key", &format!("/keys/{id}")).await
     }
 
     async fn hooks(&self) -> Result<Vec<Hook>> {
-        let mut hooks = Vec::new();
-        for number in 1_u32.. {
-            let route = self.route(&format!("/hooks?per_page={PAGE_SIZE}&page={number}"));
-            let page: octocrab::Page<HookRecord> =
-                self.api.repeat("listing webhooks", || self.get(route.clone())).await?;
-            hooks.extend(page.items.into_iter().map(|hook| hook.describe(true)));
-            if page.next.is_none() {
-                break;
-            }
-        }
-        Ok(hooks)
+        let hooks = self.list::<HookRecord>("listing webhooks", "/hooks").await?;
+        Ok(hooks.into_iter().map(|hook| hook.describe(true)).collect())
     }
 
     async fn add_hook(&self, url: &SecretString, token: &SecretString) -> Result<()> {
@@ -274,8 +272,7 @@ impl Host for GitHub {
     }
 
     async fn delete_hook(&self, id: u64) -> Result<()> {
-        let request = || call(self.client._delete(self.route(&format!("/hooks/{id}")), None::<&()>));
-        self.api.find("deleting a webhook", request).await.map(drop)
+        self.delete("deleting a webhook", &format!("/hooks/{id}")).await
     }
 
     async fn team_state(&self, wanted: &TeamAccess) -> Result<TeamState> {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::Login;
-use super::api::{Advice, Api, body_of, unexpected_answer};
+use super::api::{Advice, Api, unexpected_answer};
 use crate::credentials::GitHubApp;
 use crate::error::{Context, Error, Result};
 use crate::net::{Failure, Http};
@@ -62,11 +62,10 @@ async fn forward(api: Api, request: http::Request<OctoBody>) -> Result<http::Res
     parts.headers.entry(ACCEPT).or_insert(HeaderValue::from_static("application/vnd.github+json"));
     parts.headers.insert("x-github-api-version", HeaderValue::from_static("2022-11-28"));
     let body = body.collect().await.context("cannot make the request")?.to_bytes();
-    let reply = api.send(http::Request::from_parts(parts, body)).await?;
-    let mut response = http::Response::new(());
-    (*response.status_mut(), *response.headers_mut()) = (reply.status, reply.headers.clone());
-    let body = body_of(reply).await?;
-    Ok(response.map(|()| Full::new(body)))
+    let answer = api.send(http::Request::from_parts(parts, body)).await?;
+    let mut response = http::Response::new(Full::new(answer.body));
+    *response.headers_mut() = answer.headers;
+    Ok(response)
 }
 
 /// Gets back the failure that octocrab wrapped.

@@ -7,15 +7,17 @@ use async_trait::async_trait;
 use gitlab::api::common::{AccessLevel, NameOrId, VisibilityLevel};
 use gitlab::api::projects::merge_requests::{CreateMergeRequest, EditMergeRequest, MergeRequestState, MergeRequests};
 use gitlab::api::projects::{self, deploy_keys, protected_branches};
-use gitlab::api::{Endpoint, Pageable, groups, namespaces};
+use gitlab::api::{Endpoint, groups, namespaces};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::api::{Advice, Api};
-use super::gitlab_client::{Client, DeployTokens, TokenAction};
+use super::gitlab_client::{Client, DeployTokens, HookEvents, TokenAction};
 use super::gitlab_records::{
-    GroupRecord, KeyRecord, MergeRequestRecord, NamespaceRecord, NewToken, ProjectRecord, TokenRecord, blocks_key,
+    GroupRecord, HookRecord, KeyRecord, MergeRequestRecord, NamespaceRecord, NewToken, ProjectRecord, TokenRecord,
+    blocks_key,
 };
+use super::paging::PAGE_SIZE;
 use super::{Host, writes};
 use crate::credentials::PublicKey;
 use crate::error::{Context, Error, ErrorKind, Result};
@@ -71,13 +73,10 @@ impl GitLab {
         self.api().repeat(step, || self.client.call::<IgnoredAny>(&endpoint)).await.map(drop)
     }
 
-    async fn list<T>(&self, step: &str, endpoint: impl Endpoint + Pageable + Sync) -> Result<Vec<T>>
-    where
-        T: DeserializeOwned + Send + 'static,
-    {
-        let items = self.api().find(step, || self.client.list(&endpoint)).await?.unwrap_or_default();
+    async fn list<T: DeserializeOwned + Send>(&self, step: &str, endpoint: impl Endpoint + Sync) -> Result<Vec<T>> {
+        let items = self.api().list(step, |position| self.client.page(&endpoint, position.number, PAGE_SIZE)).await?;
         let is_of_a_deleted_project = self.client.was_redirected() && self.record().await?.is_none();
-        Ok(if is_of_a_deleted_project { Vec::new() } else { items })
+        Ok(if is_of_a_deleted_project { Vec::new() } else { items.unwrap_or_default() })
     }
 
     async fn record(&self) -> Result<Option<ProjectRecord>> {
@@ -244,12 +243,20 @@ impl Host for GitLab {
 
     async fn hooks(&self) -> Result<Vec<Hook>> {
         let endpoint = projects::hooks::Hooks::builder().project(self.reference()).build().context(INCOMPLETE)?;
-        Ok(self
-            .list::<super::gitlab_records::HookRecord>("listing webhooks", endpoint)
-            .await?
-            .into_iter()
-            .map(Hook::from)
-            .collect())
+        Ok(self.list::<HookRecord>("listing webhooks", endpoint).await?.into_iter().map(Hook::from).collect())
+    }
+
+    /// A self-managed server never pauses a project's hook unless it is set up to, so its list shows no failure.
+    /// Servers before 17.3 have no list of deliveries.
+    async fn delivery_failure(&self, hook: &Hook) -> Result<Option<String>> {
+        let endpoint = HookEvents { project: self.reference(), hook: hook.id };
+        let page = self.api().find("reading the webhook's deliveries", || self.client.page(&endpoint, 1, 1)).await?;
+        let status = page.and_then(|page| Some(page.items.first()?["response_status"].as_str()?.to_owned()));
+        Ok(hook.failure.clone().or(match status.as_deref() {
+            Some("internal error") => Some("GitLab got no answer".to_owned()),
+            Some(code) if !code.starts_with('2') => Some(format!("the answer was {}", code.escape_debug())),
+            _ => None,
+        }))
     }
 
     async fn add_hook(&self, url: &SecretString, token: &SecretString) -> Result<()> {

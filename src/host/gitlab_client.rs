@@ -7,14 +7,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use async_trait::async_trait;
 use bytes::Bytes;
 use gitlab::api::common::NameOrId;
-use gitlab::api::{
-    ApiError, AsyncClient, AsyncQuery, BodyError, Endpoint, FormParams, Pageable, Pagination, RestClient,
-};
+use gitlab::api::{ApiError, AsyncClient, AsyncQuery, BodyError, Endpoint, FormParams, RestClient};
 use http::Method;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use url::Url;
 
-use super::api::{Api, body_of, parse, unexpected_answer};
+use super::api::{Answer, Api, parse, unexpected_answer};
+use super::paging::Page;
 use crate::error::{Context, Error};
 use crate::net::{Deadline, Failure};
 
@@ -42,12 +42,23 @@ impl Client {
         parse(&gitlab::api::raw(endpoint).query_async(self).await.map_err(failure)?)
     }
 
-    /// Every page of a list.
-    pub async fn list<T>(&self, endpoint: impl Endpoint + Pageable + Send + Sync) -> Result<Vec<T>, Failure>
-    where
-        T: DeserializeOwned + Send + 'static,
-    {
-        gitlab::api::paged(endpoint, Pagination::All).query_async(self).await.map_err(failure)
+    /// One page of a list. The crate's own paging would hide where one page ends.
+    pub async fn page(&self, endpoint: &(impl Endpoint + Sync), number: usize, size: usize) -> Result<Page, Failure> {
+        let mut url = self.rest_endpoint(&endpoint.endpoint()).map_err(failure)?;
+        endpoint.parameters().add_to_url(&mut url);
+        url.query_pairs_mut().append_pair("per_page", &size.to_string()).append_pair("page", &number.to_string());
+        let answer = self.send(http::Request::get(url.as_str()), Vec::new()).await?;
+        let items: Vec<Value> = parse(&answer.body)?;
+        let is_last = answer.header("x-next-page").map_or(items.len() < size, str::is_empty);
+        Ok(Page::new(items, is_last))
+    }
+
+    async fn send(&self, request: http::request::Builder, body: Vec<u8>) -> Result<Answer, Failure> {
+        let request = request.body(body.into()).context("cannot make the request")?;
+        let asked = request.uri().path().to_owned();
+        let answer = self.api.send(request).await?;
+        self.was_redirected.fetch_or(answer.url.path() != asked, Ordering::Relaxed);
+        Ok(answer)
     }
 }
 
@@ -74,14 +85,7 @@ impl AsyncClient for Client {
         request: http::request::Builder,
         body: Vec<u8>,
     ) -> Result<http::Response<Bytes>, ApiError<Failure>> {
-        let exchange = async {
-            let request = request.body(body.into()).context("cannot make the request")?;
-            let asked = request.uri().path().to_owned();
-            let reply = self.api.send(request).await?;
-            self.was_redirected.fetch_or(reply.url.path() != asked, Ordering::Relaxed);
-            body_of(reply).await.map(http::Response::new)
-        };
-        exchange.await.map_err(ApiError::client)
+        self.send(request, body).await.map(|answer| http::Response::new(answer.body)).map_err(ApiError::client)
     }
 }
 
@@ -120,4 +124,18 @@ impl Endpoint for DeployTokens<'_> {
     }
 }
 
-impl Pageable for DeployTokens<'_> {}
+/// The deliveries of a hook, the latest first.
+pub struct HookEvents<'a> {
+    pub project: NameOrId<'a>,
+    pub hook: u64,
+}
+
+impl Endpoint for HookEvents<'_> {
+    fn method(&self) -> Method {
+        Method::GET
+    }
+
+    fn endpoint(&self) -> Cow<'static, str> {
+        format!("projects/{}/hooks/{}/events", self.project, self.hook).into()
+    }
+}

@@ -90,6 +90,7 @@ pub struct KeyRecord {
     #[serde(default)]
     pub can_push: bool,
     created_at: Option<Timestamp>,
+    last_used_at: Option<Timestamp>,
     expires_at: Option<Timestamp>,
 }
 
@@ -102,6 +103,7 @@ impl KeyRecord {
             is_writable: self.can_push,
             is_enabled: true,
             created: self.created_at,
+            last_used: self.last_used_at,
             expires: self.expires_at,
         })
     }

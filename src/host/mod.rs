@@ -12,6 +12,7 @@ mod gitlab_client;
 mod gitlab_records;
 mod hook_record;
 mod pace;
+mod paging;
 mod writes;
 
 pub use bitbucket::project_key;
@@ -83,6 +84,11 @@ pub trait Host: Send + Sync {
     }
 
     async fn hooks(&self) -> Result<Vec<Hook>>;
+
+    /// How the hook's latest delivery failed, if it did and the host tells.
+    async fn delivery_failure(&self, hook: &Hook) -> Result<Option<String>> {
+        Ok(hook.failure.clone())
+    }
 
     /// Adds a hook that reports every push, with this token as its secret.
     async fn add_hook(&self, url: &SecretString, token: &SecretString) -> Result<()>;

@@ -1,9 +1,11 @@
 //! The one HTTP client: trust, proxies, redirects and connection reuse.
 
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
+use futures::future::select_all;
 use http::header::{AUTHORIZATION, HeaderValue, LOCATION};
 use reqwest::{Client, redirect};
 use rustls::pki_types::CertificateDer;
@@ -16,6 +18,15 @@ use crate::error::{Context, Error, Result};
 use crate::text::text;
 
 const MOST_REDIRECTS: usize = 10;
+/// How long a read may go unanswered before it is also asked a second time. It is shorter if little time is left.
+const PATIENCE: Duration = Duration::from_secs(10);
+const SHORTEST_PATIENCE: Duration = Duration::from_secs(1);
+/// The answer to a read may pause for this many times the patience. Git reports every 5 s while it packs.
+const PAUSE_FACTOR: u32 = 3;
+
+/// Marks a request as a read although its method is not GET. Put it in the request's extensions.
+#[derive(Clone)]
+pub struct OnlyReads;
 
 pub type Request = http::Request<Bytes>;
 
@@ -75,8 +86,28 @@ impl Http {
         }
     }
 
-    /// Sends a request once. Redirects keep their method, so that a write never turns into a read that succeeds.
+    /// Makes one attempt at a request.
+    ///
+    /// A read that gets no answer for a while is sent again, up to twice, and the first answer counts. The earlier
+    /// requests stay open, so that a server which is only slow is not cut off.
     pub async fn send(&self, request: &Request) -> Result<Reply, Failure> {
+        if !request.method().is_safe() && request.extensions().get::<OnlyReads>().is_none() {
+            return self.send_once(request, None).await;
+        }
+        let patience = (self.deadline.left() / 4).clamp(SHORTEST_PATIENCE, PATIENCE);
+        let attempts = [0, 1, 3].map(|waits| {
+            Box::pin(async move {
+                if waits > 0 {
+                    tokio::time::sleep(patience * waits).await;
+                }
+                self.send_once(request, Some(patience * PAUSE_FACTOR)).await
+            })
+        });
+        select_all(attempts).await.0
+    }
+
+    /// Redirects keep their method, so that a write never turns into a read that succeeds.
+    async fn send_once(&self, request: &Request, longest_pause: Option<Duration>) -> Result<Reply, Failure> {
         let mut url = Url::parse(&request.uri().to_string()).context("cannot read the address")?;
         let credential = request.headers().get(AUTHORIZATION);
         for _ in 0..MOST_REDIRECTS {
@@ -84,10 +115,21 @@ impl Http {
                 .client_for(&url)?
                 .request(request.method().clone(), url.clone())
                 .headers(request.headers().clone());
-            let response = outgoing.body(request.body().clone()).send().await.map_err(transport_failure)?;
+            let began = tokio::time::Instant::now();
+            let response = outgoing.body(request.body().clone()).send().await.map_err(transport_failure);
+            // An address may hold a login, and a query may hold a signature.
+            tracing::debug!(
+                method = %request.method(),
+                url = %format_args!("{}{}", url.origin().ascii_serialization(), url.path()),
+                status = response.as_ref().ok().map(|response| response.status().as_u16()),
+                failure = response.as_ref().err().map(|failure| failure.error.message.as_str()),
+                took = ?began.elapsed(),
+                "HTTP request"
+            );
+            let response = response?;
             let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
             let Some(next) = location.and_then(|location| url.join(location.to_str().ok()?).ok()) else {
-                return Ok(Reply::read(response, &credential.map(secrets_in).unwrap_or_default()).await);
+                return Ok(Reply::read(response, &credential.map(secrets_in).unwrap_or_default(), longest_pause).await);
             };
             check_redirect(&url, &next, credential.is_some())?;
             url = next;
@@ -106,6 +148,8 @@ impl Http {
         let builder = if is_direct { Client::builder().no_proxy() } else { Client::builder() };
         let builder =
             builder.user_agent(concat!("bowline/", env!("CARGO_PKG_VERSION"))).redirect(redirect::Policy::none());
+        // Requests share an HTTP/2 connection, so one that has died silently would stall a second attempt too.
+        let builder = builder.http2_keep_alive_interval(PATIENCE).http2_keep_alive_timeout(PATIENCE * 2);
         builder.tls_backend_preconfigured(rustls::ClientConfig::clone(&self.tls)).build().context("cannot set up HTTP")
     }
 }
@@ -175,7 +219,6 @@ pub(super) fn transport_failure(cause: reqwest::Error) -> Failure {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
 
     use super::*;
 

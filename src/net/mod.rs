@@ -8,9 +8,10 @@ mod proxy;
 mod reply;
 mod retry;
 pub mod ssh;
+pub mod ssh_config;
 mod trust;
 
-pub use client::{Http, Request, authorization};
+pub use client::{Http, OnlyReads, Request, authorization};
 pub use deadline::{Deadline, timed_out};
 pub use failure::{Failure, Kind, readable_lines};
 pub use host_keys::scan_host_keys;

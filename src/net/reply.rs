@@ -23,21 +23,24 @@ pub struct Reply {
     /// The server's explanation of anything but success.
     words: Vec<String>,
     response: reqwest::Response,
+    /// How long the body may stall, if the request can be made again.
+    longest_pause: Option<Duration>,
 }
 
 impl Reply {
     /// Reads a refusal's body at once, blanking `secrets`; any other body is left to stream.
-    pub(super) async fn read(mut response: reqwest::Response, secrets: &[String]) -> Self {
-        let (status, mut body) = (response.status(), Vec::new());
+    pub(super) async fn read(response: reqwest::Response, secrets: &[String], longest_pause: Option<Duration>) -> Self {
+        let (status, headers, url) = (response.status(), response.headers().clone(), response.url().clone());
+        let (mut reply, mut body) =
+            (Self { status, headers, url, words: Vec::new(), response, longest_pause }, Vec::new());
         while !status.is_success()
             && body.len() < LONGEST_REFUSAL
-            && let Ok(Some(chunk)) = response.chunk().await
+            && let Ok(Some(chunk)) = reply.chunk().await
         {
             body.extend(chunk);
         }
         let text = secrets.iter().fold(explanation(&body), |text, secret| text.replace(secret, "***"));
-        let (headers, url) = (response.headers().clone(), response.url().clone());
-        Self { status, headers, url, words: readable_lines(&text), response }
+        Self { words: readable_lines(&text), ..reply }
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
@@ -57,7 +60,13 @@ impl Reply {
     }
 
     pub async fn chunk(&mut self) -> Result<Option<Bytes>, Failure> {
-        self.response.chunk().await.map_err(transport_failure)
+        let pause = self.longest_pause.unwrap_or(Duration::MAX);
+        match tokio::time::timeout(pause, self.response.chunk()).await {
+            Ok(chunk) => chunk.map_err(transport_failure),
+            Err(_) => {
+                Err(Failure::new(Kind::Transient, Error::new(format!("the answer stalled for {} s", pause.as_secs()))))
+            }
+        }
     }
 
     /// The whole body; fails as soon as it is longer than `limit`.
@@ -159,7 +168,7 @@ mod tests {
     #[tokio::test]
     async fn an_echoed_token_is_blanked() {
         let response = http::Response::builder().status(401).body("no such token: s3cret").unwrap();
-        let reply = Reply::read(response.into(), &["s3cret".to_owned()]).await;
+        let reply = Reply::read(response.into(), &["s3cret".to_owned()], None).await;
         assert_eq!(reply.failure().unwrap().error.details, ["no such token: ***"]);
     }
 }

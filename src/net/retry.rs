@@ -92,6 +92,7 @@ impl<'a> Retry<'a> {
             };
             return Err(failure.map(|error| error.hint(hint)));
         }
+        tracing::debug!(step = self.what, ?pause, "trying again");
         self.pauses += 1;
         sleep(pause).await;
         Ok(())

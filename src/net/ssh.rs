@@ -73,7 +73,10 @@ pub async fn handshake(
     let socket = InspectReader::new(socket, move |bytes: &[u8]| {
         first_answer.get_or_init(|| TURNED_AWAY.iter().any(|words| bytes.starts_with(words.as_bytes())));
     });
-    match russh::client::connect_stream(Arc::new(config), socket, Pinned(pinned)).await {
+    tracing::debug!(%endpoint, "SSH handshake");
+    let exchange = russh::client::connect_stream(Arc::new(config), socket, Pinned(pinned));
+    let stalled = |_| Stop::Failed(Failure::new(Kind::Unreachable, Error::new("the SSH handshake stalled")));
+    match tokio::time::timeout(CONNECT_LIMIT, exchange).await.map_err(stalled)? {
         Err(_) if is_turned_away.get() == Some(&true) => {
             let error = Error::new("the SSH server turns this address away for now, after too many connections");
             Err(Stop::Failed(Failure::new(Kind::Throttled(PAUSE_WHEN_TURNED_AWAY), error)))
@@ -114,6 +117,8 @@ fn config(host_key_algorithms: Vec<Algorithm>) -> Config {
     Config {
         preferred: Preferred { kex: kex.into(), cipher, key: host_key_algorithms.into(), ..Preferred::DEFAULT },
         gex: russh::client::GexParams::new(2048, 3072, 8192).expect("these are OpenSSH's sizes, in bits"),
+        // A connection that has died silently is closed after three of these go unanswered.
+        keepalive_interval: Some(Duration::from_secs(10)),
         ..Config::default()
     }
 }

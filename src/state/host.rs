@@ -34,6 +34,8 @@ pub struct DeployKey {
     /// False if the host keeps the key but refuses it by policy.
     pub is_enabled: bool,
     pub created: Option<Timestamp>,
+    /// `None` if the key was never used, or the host does not tell.
+    pub last_used: Option<Timestamp>,
     pub expires: Option<Timestamp>,
 }
 
@@ -54,7 +56,7 @@ pub struct Hook {
     pub url: secrecy::SecretString,
     /// Whether it is switched on and reports every push, with the settings that Bowline gives a hook.
     pub is_intact: bool,
-    /// How its latest delivery failed, if the host tells.
+    /// How its latest delivery failed, if the list of hooks tells. Some hosts tell only when asked about one hook.
     pub failure: Option<String>,
 }
 

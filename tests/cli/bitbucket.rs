@@ -1,8 +1,9 @@
 //! Bitbucket Server, against a stand-in that the real flux also bootstraps from.
 
 use lab::{Host, Lab};
+use serde_json::json;
 
-use crate::site::{MINIMAL, PENDING, SYNC, Site, bowline};
+use crate::site::{MINIMAL, NAMESPACE, PENDING, SYNC, Site, bowline};
 
 const PATH: &str = "PLAT/fleet";
 
@@ -36,7 +37,9 @@ fn keys_webhooks_pull_requests_rotation_status_and_removal_work() {
     site.bootstrap("--network-policy=false --webhook-url=https://flux.example.com").run().succeeds();
     crate::webhooks::assert_hooked(&site, PATH, 0);
     site.read_only(site.bootstrap("")).succeeds();
+    site.host.edit(PATH, |project| project.hooks[0].is_insecure = true);
     site.bootstrap("--read-write-key").run().succeeds();
+    assert!(matches!(&site.host.project(PATH).hooks[..], [only] if !only.is_insecure));
     site.command("rotate-key").run().succeeds();
     assert_eq!(keys(), [(site.cluster().public_key(), true)]);
     site.read_only(site.command("status")).succeeds();
@@ -60,4 +63,33 @@ fn a_repository_is_named_by_project_name_key_user_or_url() {
         format!("bootstrap bitbucket-server --url=https://{}/projects/PLAT/repos/fleet/browse", site.host.hostname());
     site.read_only(bowline(&site.lab, &line).args("--name=prod --only=git --ca-file=ca.crt").host(&site.host))
         .succeeds();
+}
+
+#[test]
+fn a_token_is_stored_in_a_form_that_the_server_takes() {
+    let site = Site::start(Lab::bitbucket);
+    let (cluster, token) = (site.cluster(), site.host.token());
+    let entries = || cluster.secret("flux-system").into_iter().filter(|(name, _)| name != "ca.crt").collect::<Vec<_>>();
+    site.bootstrap(&format!("{MINIMAL} --token-auth")).run().succeeds();
+    assert_eq!(entries(), [("bearerToken".to_owned(), token.clone())]);
+    site.read_only(site.bootstrap("")).succeeds();
+
+    // A password with the default user name, which the server refuses.
+    let login = json!({"data": {"bearerToken": null}, "stringData": {"username": "git", "password": token}});
+    cluster.merge(&format!("{NAMESPACE}/secrets/flux-system"), login);
+    assert!(cluster.try_fetch().is_err());
+    site.bootstrap("--token-auth").run().succeeds();
+    assert_eq!(entries(), [("bearerToken".to_owned(), token.clone())]);
+
+    site.bootstrap("--token-auth --username=pilot --with-bearer-token=false").run().succeeds();
+    assert_eq!(entries(), [("password".to_owned(), token), ("username".to_owned(), "pilot".to_owned())]);
+    site.read_only(site.bootstrap("")).succeeds();
+}
+
+#[test]
+fn an_empty_repository_gets_its_own_default_branch() {
+    let site = Site::start(Lab::bitbucket);
+    let repository = site.host.create_on(PATH, "trunk");
+    site.prepare(MINIMAL).run().succeeds();
+    assert!(repository.read(SYNC).contains("branch: trunk"));
 }

@@ -1,12 +1,12 @@
 //! What the real hosts do, as far as their source and their users' reports tell.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
-use lab::{FLUX_VERSION, Host, Lab, Reply, Role};
+use lab::{DeployKey, FLUX_VERSION, Host, Lab, Reply, Role};
 use serde_json::json;
 
 use crate::objects::SHOP_FILE;
-use crate::site::{MINIMAL, PENDING, PROJECT, Site, bowline};
+use crate::site::{MINIMAL, PENDING, PROJECT, Site, bowline, on_both_forges};
 
 #[test]
 fn looking_creates_no_project_on_gitlab_and_git_requests_come_from_git() {
@@ -154,4 +154,137 @@ fn a_project_that_someone_else_has_just_made_must_be_as_visible_as_asked() {
     });
     site.prepare("").run().fails(&["public"]);
     assert_eq!(site.repository().commit_count(), 1);
+}
+
+fn keys_of_others(count: u64) -> Vec<DeployKey> {
+    (1..=count).map(|id| DeployKey { id, key: format!("ssh-ed25519 AAAA{id:04}"), ..DeployKey::default() }).collect()
+}
+
+#[test]
+fn a_key_that_slips_between_two_pages_is_still_revoked() {
+    on_both_forges(|site| {
+        site.seed(&[]);
+        site.host.edit(PROJECT, |project| project.keys = keys_of_others(100));
+        site.bootstrap(MINIMAL).run().succeeds();
+        let ours = site.cluster().public_key();
+
+        // The cluster's key is the first of the second page, and moves to the first when another is deleted.
+        let (is_deleted, forge) = (AtomicBool::new(false), site.host.handle());
+        site.host.server.intercept(move |request, respond| {
+            if request.call.target.contains("keys?")
+                && request.call.target.ends_with("&page=2")
+                && !is_deleted.swap(true, SeqCst)
+            {
+                forge.lock().unwrap().projects[0].keys.remove(0);
+            }
+            Some(respond())
+        });
+        site.command("uninstall --yes --keep-namespace").run().succeeds();
+        let left = site.host.keys(PROJECT);
+        assert!(left.len() == 99 && left.iter().all(|key| key.key != ours));
+    });
+}
+
+#[test]
+fn a_list_that_never_holds_still_or_loses_a_page_is_an_error() {
+    let site = Site::start(Lab::gitlab);
+    site.seed(&[]);
+    site.host.edit(PROJECT, |project| project.keys = keys_of_others(150));
+    let forge = site.host.handle();
+    site.host.server.intercept(move |request, respond| {
+        if request.call.target.ends_with("&page=2") {
+            forge.lock().unwrap().projects[0].keys.remove(0);
+        }
+        Some(respond())
+    });
+    site.read_only(site.bootstrap(MINIMAL)).fails(&["listing deploy keys", "changed each time"]);
+    site.host.server.intercept(|request, respond| {
+        Some(if request.call.target.ends_with("&page=2") { Reply::new(404, "") } else { respond() })
+    });
+    site.read_only(site.bootstrap(MINIMAL)).fails(&["listing deploy keys", "404"]);
+}
+
+#[test]
+fn a_gateways_page_is_not_a_deleted_key() {
+    on_both_forges(|site| {
+        site.bootstrap(MINIMAL).run().succeeds();
+        site.host.server.intercept(|request, respond| {
+            Some(if request.call.method == "DELETE" { Reply::new(200, "<html>Maintenance</html>") } else { respond() })
+        });
+        site.command("rotate-key").run().fails(&["deleting a deploy key", "not what this API gives"]);
+        site.host.server.intercept(|request, respond| {
+            let reply = respond();
+            Some(if request.call.method == "DELETE" { Reply::json(200, json!({})) } else { reply })
+        });
+        site.bootstrap("").run().succeeds();
+        site.assert_one_key(false);
+    });
+}
+
+#[test]
+fn no_reply_causes_a_panic_or_loses_the_branch() {
+    let bodies = [
+        "",
+        "null",
+        "[]",
+        "{}",
+        "[{}]",
+        "0",
+        "\"\"",
+        "<html>",
+        "{\"id\":-1}",
+        "0000",
+        "001e# service=git-upload-pack\n0000",
+    ];
+    let mut random = fastrand::Rng::with_seed(7);
+    for host in [Lab::github, Lab::gitlab, Lab::bitbucket] {
+        let site = Site::start(host);
+        let flags = "--team=sre --timeout=30s"
+            .replace("team", if site.host.provider() == "bitbucket-server" { "group" } else { "team" });
+        site.prepare(&flags).run().succeeds();
+        for _ in 0..15 {
+            let (body, status) = (random.choice(bodies).unwrap(), random.choice([200, 201, 202, 206]).unwrap());
+            let (odd_one, seen) = (random.usize(..4), AtomicUsize::new(0));
+            site.host.server.intercept(move |request, respond| {
+                let is_git = request.call.path().ends_with("/info/refs");
+                // A flush alone is a true list of an empty repository.
+                if seen.fetch_add(1, SeqCst) != odd_one || (is_git && body == "0000") {
+                    return Some(respond());
+                }
+                let kind = if is_git { "application/x-git-upload-pack-advertisement" } else { "application/json" };
+                Some(Reply::new(status, body).header("content-type", kind))
+            });
+            let outcome = site.prepare(&flags).args("--dry-run").run();
+            assert!(matches!(outcome.code, Some(0 | 1)), "{status} {body:?}\n{outcome}");
+            outcome.never_shows("gotk-components.yaml");
+        }
+    }
+}
+
+#[test]
+fn a_read_that_is_never_answered_is_asked_again_and_a_write_is_not() {
+    let site = Site::start(Lab::github);
+    site.prepare(MINIMAL).run().succeeds();
+    for stalled in ["/repos/acme/fleet", "/git-upload-pack"] {
+        let (release, held) = std::sync::mpsc::channel::<()>();
+        let held = std::sync::Mutex::new(Some(held));
+        site.host.server.intercept(move |request, respond| {
+            let first = if request.call.path().ends_with(stalled) { held.lock().unwrap().take() } else { None };
+            first.map(|held| held.recv());
+            Some(respond())
+        });
+        site.read_only(site.prepare("--timeout=30s")).succeeds();
+        drop(release);
+    }
+
+    let (_release, held) = std::sync::mpsc::channel::<()>();
+    let (held, before) = (std::sync::Mutex::new(held), site.host.server.writes().len());
+    site.host.server.intercept(move |request, respond| {
+        if request.call.is_write() {
+            let _ = held.lock().unwrap().recv();
+        }
+        Some(respond())
+    });
+    site.prepare("--repository=other --timeout=15s").run().fails(&["creating the project"]);
+    assert_eq!(site.host.server.writes().len(), before + 1);
 }

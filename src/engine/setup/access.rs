@@ -31,7 +31,7 @@ pub struct Access {
     pub git_auth: Auth,
     /// Where Bowline itself fetches and pushes, which `~/.ssh/config` may have changed.
     pub git_url: RepositoryUrl,
-    /// The token or password that the cluster may be given. A login borrowed from `gh` or `glab` is not.
+    /// The token or password that the cluster may be given. A login borrowed from `gh`, `glab` or Git is not.
     pub storable_token: Option<SecretString>,
 }
 
@@ -51,7 +51,10 @@ pub async fn access(session: &Session, targets: &mut [Target], command: Command)
     // The table takes the URL as plain text, so that no refusal can repeat a password in it.
     let url = options.url.as_deref().filter(|url| !url.is_empty()).map(str::parse::<RepositoryUrl>);
     let typed = url.transpose().context(text!("invalid {Url}"; Url))?;
-    let route = typed.as_ref().map(|typed| SshRoute::of(session, typed));
+    let route = match &typed {
+        Some(typed) => Some(SshRoute::of(session, typed, options.url.as_deref().unwrap_or_default()).await),
+        None => None,
+    };
     let url = match route.as_ref().zip(typed) {
         Some((route, typed)) => Some(route.public_url(typed).await),
         None => None,
@@ -78,8 +81,11 @@ pub async fn access(session: &Session, targets: &mut [Target], command: Command)
     let provider = finder.provider(is_known_plain)?;
     if provider == Provider::Git {
         let url = finder.plain_url()?;
-        let route = route.unwrap_or_else(|| SshRoute::of(session, &url));
-        return plain_access(session, first, url, route, command);
+        let route = match route {
+            Some(route) => route,
+            None => SshRoute::of(session, &url, "").await,
+        };
+        return plain_access(session, first, url, route, command).await;
     }
     let access = hosted_access(&finder, first, provider).await?;
     if let Some(pasted) = finder.url.filter(RepositoryUrl::is_ssh) {
@@ -155,7 +161,7 @@ async fn check_owner(access: &Access, http: &Http) -> Result<()> {
     }
 }
 
-fn plain_access(
+async fn plain_access(
     session: &Session,
     target: &Target,
     mut url: RepositoryUrl,
@@ -176,24 +182,20 @@ fn plain_access(
         // A rotation reads Git only with the cluster's new key.
         (Auth::Anonymous, None)
     } else if url.is_ssh() {
-        let agent = session.environment.get("SSH_AUTH_SOCK").map(std::path::PathBuf::from);
+        route.warn_of_proxy(session);
         let auth = match target.request.inputs.private_key.clone() {
             Some(key) => Auth::Key(key),
-            None => Auth::Identities { keys: route.keys(session, options, agent.is_some())?, agent },
+            None => Auth::Identities(route.identities(session, options)?),
         };
-        if matches!(&auth, Auth::Identities { keys, agent: None } if keys.is_empty()) {
-            return Err(Error::usage(format!("there is no SSH key for {url}"))
-        .hint(text!("pass {PrivateKeyFile}, name an `IdentityFile` in `~/.ssh/config`, or start ssh-agent and add a key"; PrivateKeyFile)));
-        }
         (auth, login::given_password(session, options))
     } else {
-        let password = login::password(session, options, &url, command != Command::Status)?;
+        let (name, password) = login::password(session, options, &url, command != Command::Status).await?;
         let auth = if is_on(options.credential.with_bearer_token) {
-            Auth::Bearer(password.clone())
+            Auth::Bearer(password.value.clone())
         } else {
-            Auth::Basic { username, password: password.clone() }
+            Auth::Basic { username: name.unwrap_or(username), password: password.value.clone() }
         };
-        (auth, Some(password))
+        (auth, password.may_be_stored.then_some(password.value))
     };
     Ok(Access { address: Address::Plain(url), git_url: route.url, login: None, git_auth, storable_token })
 }

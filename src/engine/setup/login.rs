@@ -5,7 +5,8 @@ use secrecy::{ExposeSecret, SecretString};
 use crate::engine::session::{Session, locked};
 use crate::engine::{Token, TokenWanted};
 use crate::error::{Error, Result};
-use crate::settings::Options;
+use crate::git::stored_login;
+use crate::settings::{Options, is_on};
 use crate::values::{Endpoint, Hostname, Provider, RepositoryUrl};
 
 /// Looks at the provider's variables, then lets the frontend look, and last asks the user if `is_required`.
@@ -36,15 +37,31 @@ pub fn given_password(session: &Session, options: &Options) -> Option<SecretStri
     flag.filter(|password| !password.expose_secret().is_empty()).or_else(variable)
 }
 
-/// The password for a plain Git server over HTTP.
-pub fn password(session: &Session, options: &Options, url: &RepositoryUrl, is_required: bool) -> Result<SecretString> {
+/// The password for a plain Git server over HTTP, with the user name if it comes from Git's credential helpers.
+pub async fn password(
+    session: &Session,
+    options: &Options,
+    url: &RepositoryUrl,
+    is_required: bool,
+) -> Result<(Option<String>, Token)> {
     if let Some(password) = given_password(session, options) {
-        return Ok(password);
+        return Ok((None, Token::given(password)));
     }
+    // A helper's login is never stored in the cluster, so a user who wants one stored is asked for it.
+    let is_asked_instead = is_on(options.credential.token_auth) && session.frontend.is_interactive();
+    let stored = match session.environment.program("git") {
+        Some(git) if !is_asked_instead => {
+            stored_login(&git, &session.programs.environment, url, options.credential.username.as_deref()).await
+        }
+        _ => None,
+    };
     let question = format!("Password or token for {}", url.endpoint);
-    find_or_ask(session, Provider::Git, &url.endpoint, &question, is_required)?.map(|token| token.value).ok_or_else(
-        || Error::usage(format!("there is no password for {url}")).hint("set `GIT_PASSWORD`, or pipe it to stdin"),
-    )
+    match (find_or_ask(session, Provider::Git, &url.endpoint, &question, is_required && stored.is_none())?, stored) {
+        (Some(given), _) => Ok((None, given)),
+        (None, Some((username, password))) => Ok((Some(username), Token::borrowed(password))),
+        (None, None) => Err(Error::usage(format!("there is no password for {url}"))
+            .hint("set `GIT_PASSWORD`, pipe it to stdin, or give Git a credential helper for that address")),
+    }
 }
 
 /// Remembers the answer, since several repositories of a fleet may be on one host.

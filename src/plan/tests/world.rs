@@ -69,7 +69,16 @@ impl World {
     fn add_key(&mut self, title: &str, key: PublicKey, is_writable: bool) {
         self.last_id += 1;
         let (id, title) = (self.last_id, title.to_owned());
-        self.keys.push(DeployKey { id, title, key, is_writable, is_enabled: true, created: None, expires: None });
+        self.keys.push(DeployKey {
+            id,
+            title,
+            key,
+            is_writable,
+            is_enabled: true,
+            created: None,
+            last_used: None,
+            expires: None,
+        });
     }
 
     pub fn repository(&self) -> RepositoryState {

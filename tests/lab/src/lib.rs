@@ -31,7 +31,7 @@ use std::time::Duration;
 
 pub use cluster::{Cluster, Gate, Identity};
 pub use controllers::{Conditions, real_controllers};
-pub use forge::{APP_ID, APP_INSTALLATION_ID, Forge, Hook, Project, PullRequest, PullState, Role};
+pub use forge::{APP_ID, APP_INSTALLATION_ID, Exchange, Forge, Hook, Project, PullRequest, PullState, Role};
 pub use gitea::Gitea;
 pub use host::{DeployKey, Host};
 pub use keys::{AgeKey, Keyring, SshAgent, SshKey};

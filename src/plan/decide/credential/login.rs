@@ -25,15 +25,21 @@ impl CredentialFacts<'_> {
             && had_token
             && self.observation.link.is_same_repository;
         let flags = &request.options.credential;
-        let is_bearer = flags.with_bearer_token.map_or(wanted.has("bearerToken"), |switch| switch.0);
+
         // With `exact` there is no other way to replace a token that has expired.
         let is_rejected = self.cluster.sync().source.as_ref().is_some_and(diagnosis::is_login_rejected);
         let must_replace = request.replaces_token || (is_rejected && is_on(request.options.run.exact));
+        // Bitbucket takes a token as a password only with the name of its user, and a project's token has none.
+        let has_working_name = wanted
+            .get_public("username")
+            .is_some_and(|name| name != "git" || (is_kept && !is_rejected && !must_replace));
+        let is_nameless = provider == Provider::BitbucketServer && flags.username.is_none() && !has_working_name;
+        let is_bearer = is_nameless || flags.with_bearer_token.map_or(wanted.has("bearerToken"), |switch| switch.0);
         if is_kept && !must_replace && is_bearer == wanted.has("bearerToken") {
             return Ok(());
         }
         let token = supply.storable_token.ok_or_else(|| {
-            Error::usage("the cluster needs a token of its own, and a login of `gh` or `glab` is never stored there")
+            Error::usage("the cluster needs a token of its own, and a login of `gh`, `glab` or a credential helper is never stored there")
                 .hint(text!("set `{}`, or pass {TokenAuth} for a deploy key", provider.token_variables()[0]; TokenAuth = "false"))
         })?;
         let (entry, others) =
@@ -44,12 +50,7 @@ impl CredentialFacts<'_> {
             let stored = wanted
                 .get_public("username")
                 .filter(|_| is_same || (is_kept && matches!(provider, Provider::Git | Provider::BitbucketServer)));
-            // Bitbucket Server wants the name of the token's user, who is the owner of a personal repository.
-            let person = match &self.repository.address {
-                Address::Hosted { project, .. } => project.owner.strip_prefix('~'),
-                Address::Plain(_) => None,
-            };
-            wanted.set("username", flags.username.as_deref().or(stored.as_deref()).or(person).unwrap_or("git"));
+            wanted.set("username", flags.username.as_deref().or(stored.as_deref()).unwrap_or("git"));
         }
         if !is_same {
             if !request.replaces_token {
@@ -104,7 +105,8 @@ impl CredentialFacts<'_> {
         };
         wanted.set("githubAppID", &app.id.to_string());
         wanted.set("githubAppInstallationID", &app.installation_id.to_string());
-        // Flux refuses a Secret that names the installation in both ways.
+        // Flux refuses a Secret that names the App, or the installation, in both ways.
+        wanted.remove("githubAppClientID");
         wanted.remove("githubAppInstallationOwner");
         wanted.set("githubAppPrivateKey", app.private_key.expose_secret());
         match provider.public_host().as_ref() == Some(hostname) {

@@ -56,8 +56,8 @@ fn in_repository(state: &mut State, index: usize, request: &Request, route: &[&s
             Reply::json(200, repository(state, index))
         }
         ("GET", ["branches", "default"]) if project.repository.tip().is_none() => Reply::new(204, ""),
-        ("GET", ["branches", "default"]) => Reply::json(200, branch(project.repository.branch())),
-        ("PUT", ["branches", "default"]) => {
+        ("GET", ["branches", "default"] | ["default-branch"]) => Reply::json(200, branch(project.repository.branch())),
+        ("PUT", ["branches", "default"] | ["default-branch"]) => {
             project.repository.git(&["symbolic-ref", "HEAD", text(&body["id"])]);
             project.repository = project.repository.on(&short(&body["id"]));
             Reply::new(204, "")
@@ -92,9 +92,16 @@ fn in_repository(state: &mut State, index: usize, request: &Request, route: &[&s
         }
         ("GET", ["webhooks"]) => page(request, project.hooks.iter().map(webhook)),
         ("POST", ["webhooks"]) => Reply::json(
-            201,
+            200,
             webhook(&state.add_hook(index, text(&body["url"]), text(&body["configuration"]["secret"]))),
         ),
+        ("GET", ["webhooks", id, "latest"]) => match project.hooks.iter().find(|hook| hook.id.to_string() == *id) {
+            Some(hook) if hook.has_failed => {
+                Reply::json(200, json!({"id": 1, "result": {"outcome": "FAILURE", "description": "502"}}))
+            }
+            Some(_) => Reply::new(204, ""),
+            None => missing(),
+        },
         ("DELETE", ["webhooks", id]) => state.delete_hook(index, id),
         ("GET", ["pull-requests"]) => {
             let open = project.pull_requests.iter().filter(|pull| pull.state == PullState::Open);
@@ -154,7 +161,10 @@ fn access_key(key: &DeployKey) -> Value {
 }
 
 fn webhook(hook: &Hook) -> Value {
-    json!({"id": hook.id, "url": hook.url, "active": hook.active, "events": ["repo:refs_changed"]})
+    json!({
+        "id": hook.id, "url": hook.url, "active": hook.active, "events": ["repo:refs_changed"],
+        "sslVerificationRequired": !hook.is_insecure,
+    })
 }
 
 /// Any number that changes with the text serves as the version.

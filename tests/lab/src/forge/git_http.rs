@@ -6,7 +6,8 @@ use std::sync::Mutex;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::read::GzDecoder;
 
-use super::state::{Caller, Refusal, State};
+use super::state::{Brand, Caller, Refusal, State};
+use crate::host::USER;
 use crate::process::{locked, run};
 use crate::{Reply, Request};
 
@@ -68,7 +69,9 @@ fn log_in(state: &State, authorization: &str) -> Option<Caller> {
     };
     let mut deploy_tokens = state.projects.iter().flat_map(|project| &project.deploy_tokens);
     if secret == state.token {
-        Some(Caller::User)
+        // Bitbucket takes a token as a password only with the name of its user.
+        let is_named = state.brand != Brand::Bitbucket || authorization.starts_with("Bearer ") || username == USER;
+        is_named.then_some(Caller::User)
     } else if state.installation_tokens.contains(&secret) {
         Some(Caller::App)
     } else {

@@ -188,7 +188,8 @@ fn webhook(hook: &Hook) -> Value {
         true => json!({"code": 502, "status": "connection_error", "message": "failed to connect to host"}),
         false => json!({"code": null, "status": "unused", "message": null}),
     };
-    let config = json!({"url": hook.url, "content_type": "json", "insecure_ssl": "0", "secret": "********"});
+    let insecure = if hook.is_insecure { "1" } else { "0" };
+    let config = json!({"url": hook.url, "content_type": "json", "insecure_ssl": insecure, "secret": "********"});
     json!({"id": hook.id, "active": hook.active, "events": ["push"], "config": config, "last_response": last_response})
 }
 

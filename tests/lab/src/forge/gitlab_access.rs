@@ -36,6 +36,13 @@ pub fn answer(state: &mut State, index: usize, request: &Request, route: &[&str]
             }
             None => Reply::json(422, json!({"error": "Invalid url given"})),
         },
+        ("GET", ["hooks", id, "events"]) => match project.hooks.iter().find(|hook| hook.id.to_string() == *id) {
+            Some(hook) => {
+                let latest_first = [if hook.has_failed { "internal error" } else { "200" }, "502"];
+                page(state, request, latest_first.map(|status| json!({"url": hook.url, "response_status": status})))
+            }
+            None => error(404, "404 Not found"),
+        },
         ("DELETE", ["hooks", id]) => state.delete_hook(index, id),
         ("POST", ["share"]) => {
             let Some(path) = group_path(state, &parameters.text("group_id").unwrap_or_default()) else {
@@ -126,7 +133,10 @@ fn deploy_token(token: &DeployToken) -> Value {
     })
 }
 
+/// A self-managed server calls a project's hook executable however often its deliveries have failed.
 fn webhook(hook: &super::Hook) -> Value {
-    let status = if hook.has_failed { "temporarily_disabled" } else { "executable" };
-    json!({"id": hook.id, "url": hook.url, "push_events": hook.active, "enable_ssl_verification": true, "alert_status": status})
+    json!({
+        "id": hook.id, "url": hook.url, "push_events": hook.active, "enable_ssl_verification": !hook.is_insecure,
+        "alert_status": "executable",
+    })
 }

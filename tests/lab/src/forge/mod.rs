@@ -16,7 +16,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 pub use github_app::{APP_ID, APP_INSTALLATION_ID};
-pub use state::{Brand, Hook, Project, PullRequest, PullState, Role, State};
+pub use state::{Brand, Exchange, Hook, Project, PullRequest, PullState, Role, State};
 
 use crate::net::Listener;
 use crate::process::{locked, write_private};
@@ -28,6 +28,8 @@ while read -r _ _ reference; do
   case " $LAB_PROTECTED " in *" ${reference#refs/heads/} "*) echo "$LAB_REFUSAL" >&2; exit 1 ;; esac
 done
 "#;
+
+type Api = fn(&mut State, &crate::Request, &str) -> crate::Reply;
 
 /// A running stand-in for a Git host.
 pub struct Forge {
@@ -52,15 +54,27 @@ impl Forge {
             let Some(path) = request.call.path().strip_prefix(&root) else {
                 return crate::Reply::new(404, "Not Found");
             };
-            match (brand, path.strip_prefix("/api/v3/"), path.strip_prefix("/api/v4/")) {
-                (Brand::GitHub, Some(route), _) => github::answer(&mut locked(&served), request, route),
-                (Brand::GitLab, _, Some(route)) => gitlab::answer(&mut locked(&served), request, route),
-                (Brand::Bitbucket, ..) => match path.strip_prefix("/rest/") {
-                    Some(route) => bitbucket::answer(&mut locked(&served), request, route),
-                    None => git_http::answer(&served, request, path.trim_start_matches("/scm")),
-                },
-                _ => git_http::answer(&served, request, path),
+            let (root, answer): (_, Api) = match brand {
+                Brand::GitHub => ("/api/v3/", github::answer),
+                Brand::GitLab => ("/api/v4/", gitlab::answer),
+                Brand::Bitbucket => ("/rest/", bitbucket::answer),
+            };
+            let Some(route) = path.strip_prefix(root) else {
+                let path = if brand == Brand::Bitbucket { path.trim_start_matches("/scm") } else { path };
+                return git_http::answer(&served, request, path);
+            };
+            let mut state = locked(&served);
+            let reply = answer(&mut state, request, route);
+            if let Some(exchanges) = &mut state.exchanges {
+                let body = serde_json::from_slice(reply.0.body().as_bytes().unwrap_or_default()).unwrap_or_default();
+                exchanges.push(Exchange {
+                    call: request.call.clone(),
+                    request: request.json(),
+                    status: reply.status(),
+                    reply: body,
+                });
             }
+            reply
         });
         let ssh = ssh::listen(Arc::clone(&state), server.log());
         let relays = [server.port(), ssh.port].map(|port| Relay::if_distant(port, workspace.round_trip));
@@ -75,6 +89,11 @@ impl Forge {
     /// The host's settings and projects; the server waits while the result is held.
     pub fn state(&self) -> MutexGuard<'_, State> {
         locked(&self.state)
+    }
+
+    /// The same for a hook of the server, which cannot borrow the host.
+    pub fn handle(&self) -> Arc<Mutex<State>> {
+        Arc::clone(&self.state)
     }
 
     /// Creates an empty private project whose default branch is `main`.

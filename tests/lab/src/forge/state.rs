@@ -59,6 +59,8 @@ pub struct Hook {
     pub secret: String,
     pub active: bool,
     pub has_failed: bool,
+    /// Whether deliveries accept any certificate.
+    pub is_insecure: bool,
 }
 
 /// A project on a stand-in host.
@@ -122,6 +124,16 @@ pub(super) enum Refusal {
     Forbidden(&'static str),
 }
 
+/// A request to the API with its reply.
+#[derive(Clone, Debug)]
+pub struct Exchange {
+    pub call: crate::Call,
+    /// Null unless the body is JSON, as is `reply`.
+    pub request: serde_json::Value,
+    pub status: u16,
+    pub reply: serde_json::Value,
+}
+
 /// A stand-in host's settings and projects.
 pub struct State {
     pub projects: Vec<Project>,
@@ -144,6 +156,8 @@ pub struct State {
     pub token: String,
     /// The App's tokens that have not expired.
     pub installation_tokens: Vec<String>,
+    /// Every request to the API is added, once this is set.
+    pub exchanges: Option<Vec<Exchange>>,
     pub(super) brand: Brand,
     pub(super) folder: PathBuf,
     pub(super) hostname: String,
@@ -177,6 +191,7 @@ impl State {
             host_keys: Vec::new(),
             app_public_key: None,
             installation_tokens: Vec::new(),
+            exchanges: None,
             last_id: 1000,
         }
     }
@@ -220,7 +235,7 @@ impl State {
             url: url.to_owned(),
             secret: secret.to_owned(),
             active: true,
-            has_failed: false,
+            ..Hook::default()
         };
         self.projects[index].hooks.push(hook.clone());
         hook
