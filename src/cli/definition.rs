@@ -23,13 +23,14 @@ const TEMPLATE: &str = "{about}\n\n{usage-heading} {usage}\n\n{before-help}{all-
 const EXIT_STATUS: &str = "Exit status: 0 done, 1 failed or refused, 2 wrong usage, 3 changes are pending,\n\
     4 something could not be checked (only with --exit-code).";
 
-pub const COMMANDS: [(Command, &str, &str); 6] = [
+pub const COMMANDS: [(Command, &str, &str); 7] = [
     (Command::Bootstrap, "bootstrap", "Tie a cluster to a Git repository, or bring it up to date"),
     (Command::Status, "status", "Compare host, Git and cluster, and change nothing"),
     (Command::RotateKey, "rotate-key", "Replace the cluster's deploy key or deploy token, without a gap"),
     (Command::Uninstall, "uninstall", "Remove Flux and revoke its key; workloads and Git stay"),
     (Command::Render, "render", "Print Flux's manifests; needs no cluster and no host"),
     (Command::Config, "config", "Print the cluster's settings as a config file"),
+    (Command::Publish, "publish", "Push a checkout's commit to a registry, for clusters that sync from there"),
 ];
 
 /// What a command line asks for.

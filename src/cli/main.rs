@@ -63,7 +63,7 @@ fn main() -> ExitCode {
 }
 
 fn run(command: Command, flags: Result<Settings>, output_flags: &Settings) -> Exit {
-    let has_report = !matches!(command, Command::Render | Command::Config);
+    let has_report = !matches!(command, Command::Render | Command::Config | Command::Publish);
     let environment = environment(command);
     let engine = Engine::new(environment.clone());
     let (flags, request) = match flags.and_then(|flags| Ok((engine.request(&flags)?, flags))) {
@@ -83,6 +83,7 @@ fn run(command: Command, flags: Result<Settings>, output_flags: &Settings) -> Ex
     let result = match command {
         Command::Render => engine.render(&request).and_then(|text| output::print(&text)).map(|()| Exit::Done),
         Command::Config => engine.installed_config(&request).and_then(|text| output::print(&text)).map(|()| Exit::Done),
+        Command::Publish => engine.publish(&request).and_then(|text| output::print(&text)).map(|()| Exit::Done),
         Command::Status => status(&engine, &request),
         Command::RotateKey => change(Goal::RotateKey),
         Command::Uninstall => change(Goal::Uninstall),

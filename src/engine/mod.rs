@@ -96,6 +96,11 @@ impl Engine {
         self.read(request, async |session| render::render(session, request).await)
     }
 
+    /// Pushes the commit of the checkout [`OptionId::Tree`] to [`OptionId::To`], and returns a line with its digest.
+    pub fn publish(&self, request: &Request) -> Result<String> {
+        self.read(request, async |session| publish::publish(session, request).await)
+    }
+
     /// The text of a config file that would install what the cluster runs now.
     pub fn installed_config(&self, request: &Request) -> Result<String> {
         self.read(request, async |session| config::config_text(session, request).await)

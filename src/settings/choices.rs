@@ -9,7 +9,7 @@ use super::OptionId;
 use crate::error::{Error, Result};
 use crate::files::{plain_text, read_file, read_text};
 use crate::values::keywords;
-use crate::values::{DnsLabel, DnsName, LabelKey, TeamAccess};
+use crate::values::{ClusterPath, DnsLabel, DnsName, LabelKey, TeamAccess};
 
 /// A value that may be given empty, which undoes an earlier choice.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -101,6 +101,36 @@ keywords! {
         Downgrade = "downgrade",
         HostKeyChange = "host-key-change",
         DataLoss = "data-loss",
+        SharedFolder = "shared-folder",
+    }
+}
+
+/// One value of `--allow`: `GUARD` or `GUARD:FOLDER`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Consent {
+    pub guard: Allow,
+    /// The folder that the cluster syncs after the run.
+    pub destination: Option<ClusterPath>,
+}
+
+impl FromStr for Consent {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.split_once(':') {
+            None => Ok(Self { guard: text.parse()?, destination: None }),
+            // An unset variable must not stand for the repository's root.
+            Some((_, "")) => Err(expected("repoint:clusters/next")),
+            Some((guard, folder)) => Ok(Self { guard: guard.parse()?, destination: Some(folder.parse()?) }),
+        }
+    }
+}
+
+keywords! {
+    /// What a bootstrap waits for.
+    Wait {
+        Sync = "sync",
+        All = "all",
     }
 }
 
@@ -314,6 +344,14 @@ mod tests {
         for text in ["--concurrent=2", "helm-controller:concurrent=2", "helm-controller:--", ":--a"] {
             assert!(text.parse::<ControllerArgument>().is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn a_consent_may_name_its_destination() {
+        let destination = |text: &str| text.parse::<Consent>().map(|consent| consent.destination);
+        assert_eq!(destination("data-loss"), Ok(None));
+        assert_eq!(destination("repoint:./clusters/next/"), Ok("clusters/next".parse().ok()));
+        assert!(destination("repoint:").is_err() && destination("move:clusters/next").is_err());
     }
 
     #[test]

@@ -8,7 +8,8 @@ use super::choices::{
     Switch,
 };
 use super::{
-    Allow, ArtifactStorage, Curve, KeyAlgorithm, LogLevel, Only, ProxyException, ProxyUrl, ShardName, Size, WebhookUrl,
+    Allow, ArtifactStorage, ArtifactUrl, Consent, Curve, KeyAlgorithm, LogLevel, Only, Prerequisite, ProxyException,
+    ProxyUrl, SecretFromFile, SecretFromVariable, ShardName, Size, SyncAuth, SyncRef, Variable, Wait, WebhookUrl,
     WorkloadIdentity,
 };
 use crate::error::{Error, Result};
@@ -111,13 +112,15 @@ parsed!(const KIND: ValueKind = ValueKind::Text; for ClusterName, ClusterPath, D
 parsed!(const KIND: ValueKind = ValueKind::Text; for Endpoint, Hostname, TeamAccess, Extra, NodeLabel);
 parsed!(const KIND: ValueKind = ValueKind::Text; for ContainerName, ControllerArgument, FeatureGate);
 parsed!(const KIND: ValueKind = ValueKind::Text; for WebhookUrl, ProxyUrl, ProxyException, ShardName);
-parsed!(const KIND: ValueKind = ValueKind::Text; for WorkloadIdentity, ArtifactStorage);
+parsed!(const KIND: ValueKind = ValueKind::Text; for WorkloadIdentity, ArtifactStorage, ArtifactUrl, SyncRef);
+parsed!(const KIND: ValueKind = ValueKind::Text; for Variable, SecretFromVariable, SecretFromFile, Prerequisite);
 parsed!(const KIND: ValueKind = ValueKind::Number; for u64, NonZeroUsize, RsaBits);
 parsed!(const KIND: ValueKind = ValueKind::Switch; for Switch);
 parsed!(const KIND: ValueKind = ValueKind::Secret; for Sensitive);
 parsed!(const KIND: ValueKind = ValueKind::Path; for PathBuf);
-parsed!(const CHOICES: &'static [&'static str] = Self::WORDS; for Provider, Visibility, Allow, Only, Output);
-parsed!(const CHOICES: &'static [&'static str] = Self::WORDS; for KeyAlgorithm, Curve, Size, LogLevel);
+parsed!(const CHOICES: &'static [&'static str] = Self::WORDS; for Provider, Visibility, Only, Output, Wait);
+parsed!(const CHOICES: &'static [&'static str] = Self::WORDS; for KeyAlgorithm, Curve, Size, LogLevel, SyncAuth);
+parsed!(const CHOICES: &'static [&'static str] = Allow::WORDS; for Consent);
 
 impl Scalar for Branch {
     fn from_text(text: &str) -> Result<Self> {

@@ -3,24 +3,32 @@
 mod choices;
 pub mod config_file;
 mod field;
+mod inputs;
 mod layer;
 mod paths;
 mod production;
+mod range;
 mod request;
 mod schema;
+mod source;
 mod spec;
 mod table;
 
 pub use choices::{
-    Allow, Curve, Extra, FeatureGate, FileInput, KeyAlgorithm, LogLevel, Only, Size, Source, chosen, is_on, listed,
+    Allow, Consent, Curve, Extra, FeatureGate, FileInput, KeyAlgorithm, LogLevel, Only, Size, Source, Wait, chosen,
+    is_on, listed,
 };
 pub use field::ValueKind;
+pub use inputs::{
+    Prerequisite, PrerequisiteKind, SecretEntry, SecretFromFile, SecretFromVariable, SecretKey, Variable, VariableName,
+};
 pub use layer::Settings;
 pub use production::{
     ArtifactStorage, CloudIdentity, ProxyException, ProxyUrl, ShardName, WebhookUrl, WorkloadIdentity,
 };
 pub use request::{ClusterSettings, Request};
 pub use schema::config_schema;
+pub use source::{ArtifactUrl, SyncAuth, SyncRef};
 pub use spec::{Command, OptionSpec, Scope, Stored};
 pub use table::{
     CredentialOptions, CustomisationOptions, InstallOptions, KubeOptions, OptionId, Options, ProductionOptions,

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Extra, OptionId, Settings, Source, ValueKind};
+use super::{Extra, OptionId, SecretFromFile, Settings, Source, ValueKind};
 
 impl Settings {
     pub(super) fn relative_to(self, folder: &Path) -> Self {
@@ -28,6 +28,12 @@ impl Settings {
     fn map_paths(self, rewrite: impl Fn(ValueKind, &str) -> String) -> Self {
         self.map_texts(|id, text| match id.spec().kind {
             kind @ (ValueKind::File | ValueKind::Path | ValueKind::Program) if !text.is_empty() => rewrite(kind, text),
+            _ if id == OptionId::SecretFile => match text.parse() {
+                Ok(SecretFromFile { entry, file }) => {
+                    format!("{entry}={}", rewrite(ValueKind::File, &file.to_string_lossy()))
+                }
+                Err(_) => text.to_owned(),
+            },
             _ if id == OptionId::ComponentsExtra => match text.parse() {
                 Ok(Extra { name, source: Some(Source::Path(path)) }) => {
                     format!("{name}={}", rewrite(ValueKind::Path, &path.to_string_lossy()))

@@ -110,7 +110,8 @@ impl Request {
                     _ => id.spec().commands.contains(&command) || LOCATION.contains(&id),
                 });
             }
-            let needs_cluster = command != Command::Render && !settings.values(OptionId::Only).eq(["git"]);
+            let needs_cluster =
+                !matches!(command, Command::Render | Command::Publish) && !settings.values(OptionId::Only).eq(["git"]);
             let names_cluster =
                 [OptionId::Kubeconfig, OptionId::Context, OptionId::Server].map(|id| settings.has_value(id));
             let is_only_pick = self.flags.values(OptionId::Name).count() == 1;

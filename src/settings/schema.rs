@@ -49,6 +49,9 @@ fn property(id: OptionId) -> Value {
     let value = match spec.kind {
         ValueKind::Switch => json!({"type": "boolean"}),
         _ if id == OptionId::Patch => json!({"type": ["string", "object", "null"]}),
+        _ if id == OptionId::Allow => {
+            json!({"type": "string", "pattern": format!("^({})(:.+)?$", spec.choices.join("|"))})
+        }
         _ if spec.choices.is_empty() => json!({"type": ["string", "integer", "null"]}),
         _ => json!({"enum": spec.choices}),
     };

@@ -18,6 +18,8 @@ pub enum Command {
     Render,
     /// Prints a cluster's settings.
     Config,
+    /// Pushes a commit to a registry as a Flux artifact.
+    Publish,
 }
 
 /// What an option is about.

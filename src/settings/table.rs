@@ -13,12 +13,13 @@ use super::choices::{
     Switch, chosen, is_on,
 };
 use super::field::{Field, Raw};
-use super::spec::Command::{self, Bootstrap, Config, Render, RotateKey, Status, Uninstall};
+use super::spec::Command::{self, Bootstrap, Config, Publish, Render, RotateKey, Status, Uninstall};
 use super::spec::Scope::{Repository, Run};
 use super::spec::Stored::{Elsewhere, InComponents, InRecord};
 use super::spec::{OptionSpec, option, options, switch};
 use super::{
-    Allow, ArtifactStorage, Curve, KeyAlgorithm, LogLevel, Only, ProxyException, ProxyUrl, ShardName, Size, WebhookUrl,
+    Allow, ArtifactStorage, ArtifactUrl, Consent, Curve, KeyAlgorithm, LogLevel, Only, Prerequisite, ProxyException,
+    ProxyUrl, SecretFromFile, SecretFromVariable, ShardName, Size, SyncAuth, SyncRef, Variable, Wait, WebhookUrl,
     WorkloadIdentity,
 };
 use crate::error::Result;
@@ -27,7 +28,8 @@ use crate::values::{
     TeamAccess, VersionChoice, Visibility,
 };
 
-const EVERY_COMMAND: &[Command] = &[Bootstrap, Status, RotateKey, Uninstall, Render, Config];
+const EVERY_COMMAND: &[Command] = &[Bootstrap, Status, RotateKey, Uninstall, Render, Config, Publish];
+const KNOWS_FLUX: &[Command] = &[Bootstrap, Status, RotateKey, Uninstall, Render, Config];
 const READS_CLUSTER: &[Command] = &[Bootstrap, Status, RotateKey, Uninstall, Config];
 const READS_HOST: &[Command] = &[Bootstrap, Status, RotateKey, Uninstall];
 const READS_CONFIG: &[Command] = &[Bootstrap, Status, RotateKey, Uninstall, Render];
@@ -50,10 +52,10 @@ options! {
         /// Web, clone or SSH URL of the repository
         Url url: String = option("url", "URL").common().of(READS_HOST).scope(Repository);
         /// Branch to sync [default: the repository's default branch]
-        Branch branch: Branch = option("branch", "BRANCH").common().scope(Repository);
+        Branch branch: Branch = option("branch", "BRANCH").common().of(&[Bootstrap, Publish]).scope(Repository);
         /// SSH address for the cluster [default: the one that the host reports]
         SshHostname ssh_hostname: OrEmpty<Endpoint> = option("ssh-hostname", "HOST").stored(Elsewhere);
-        /// Extra certificate authorities for the host's API, Git and downloads
+        /// Extra certificate authorities for the host's API, Git, registries and downloads
         CaFile ca_file: OrEmpty<FileInput> =
             option("ca-file", "FILE").of(EVERY_COMMAND).scope(Repository).stored(Elsewhere);
         /// Make a new project private [default: true]
@@ -138,7 +140,7 @@ options! {
         Components components: Vec<OrEmpty<DnsLabel>> =
             option("components", "NAMES").commas().of(RENDERS).stored(InComponents);
         /// Namespace of Flux [default: flux-system]
-        Namespace namespace: DnsLabel = option("namespace", "NAME").short('n').of(EVERY_COMMAND);
+        Namespace namespace: DnsLabel = option("namespace", "NAME").short('n').of(KNOWS_FLUX);
         /// Where the controllers' images are [default: ghcr.io/fluxcd]
         Registry registry: OrEmpty<Registry> = option("registry", "REGISTRY").common().of(RENDERS).stored(InComponents);
         /// Secret to pull the images with
@@ -218,6 +220,44 @@ options! {
         /// Keep source-controller's artifacts on a persistent volume
         ArtifactStorage artifact_storage: OrEmpty<ArtifactStorage> =
             option("artifact-storage", "SIZE[:CLASS]").of(RENDERS).stored(InRecord);
+    }
+
+    "Inputs" inputs: InputOptions {
+        /// A variable for the ConfigMap cluster-vars, which is committed; the variables given replace the earlier ones
+        Var var: Vec<OrEmpty<Variable>> = option("var", "KEY=VALUE").common().of(RENDERS).stored(InRecord);
+        /// A file of such variables, one KEY=VALUE on each line
+        VarFile var_file: Vec<OrEmpty<FileInput>> = option("var-file", "FILE").of(RENDERS);
+        /// Have the root Kustomization fill in the variables of cluster-vars
+        SubstituteVars substitute_vars: Switch = switch("substitute-vars").of(RENDERS).default("false").stored(InRecord);
+        /// Put the value of an environment variable into a Secret in the cluster
+        SecretEnv secret_env: Vec<OrEmpty<SecretFromVariable>> =
+            option("secret-env", "[NAMESPACE/]NAME:KEY=VARIABLE").common();
+        /// Put the content of a file into a Secret in the cluster
+        SecretFile secret_file: Vec<OrEmpty<SecretFromFile>> = option("secret-file", "[NAMESPACE/]NAME:KEY=FILE");
+        /// A Kustomization or HelmRelease in Git that Flux needs in order to start; they are installed in this order
+        InstallFirst install_first: Vec<OrEmpty<Prerequisite>> =
+            option("install-first", "KIND/NAMESPACE/NAME").commas().stored(InRecord);
+    }
+
+    "Source" source: SourceOptions {
+        /// Publish each commit as this artifact, and have the cluster follow it in place of Git
+        SyncFrom sync_from: OrEmpty<ArtifactUrl> = option("sync-from", "oci://REGISTRY/NAME:TAG").stored(InRecord);
+        /// The login that the cluster pulls the artifact with [env: BOWLINE_SYNC_CREDS]
+        SyncCreds sync_creds: Sensitive = option("sync-creds", "USER:PASSWORD");
+        /// Certificate authorities for the artifact's registry [default: those of --ca-file]
+        SyncCaFile sync_ca_file: OrEmpty<FileInput> = option("sync-ca-file", "FILE").of(&[Bootstrap, Status]);
+        /// Have the cluster accept only an artifact that is signed for this cosign public key
+        SyncCosignKeyFile sync_cosign_key_file: OrEmpty<FileInput> =
+            option("sync-cosign-key-file", "FILE").stored(Elsewhere);
+        /// Store no credential: the source is public, or the cluster reaches it with its cloud identity
+        SyncAuth sync_auth: OrEmpty<SyncAuth> = option("sync-auth", "PROVIDER").stored(InRecord);
+        /// Have the cluster follow tag:NAME or semver:RANGE, while commits still go to the branch
+        SyncRef sync_ref: OrEmpty<SyncRef> = option("sync-ref", "REF").stored(InRecord);
+        /// Pin each controller's image to the digest that its registry reports
+        PinDigests pin_digests: Switch = switch("pin-digests").of(RENDERS).default("false").stored(InRecord);
+        /// Speak plain HTTP to registries
+        InsecureRegistry insecure_registry: Switch =
+            switch("insecure-registry").of(&[Bootstrap, Render, Publish]).default("false").stored(InRecord);
     }
 
     "Commit" commit: CommitOptions {
@@ -310,12 +350,13 @@ options! {
         /// Never prompt
         NoInput no_input: Switch = switch("no-input").of(READS_HOST).scope(Run);
         /// Go on although a guard would stop the run: `repoint` moves the cluster to another repository, branch or
-        /// path, `downgrade` installs an older Flux, `host-key-change` trusts new SSH host keys, and `data-loss`
-        /// deletes the objects that the plan lists
-        Allow allow: Vec<Allow> = option("allow", "GUARDS").commas().of(WRITES);
+        /// path, `downgrade` installs an older Flux, `host-key-change` trusts new SSH host keys, `data-loss` deletes
+        /// or overwrites what the plan lists, and `shared-folder` changes a folder that another cluster syncs.
+        /// GUARD:FOLDER passes a guard only for the cluster that is to sync that folder
+        Allow allow: Vec<Consent> = option("allow", "GUARDS").commas().of(&[Bootstrap, RotateKey, Uninstall, Publish]);
         /// Take over a Flux that Helm or the operator manages
         Force force: Switch = switch("force").of(COMMITS);
-        /// Change only the cluster, or in a bootstrap only the repository
+        /// Change only the cluster, or only the repository and its host
         Only only: Only = option("only", "HALF").of(COMMITS).scope(Repository);
         /// The wave that a cluster of a fleet belongs to; as a flag, the one wave to run [default: 0]
         Wave wave: u64 = option("wave", "NUMBER").of(READS_HOST).scope(Run);
@@ -329,19 +370,36 @@ options! {
         Output output: Output = option("output", "FORMAT").short('o').of(READS_HOST).scope(Run);
         /// Show whole diffs, every object and each step's time
         Verbose verbose: Switch = switch("verbose").of(READS_CONFIG).scope(Run);
+        /// What has to be ready before the run ends: Flux's own sync, or all that it brings up [default: sync]
+        Wait wait: Wait = option("wait", "WHAT").common().default("sync");
+        /// This cluster replaces the one whose deploy key the folder has, so revoke that key
+        ReplaceCluster replace_cluster: Switch = switch("replace-cluster");
+        /// After a move to another path, delete Flux's folder at the old one
+        DeleteOldFolder delete_old_folder: Switch = switch("delete-old-folder");
+        /// Let --wave change its clusters although earlier waves have changes pending
+        OutOfOrder out_of_order: Switch = switch("out-of-order").scope(Run);
     }
 
     "Options" command: CommandOptions {
         /// Print Flux's controllers after patches, and the added controllers
         Built built: Switch = switch("built").common().of(&[Render]);
-        /// Print everything that Flux would apply from this checkout for --name or --path, with no cluster and no network
-        Tree tree: PathBuf = option("tree", "CHECKOUT").common().of(&[Render]);
+        /// A checkout of the repository. `render` prints everything that Flux would apply from it for --name or
+        /// --path, with no cluster and no network; `publish` publishes its commit
+        Tree tree: PathBuf = option("tree", "CHECKOUT").common().of(&[Render, Publish]);
         /// Rotate only a credential older than this, such as 90d
         OlderThan older_than: humantime::Duration = option("older-than", "AGE").common().of(&[RotateKey]);
         /// Keep Flux's namespace and whatever else is in it
         KeepNamespace keep_namespace: Switch = switch("keep-namespace").common().of(&[Uninstall]);
         /// Also remove the flux-system folder from Git
         DeleteManifests delete_manifests: Switch = switch("delete-manifests").common().of(&[Uninstall]);
+        /// Also take down everything that Flux installed, dependants first
+        DeleteWorkloads delete_workloads: Switch = switch("delete-workloads").common().of(&[Uninstall]);
+        /// Check only Flux and its root sync, and nothing that they bring up
+        FluxOnly flux_only: Switch = switch("flux-only").common().of(&[Status]);
+        /// Print the controllers' images, one on each line
+        Images images: Switch = switch("images").common().of(&[Render]);
+        /// The artifact to publish
+        To to: ArtifactUrl = option("to", "oci://REGISTRY/NAME:TAG").common().of(&[Publish]);
     }
 }
 
@@ -385,7 +443,21 @@ impl CommitOptions {
 }
 
 impl RunOptions {
+    /// Whether the guard is allowed with no destination.
     pub fn allows(&self, guard: Allow) -> bool {
-        self.allow.iter().flatten().any(|allowed| *allowed == guard)
+        self.consents().any(|consent| consent.guard == guard && consent.destination.is_none())
+    }
+
+    /// Whether the guard is allowed by a value that names this folder.
+    pub fn allows_at(&self, guard: Allow, destination: &ClusterPath) -> bool {
+        self.consents().any(|consent| consent.guard == guard && consent.destination.as_ref() == Some(destination))
+    }
+
+    pub fn consents(&self) -> impl Iterator<Item = &Consent> {
+        self.allow.iter().flatten()
+    }
+
+    pub fn waits_for_all(&self) -> bool {
+        self.wait == Some(Wait::All)
     }
 }
