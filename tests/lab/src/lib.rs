@@ -5,6 +5,7 @@
 //! controllers have stand-ins that enforce credentials and do real Git work.
 //! Everything listens on loopback and stops when its value is dropped. A fault in the lab itself is a panic.
 
+mod charts;
 mod cluster;
 mod controllers;
 mod forge;
@@ -21,6 +22,7 @@ mod repository;
 mod sshd;
 mod terminal;
 mod tools;
+pub mod trees;
 mod workspace;
 
 use std::fs;
@@ -29,6 +31,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use charts::Charts;
 pub use cluster::{Cluster, Gate, Identity};
 pub use controllers::{Conditions, real_controllers};
 pub use forge::{APP_ID, APP_INSTALLATION_ID, Exchange, Forge, Hook, Project, PullRequest, PullState, Role};
@@ -94,6 +97,11 @@ impl Lab {
     /// Starts a stand-in for Bitbucket Server, on which the project named `acme` has the key `PLAT`.
     pub fn bitbucket(&self) -> Forge {
         Forge::start(&self.workspace, forge::Brand::Bitbucket, "")
+    }
+
+    /// Starts an empty Helm chart repository.
+    pub fn charts(&self) -> Charts {
+        Charts::start()
     }
 
     /// Starts a real Gitea.

@@ -21,17 +21,19 @@ const TICK: Duration = Duration::from_millis(250);
 pub enum Kind {
     Deployment,
     GitRepository,
+    OciRepository,
     Kustomization,
     Receiver,
 }
 
 impl Kind {
-    pub const ALL: [Self; 4] = [Self::Deployment, Self::GitRepository, Self::Kustomization, Self::Receiver];
+    pub const ALL: [Self; 5] = [Self::Deployment, Self::GitRepository, Self::OciRepository, Self::Kustomization, Self::Receiver];
 
     fn route(self) -> (&'static str, &'static str) {
         match self {
             Self::Deployment => ("/apis/apps/v1", "deployments"),
             Self::GitRepository => ("/apis/source.toolkit.fluxcd.io/v1", "gitrepositories"),
+            Self::OciRepository => ("/apis/source.toolkit.fluxcd.io/v1", "ocirepositories"),
             Self::Receiver => ("/apis/notification.toolkit.fluxcd.io/v1", "receivers"),
             Self::Kustomization => ("/apis/kustomize.toolkit.fluxcd.io/v1", "kustomizations"),
         }
@@ -80,8 +82,8 @@ impl Cache {
         loop {
             // Until the CRD exists, and whenever it changes, this ends early.
             let _ = self.list_and_watch(&api, kind).await;
-            // Most clusters never have Receivers, and looking for them often would slow every test.
-            sleep(if matches!(kind, Kind::Receiver) { TICK * 2 } else { Duration::from_millis(40) }).await;
+            // Most clusters never have the rarer kinds, and looking for them often would slow every test.
+            sleep(if matches!(kind, Kind::Receiver | Kind::OciRepository) { TICK * 2 } else { Duration::from_millis(40) }).await;
         }
     }
 

@@ -35,6 +35,8 @@ pub struct Conditions {
     pub registry: Option<&'static str>,
     /// The cluster's DNS domain, when it is not `cluster.local`.
     pub domain: Option<&'static str>,
+    /// The API path of an object that stands for the network plugin. Until it exists, the node is not ready.
+    pub network_plugin: Option<&'static str>,
     /// How long a new pod takes to start.
     pub start_up: Duration,
     /// A flag on which a stand-in's pod exits. A real controller knows by itself which flags it takes.

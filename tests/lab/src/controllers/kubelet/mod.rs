@@ -35,6 +35,8 @@ pub struct Kubelet;
 
 impl Controller for Kubelet {
     fn pass(&mut self, context: &Context) {
+        let has_network = context.conditions().network_plugin.is_none_or(|plugin| context.api.get(plugin).is_ok());
+        context.node.report_network(&context.api, has_network);
         let (deleted, deployments): (Vec<_>, Vec<_>) =
             context.cache.all(Kind::Deployment).into_iter().partition(is_deleted);
         let uid = |deployment: &Value| text(&deployment["metadata"]["uid"]).to_owned();

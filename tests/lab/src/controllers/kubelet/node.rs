@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
 use serde_json::json;
@@ -25,6 +26,7 @@ pub struct Node {
     pub(super) ca_file: PathBuf,
     /// Each pod has a folder of its name here.
     pub(super) folder: PathBuf,
+    lacks_network: AtomicBool,
     _logs: Server,
 }
 
@@ -47,6 +49,7 @@ impl Node {
             network: Network::start(),
             ca_file: pki.ca_file.clone(),
             folder,
+            lacks_network: AtomicBool::new(false),
             _logs: logs,
         }
     }
@@ -54,6 +57,25 @@ impl Node {
     /// The pod for which the stand-in of this controller acts. There is none while the real program runs.
     pub fn serving(&self, controller: &str) -> Option<Serving> {
         locked(&self.serving).values().find(|pod| pod.deployment == controller).cloned()
+    }
+
+    pub(super) fn lacks_network(&self) -> bool {
+        self.lacks_network.load(SeqCst)
+    }
+
+    /// Writes the node's condition when it changes, in a real kubelet's words.
+    pub(super) fn report_network(&self, api: &Api, has_network: bool) {
+        if self.lacks_network.swap(!has_network, SeqCst) != has_network {
+            return;
+        }
+        let complaint = "container runtime network not ready: NetworkReady=false reason:NetworkPluginNotReady \
+            message:Network plugin returns error: cni plugin not initialized";
+        let ready = match has_network {
+            true => json!({"type": "Ready", "status": "True", "reason": "KubeletReady"}),
+            false => json!({"type": "Ready", "status": "False", "reason": "KubeletNotReady", "message": complaint}),
+        };
+        // A wipe of the cluster takes the node along.
+        let _ = api.merge(&format!("/api/v1/nodes/{NAME}/status"), &json!({"status": {"conditions": [ready]}}));
     }
 
     pub fn set_domain(&self, domain: &str) {

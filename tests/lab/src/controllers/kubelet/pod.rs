@@ -86,7 +86,10 @@ impl Pod {
 
     /// Starts or checks the container, and brings the Pod object up to date.
     pub fn advance(&mut self, context: &Context) {
-        let conditions = context.conditions();
+        let mut conditions = context.conditions();
+        if context.node.lacks_network() {
+            conditions.taint = Some("node.kubernetes.io/not-ready");
+        }
         let state = match (self.obstacle(&conditions), &mut self.process) {
             (Some(obstacle), process) => {
                 process.iter_mut().for_each(Process::stop);

@@ -53,7 +53,8 @@ pub fn build(commit: &Repository, sparse: &Value, object: &Value) -> Answer<Vec<
     });
     let outer = json!({
         "resources": resources, "labels": [{"pairs": owner}], "patches": spec["patches"],
-        "namespace": spec["targetNamespace"],
+        "namespace": spec["targetNamespace"], "namePrefix": spec["namePrefix"], "nameSuffix": spec["nameSuffix"],
+        "images": spec["images"],
     });
     write_private(&folder.path().join("kustomization.yaml"), outer.to_string());
     let mut kustomize = tools::command("kustomize");
@@ -92,7 +93,7 @@ fn resources(path: &Path) -> Vec<PathBuf> {
 }
 
 /// Relies on the fixed layout in which kustomize writes YAML.
-fn split(stream: &str) -> impl Iterator<Item = Document> {
+pub fn split(stream: &str) -> impl Iterator<Item = Document> {
     stream.split("\n---\n").filter(|text| !text.trim().is_empty()).map(|text| {
         let text = format!("\n{text}\n");
         let metadata = text.split_once("\nmetadata:").unwrap_or_default().1;

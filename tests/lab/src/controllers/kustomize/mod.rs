@@ -1,7 +1,9 @@
 //! Builds each Kustomization with the real `kustomize`, applies it server-side, and prunes what has left Git.
 
 mod build;
+mod dependencies;
 mod sops;
+mod substitute;
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -20,6 +22,8 @@ const KIND: Kind = Kind::Kustomization;
 /// The marks with which an object is neither applied nor pruned.
 const IGNORED: [(&str, &str); 2] = [("reconcile", "disabled"), ("ssa", "ignore")];
 const NO_ARTIFACT: &str = "Source artifact not found, retrying in 30s";
+/// After how long the real controller looks again at a dependency or an artifact that was not there.
+const DEPENDENCY_RETRY: Duration = Duration::from_secs(30);
 /// How long the real controller keeps trying to download an artifact, during which it does nothing else for the object.
 const DOWNLOAD_RETRIES: Duration = Duration::from_secs(215);
 
@@ -41,7 +45,7 @@ impl Controller for KustomizeController {
         let Some(pod) = context.node.serving("kustomize-controller") else { return };
         for object in context.cache.all(KIND) {
             let spec = &object["spec"];
-            if is_deleted(&object) && spec["prune"] == true && spec["suspend"] != true {
+            if is_deleted(&object) && prunes_when_deleted(spec) {
                 prune(&context.api, &object, &[]);
             }
             keep_finalizer(context, KIND, &object);
@@ -62,6 +66,11 @@ impl Controller for KustomizeController {
                 continue;
             }
             if let Some(revision) = artifact["revision"].as_str() {
+                if let Err(why) = dependencies::check(&context.api, &object, revision) {
+                    self.schedule.retry(&object, DEPENDENCY_RETRY);
+                    report(context, KIND, &object, Err(Failure::of("DependencyNotReady")(why)), json!({}));
+                    continue;
+                }
                 report_progress(context, KIND, &object, &format!("Fetching manifests for revision {revision}"));
                 if let Err(why) = download(artifact, context.conditions().domain.unwrap_or("cluster.local")) {
                     self.downloads.insert(KIND.path(&object), (pod.name.clone(), Instant::now(), why));
@@ -74,7 +83,7 @@ impl Controller for KustomizeController {
                 return;
             }
             if result.as_ref().is_err_and(|failure| failure.reason == "ArtifactFailed") {
-                self.schedule.retry(&object, Duration::from_secs(30));
+                self.schedule.retry(&object, DEPENDENCY_RETRY);
             }
             report(context, KIND, &object, result.map(|message| ("ReconciliationSucceeded", message)), status);
         }
@@ -102,6 +111,10 @@ impl KustomizeController {
         status: &mut Value,
     ) -> Result<String, Failure> {
         let (conditions, spec) = (context.conditions(), &object["spec"]);
+        if source.is_null() {
+            let (kind, name) = (text(&spec["sourceRef"]["kind"]), &spec["sourceRef"]["name"]);
+            return Err(Failure { reason: "ArtifactFailed", message: format!("{kind}.source.toolkit.fluxcd.io {name} not found") });
+        }
         let revision = source["status"]["artifact"]["revision"].as_str();
         let revision = revision.ok_or(NO_ARTIFACT.to_owned()).map_err(Failure::of("ArtifactFailed"))?;
         let commit = Repository::open(source::store(context, source), revision.rsplit(':').next().unwrap_or_default());
@@ -114,9 +127,11 @@ impl KustomizeController {
             true => build::deployments(&commit, object),
             false => self.build(&commit, source, object).map_err(Failure::of("BuildFailed"))?,
         };
-        sops::decrypt(&context.api, object, &mut documents).map_err(Failure::of("BuildFailed"))?;
+        sops::decrypt(&context.api, pod, object, &mut documents).map_err(Failure::of("BuildFailed"))?;
+        substitute::substitute(&context.api, object, &mut documents).map_err(Failure::of("BuildFailed"))?;
         if let Some(account) = pod.flag("--default-service-account").filter(|_| spec["serviceAccountName"].is_null()) {
-            let message = format!("dry-run failed (Forbidden): the service account `{account}` cannot patch resources");
+            let user = format!("system:serviceaccount:{}:{account}", text(&object["metadata"]["namespace"]));
+            let message = format!("dry-run failed (Forbidden): User \"{user}\" cannot patch resources");
             return Err(Failure { reason: "ReconciliationFailed", message });
         }
         let is_running = || context.node.serving("kustomize-controller").as_ref() == Some(pod);
@@ -128,6 +143,8 @@ impl KustomizeController {
         }
         status["inventory"] = json!({"entries": inventory});
         status["lastAppliedRevision"] = json!(revision);
+        status["lastAppliedOriginRevision"] =
+            source["status"]["artifact"]["metadata"]["org.opencontainers.image.revision"].clone();
         Ok(format!("Applied revision: {revision}"))
     }
 
@@ -186,7 +203,13 @@ fn source_of(context: &Context, object: &Value) -> Value {
     let namespace = wanted.get("namespace").unwrap_or(&object["metadata"]["namespace"]);
     let is_meant =
         |source: &Value| source["metadata"]["name"] == wanted["name"] && source["metadata"]["namespace"] == *namespace;
-    context.cache.all(Kind::GitRepository).into_iter().find(is_meant).unwrap_or_default()
+    let kind = if wanted["kind"] == "OCIRepository" { Kind::OciRepository } else { Kind::GitRepository };
+    context.cache.all(kind).into_iter().find(is_meant).unwrap_or_default()
+}
+
+fn prunes_when_deleted(spec: &Value) -> bool {
+    let policy = spec["deletionPolicy"].as_str().unwrap_or("MirrorPrune");
+    spec["suspend"] != true && if policy == "MirrorPrune" { spec["prune"] == true } else { policy != "Orphan" }
 }
 
 /// Succeeds if the artifact's address resolves in a cluster with this DNS domain.

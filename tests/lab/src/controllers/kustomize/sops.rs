@@ -1,20 +1,24 @@
-//! Decrypts documents with the real `sops` and the age keys in the Kustomization's Secret.
+//! Decrypts documents with the real `sops` and the age keys in the Kustomization's Secret, or else in the controller's.
 
 use serde_json::Value;
 
+use crate::controllers::kubelet::Serving;
 use super::build::Document;
 use crate::cluster::api::{Answer, Api, text};
 use crate::process::try_output;
 use crate::tools;
 
-pub fn decrypt(api: &Api, kustomization: &Value, documents: &mut [Document]) -> Answer<()> {
+pub fn decrypt(api: &Api, pod: &Serving, kustomization: &Value, documents: &mut [Document]) -> Answer<()> {
     let mut encrypted = documents.iter_mut().filter(|document| document.text.contains("\nsops:\n"));
-    let Some(name) = kustomization["spec"]["decryption"]["secretRef"]["name"].as_str() else {
+    let decryption = &kustomization["spec"]["decryption"];
+    let own = decryption["secretRef"]["name"].as_str().map(|name| (text(&kustomization["metadata"]["namespace"]), name.to_owned()));
+    let fallback = pod.flag("--sops-age-secret").filter(|_| decryption.is_object()).map(|name| (&*pod.namespace, name));
+    let Some((namespace, name)) = own.or(fallback) else {
         return encrypted.next().map_or(Ok(()), |document| {
             Err(format!("{} is SOPS encrypted, configuring decryption is required", document.reference.name))
         });
     };
-    let secret = api.secret(text(&kustomization["metadata"]["namespace"]), name)?;
+    let secret = api.secret(namespace, &name)?;
     let keys: Vec<String> =
         secret.into_iter().filter(|(entry, _)| entry.ends_with(".agekey")).map(|(_, key)| key).collect();
     for document in encrypted {

@@ -1,7 +1,8 @@
-//! Stands in for source-controller: fetches each GitRepository and reports an artifact for it.
+//! Stands in for source-controller: fetches each GitRepository and OCIRepository, and reports an artifact for it.
 
 mod fetch;
 mod login;
+mod pull;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -16,7 +17,7 @@ use super::schedule::{Schedule, is_deleted, keep_finalizer, now, report, report_
 use super::{Context, Controller};
 use crate::cluster::api::text;
 
-const KIND: Kind = Kind::GitRepository;
+
 const RETRY: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
@@ -29,28 +30,34 @@ impl Controller for SourceController {
     fn pass(&mut self, context: &Context) {
         let Some(pod) = context.node.serving("source-controller") else { return };
         let has_restarted = self.pod.replace(pod.clone()).as_ref() != Some(&pod);
-        for source in context.cache.all(KIND) {
-            keep_finalizer(context, KIND, &source);
-            if is_deleted(&source) || !self.schedule.claim(context, KIND, &source, json!(pod.name)) {
+        let of_kind = |kind: Kind| context.cache.all(kind).into_iter().map(move |source| (kind, source));
+        for (kind, source) in of_kind(Kind::GitRepository).chain(of_kind(Kind::OciRepository)) {
+            keep_finalizer(context, kind, &source);
+            if is_deleted(&source) || !self.schedule.claim(context, kind, &source, json!(pod.name)) {
                 continue;
             }
             if has_restarted && source["status"]["artifact"].is_object() {
-                report_progress(context, KIND, &source, "building artifact: disappeared from storage");
-                write_status(context, KIND, &source, json!({"artifact": null}));
+                report_progress(context, kind, &source, "building artifact: disappeared from storage");
+                write_status(context, kind, &source, json!({"artifact": null}));
             }
-            match fetch(&context.api, &source, &store(context, &source)) {
-                Ok(revision) => {
+            let fetched = match kind {
+                Kind::OciRepository => pull::pull(&context.api, &source, &store(context, &source)),
+                _ => fetch(&context.api, &source, &store(context, &source)).map(|revision| (revision, Value::Null)),
+            };
+            match fetched {
+                Ok((revision, metadata)) => {
                     let address = pod.flag("--storage-adv-addr").unwrap_or_default();
-                    let status = json!({
+                    let mut status = json!({
                         "artifact": artifact(&source, &revision, &address),
                         "observedSparseCheckout": source["spec"]["sparseCheckout"],
                     });
+                    status["artifact"]["metadata"] = metadata;
                     let message = format!("stored artifact for revision '{revision}'");
-                    report(context, KIND, &source, Ok(("Succeeded", message)), status);
+                    report(context, kind, &source, Ok(("Succeeded", message)), status);
                 }
                 Err(failure) => {
                     self.schedule.retry(&source, RETRY);
-                    report(context, KIND, &source, Err(failure), json!({}));
+                    report(context, kind, &source, Err(failure), json!({}));
                 }
             }
         }
@@ -64,7 +71,8 @@ pub fn store(context: &Context, source: &Value) -> PathBuf {
 
 fn artifact(source: &Value, revision: &str, address: &str) -> Value {
     let (metadata, commit) = (&source["metadata"], revision.rsplit(':').next().unwrap_or_default());
-    let path = format!("gitrepository/{}/{}/{commit}.tar.gz", text(&metadata["namespace"]), text(&metadata["name"]));
+    let kind = text(&source["kind"]).to_lowercase();
+    let path = format!("{kind}/{}/{}/{commit}.tar.gz", text(&metadata["namespace"]), text(&metadata["name"]));
     json!({
         "revision": revision, "digest": format!("sha256:{}", hex::encode(Sha256::digest(commit))),
         "url": format!("http://{address}/{path}"), "path": path, "lastUpdateTime": now(),
