@@ -2,10 +2,12 @@
 
 use futures::future::try_join_all;
 use http::Method;
+use serde::Deserialize;
 
 use super::Cluster;
 use super::client::Call;
 use crate::error::{Error, ErrorKind, Result};
+use crate::flux::{Conditions, Deployment, FluxObject, Kind, Pod, View};
 use crate::net::readable_lines;
 use crate::object::Object;
 use crate::state::{diagnosis, readiness};
@@ -13,6 +15,9 @@ use crate::text::text;
 
 /// Enough to reach past the usage text that a controller prints beside its complaint.
 const LOG_LINES: usize = 200;
+
+/// Enough to tell a cluster without a network from one with a bad node.
+const NODES_LOOKED_AT: usize = 20;
 
 /// Why something is not ready.
 pub struct Finding {
@@ -41,9 +46,19 @@ impl Cluster {
         }
 
         let names: Vec<&str> = stuck.iter().map(|(_, deployment)| deployment.name()).collect();
-        let mut error =
-            Error::new(format!("{} {} not ready", names.join(", "), if names.len() == 1 { "is" } else { "are" }))
-                .with_kind(ErrorKind::NotReady);
+        let is_about_the_network = |complaint: &Complaint| diagnosis::is_about_the_network(&complaint.text);
+        let nodes_complaint = self.nodes_without_network().await;
+        let lacks_network = nodes_complaint.is_some() || complaints.iter().flatten().any(is_about_the_network);
+        let state = match names.len() {
+            _ if lacks_network => "cannot start, because the cluster has no pod network",
+            1 => "is not ready",
+            _ => "are not ready",
+        };
+        let mut error = Error::new(format!("{} {state}", names.join(", "))).with_kind(ErrorKind::NotReady);
+        if let Some(complaint) = nodes_complaint {
+            let error = diagnosis::pod_remedy(&complaint).into_iter().fold(error.details([complaint]), Error::hint);
+            return Ok(Some(Finding { error, is_final: false }));
+        }
         for (name, complaint) in names.iter().zip(&complaints) {
             let Some(Complaint { text, .. }) = complaint else { continue };
             if !error.details.iter().any(|earlier| earlier.ends_with(text)) {
@@ -59,39 +74,52 @@ impl Cluster {
     }
 
     fn failure_among(&self, live: &[&Object]) -> Option<Error> {
-        let source = live.iter().copied().find(|object| object.kind() == "GitRepository");
-        let is_downloading = live.iter().any(|object| readiness::downloading_since(object).is_some());
-        let reported = live.iter().copied().find_map(diagnosis::of_flux_object);
+        let source = live.iter().copied().find(|object| Kind::of(&object.id()).is_some_and(Kind::is_source));
+        let is_downloading = live.iter().any(|object| FluxObject::of(object).downloading_since().is_some());
+        let reported =
+            live.iter().copied().filter(|object| object.kind() != "Deployment").find_map(diagnosis::of_flux_object);
         let stuck_download = is_downloading.then(|| diagnosis::of_stuck_download(source));
         reported.or(stuck_download).or_else(|| self.last_fault())
     }
 
+    /// What the nodes say, if none of them has a network. The scheduler tells only of a taint.
+    async fn nodes_without_network(&self) -> Option<String> {
+        let path = format!("/api/v1/nodes?limit={NODES_LOOKED_AT}");
+        let nodes = self.call_once(Call::new(Method::GET, &path, None)).await?.body;
+        let complaint = |node: &serde_json::Value| {
+            let conditions = Conditions::deserialize(&node["status"]["conditions"]).ok()?;
+            let message = &conditions.with_status("Ready", "False")?.message;
+            diagnosis::is_about_the_network(message).then(|| format!("the nodes say: {message}"))
+        };
+        nodes["items"].as_array()?.iter().map(complaint).collect::<Option<Vec<_>>>()?.pop()
+    }
+
     async fn complaint(&self, wanted: &Object, live: &Object) -> Result<Option<Complaint>> {
-        let pods = self.list("v1", "Pod", live.namespace(), &readiness::pod_selector(live)).await?;
-        if let Some((pod, text)) = pods.iter().find_map(|pod| Some((pod, diagnosis::pod_complaint(pod)?))) {
-            let log = self.log_of_crashed(pod).await;
+        let (wanted, deployment) = (Deployment::of(wanted).spec.template, Deployment::of(live));
+        let pods = self.list("v1", "Pod", live.namespace(), &deployment.pod_selector()).await?;
+        if let Some((text, pod)) = pods.iter().map(Pod::of).find_map(|pod| Some((diagnosis::pod_complaint(&pod)?, pod)))
+        {
+            let log = self.log_of_crashed(&pod).await;
             let bad_argument = diagnosis::bad_argument_in(&log);
-            let has_wanted_arguments =
-                pod.at("/spec/containers/0/args") == wanted.at("/spec/template/spec/containers/0/args");
+            let has_wanted_arguments = pod.arguments() == wanted.arguments();
             let last_words = readable_lines(bad_argument.or(log.lines().last()).unwrap_or_default());
             return Ok(Some(Complaint {
                 text: last_words.iter().fold(text.trim_end().to_owned(), |text, line| format!("{text}: {line}")),
                 is_final: bad_argument.is_some() && has_wanted_arguments,
             }));
         }
-        let text = match readiness::condition(live, "ReplicaFailure")["message"].as_str() {
-            Some(message) => Some(message.to_owned()),
+        let text = match deployment.status.conditions.get("ReplicaFailure") {
+            Some(failure) => Some(failure.message.clone()),
             None => self.latest_warning(live).await?,
         };
         Ok(text.map(|text| Complaint { text, is_final: false }))
     }
 
     /// Empty if no container has crashed, or if this user may not read logs.
-    async fn log_of_crashed(&self, pod: &Object) -> String {
-        let has_crashed = |container: &&serde_json::Value| container["lastState"]["terminated"].is_object();
-        let container = pod.list("/status/containerStatuses").iter().find(has_crashed);
-        let Some(container) = container.and_then(|container| container["name"].as_str()) else { return String::new() };
-        let (namespace, name) = (pod.namespace(), pod.name());
+    async fn log_of_crashed(&self, pod: &Pod) -> String {
+        let crashed = pod.status.container_statuses.iter().find(|container| container.last_state.terminated.is_some());
+        let Some(container) = crashed.map(|container| &container.name) else { return String::new() };
+        let (namespace, name) = (&pod.metadata.namespace, &pod.metadata.name);
         let path =
             format!("/api/v1/namespaces/{namespace}/pods/{name}/log?container={container}&tailLines={LOG_LINES}");
         let answer =

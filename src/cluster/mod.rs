@@ -1,14 +1,17 @@
 //! Talks to a Kubernetes API server: connecting, reading, comparing, applying, waiting, and finding out what is stuck.
 
+mod await_tree;
 mod client;
 mod compare;
 mod connect;
+mod flux_objects;
 mod inventory;
 mod investigate;
 mod observe;
 mod reconcile;
 mod resources;
 mod rights;
+mod tear_down;
 mod transport;
 mod watch;
 mod write;

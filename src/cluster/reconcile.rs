@@ -8,9 +8,10 @@ use tokio::time::{Instant, sleep_until, timeout};
 use super::Cluster;
 use crate::credentials::WebhookToken;
 use crate::error::{Error, Result};
+use crate::flux::{FluxObject, Readiness, ReconcileRequest, View};
 use crate::manifests::sync::SyncObjects;
 use crate::object::Object;
-use crate::state::readiness::{self, Readiness, SUSPENDED_BY_BOWLINE};
+use crate::state::readiness::{self, SUSPENDED_BY_BOWLINE};
 use crate::state::{AwaitApplied, AwaitFetch, CORE_CONTROLLERS, WhenToAsk, diagnosis};
 use crate::values::CommitId;
 
@@ -29,21 +30,6 @@ enum Progress<T> {
     Stalled(Option<Error>),
 }
 
-/// A request to reconcile.
-struct Request {
-    token: String,
-    has_landed: bool,
-}
-
-impl Request {
-    /// Someone else's later request replaces ours, and its answer serves as well.
-    fn is_answered_by(&mut self, object: &Object) -> bool {
-        let (asked, handled) = (object.annotation(REQUESTED_AT), object.text("/status/lastHandledReconcileAt"));
-        self.has_landed |= asked == Some(&self.token);
-        handled == self.token || (self.has_landed && asked == Some(handled))
-    }
-}
-
 impl Cluster {
     /// Suspends an object, with an annotation that a later run recognises, or resumes it.
     pub async fn set_suspended(&self, object: &Object, is_suspended: bool) -> Result<()> {
@@ -55,7 +41,7 @@ impl Cluster {
 
     /// Waits for the end of a reconcile that began before the Kustomization was suspended.
     pub async fn await_idle(&self, kustomization: &Object) -> Result<()> {
-        let idle = self.wait_until(kustomization, |live| !readiness::may_still_apply(live));
+        let idle = self.wait_until(kustomization, |live| !FluxObject::of(live).may_still_apply());
         timeout(LONGEST_WAIT_FOR_IDLE, idle).await.unwrap_or(Ok(()))
     }
 
@@ -76,12 +62,14 @@ impl Cluster {
                 self.apply(&wait.source).await?;
                 return Ok(Progress::Stalled(None));
             }
-            let revision = readiness::revision(source);
-            Ok(match readiness::of_flux_object(source) {
-                Readiness::Ready if outdated.is_some_and(|commit| revision.ends_with(&commit.to_string())) => {
+            let view = FluxObject::of(source);
+            Ok(match view.readiness() {
+                Readiness::Ready
+                    if outdated.is_some_and(|commit| view.origin_revision().ends_with(&commit.to_string())) =>
+                {
                     Progress::Stalled(None)
                 }
-                Readiness::Ready => Progress::Done(revision.to_owned()),
+                Readiness::Ready => Progress::Done(view.revision().to_owned()),
                 Readiness::Pending => Progress::Waiting,
                 Readiness::Failed { message, .. } if diagnosis::is_transient(message) => Progress::Stalled(None),
                 Readiness::Failed { .. } => Progress::Stalled(diagnosis::of_flux_object(source)),
@@ -118,35 +106,40 @@ impl Cluster {
         fetched: &str,
     ) -> Result<Option<String>> {
         let is_current = async |revision: &str| {
-            let is_latest = |source: Object| readiness::revision(&source) == revision;
+            let is_latest = |source: Object| FluxObject::of(&source).revision() == revision;
             let is_old =
                 revision.is_empty() || (wait.last_attempted.as_deref() == Some(revision) && revision != fetched);
             Ok::<_, Error>(revision == fetched || (!is_old && self.get(source).await?.is_some_and(is_latest)))
         };
         let judge = async |kustomization: &Object, was_asked: bool| {
-            let applied = readiness::revision(kustomization);
-            if let Some(wanted) = wait.moved_to.as_ref().filter(|_| readiness::has_finished_reconciling(kustomization))
+            let view = FluxObject::of(kustomization);
+            let applied = view.revision();
+            if let Some(wanted) = &wait.moved_to
+                && view.has_finished_reconciling()
             {
                 let live = SyncObjects { source: self.get(source).await?, kustomization: Some(kustomization.clone()) };
                 if !live.has_same_place(wanted) {
                     return Ok(Progress::Done(None));
                 }
                 // A source that was reverted and applied again may still report a commit of the old repository.
-                let is_settled =
-                    |source: &Object| readiness::is_ready(source) && readiness::revision(source) == applied;
-                if readiness::is_ready(kustomization) && !live.source.as_ref().is_some_and(is_settled) {
+                let is_settled = |source: FluxObject| source.is_ready() && source.revision() == applied;
+                if view.is_ready() && !live.source.as_ref().map(FluxObject::of).is_some_and(is_settled) {
                     return Ok(Progress::Stalled(None));
                 }
             }
-            Ok(match readiness::of_flux_object(kustomization) {
+            Ok(match view.readiness() {
                 Readiness::Ready if is_current(applied).await? => Progress::Done(Some(applied.to_owned())),
                 Readiness::Ready => Progress::Stalled(None),
                 Readiness::Pending => Progress::Waiting,
                 Readiness::Failed { reason, message } => {
-                    let is_fresh = was_asked || kustomization.text("/status/lastAttemptedRevision") == fetched;
+                    let is_fresh = was_asked || view.status.last_attempted_revision.as_deref() == Some(fetched);
                     let is_transient =
                         diagnosis::waits_for_another_object(reason, message) || diagnosis::is_transient(message);
-                    Progress::Stalled(diagnosis::of_flux_object(kustomization).filter(|_| is_fresh && !is_transient))
+                    Progress::Stalled(if is_fresh && !is_transient {
+                        diagnosis::of_flux_object(kustomization)
+                    } else {
+                        None
+                    })
                 }
             })
         };
@@ -171,8 +164,9 @@ impl Cluster {
                     .hint("check that the cluster's folder in Git includes Flux's own, then run the command again")
             })?;
             diagnosis::of_suspension(&object).map_or(Ok(()), Err)?;
-            let is_answer = request.as_mut().is_none_or(|request| request.is_answered_by(&object));
-            if is_answer && readiness::of_flux_object(&object) != Readiness::Pending {
+            let view = FluxObject::of(&object);
+            let is_answer = request.as_mut().is_none_or(|request| request.is_answered_by(&view));
+            if is_answer && view.readiness() != Readiness::Pending {
                 self.remember_fault(diagnosis::of_flux_object(&object));
             }
             // Even a success waits for the answer, or the run would end with its own reconcile still under way.
@@ -211,9 +205,13 @@ impl Cluster {
         Ok(!deployments.iter().all(readiness::is_rolled_out))
     }
 
-    async fn ask(&self, named: &Object) -> Result<Request> {
+    async fn ask(&self, named: &Object) -> Result<ReconcileRequest> {
         let token = jiff::Timestamp::now().to_string();
-        self.merge(named, "", &json!({"metadata": {"annotations": {REQUESTED_AT: token}}})).await?;
-        Ok(Request { token, has_landed: false })
+        self.request_reconcile(named, &token).await?;
+        Ok(ReconcileRequest::new(token))
+    }
+
+    pub(super) async fn request_reconcile(&self, named: &Object, token: &str) -> Result<()> {
+        self.merge(named, "", &json!({"metadata": {"annotations": {REQUESTED_AT: token}}})).await.map(drop)
     }
 }

@@ -13,7 +13,7 @@ use tokio::time::{sleep, timeout};
 use super::Cluster;
 use super::resources::escape;
 use super::write::unknown_kind;
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, ErrorKind, Result};
 use crate::object::Object;
 use crate::text::text;
 
@@ -94,11 +94,20 @@ impl Watch<'_> {
         }
         let Position::Watching(events) = &mut self.position else { return Ok(None) };
         match events.next().await {
-            Some(Err(kube::Error::Api(status))) if matches!(status.code, 401 | 403) => {
-                Err(Error::new(format!("cannot watch on {}: {}", self.cluster, status.message))
-                    .hint(text!("use a {Context} with cluster-admin rights"; Context)))
-            }
+            Some(Err(error)) => refused_watch(self.cluster, &error).map_or(Ok(None), Err),
             event => Ok(event.and_then(Result::ok)),
         }
+    }
+}
+
+/// Nothing if a new list and a new watch may succeed.
+pub(super) fn refused_watch(cluster: &Cluster, error: &kube::Error) -> Option<Error> {
+    match error {
+        kube::Error::Api(status) if matches!(status.code, 401 | 403) => Some(
+            Error::new(format!("cannot watch on {cluster}: {}", status.message))
+                .with_kind(ErrorKind::Auth)
+                .hint(text!("use a {Context} with cluster-admin rights"; Context)),
+        ),
+        _ => None,
     }
 }

@@ -5,6 +5,7 @@ mod json;
 mod preview;
 mod status;
 mod summary;
+mod tree;
 
 use console::Style;
 pub use preview::{Detail, Preview, pull_request_text};

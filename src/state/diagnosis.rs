@@ -1,12 +1,10 @@
 //! Explains what a Flux object or a pod reports, and names the option that fixes it.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-use serde_json::Value;
-
-use super::readiness::{self, Readiness, is_suspended_by_bowline};
 use crate::error::{Error, ErrorKind};
+use crate::flux::{FluxObject, Kind, Pod, Readiness, Receiver, View};
+use crate::health::decryption_remedy;
+use crate::health::phrases::{is_about_decryption, is_waiting, mentions};
+pub use crate::health::phrases::{is_path_missing, is_transient};
 use crate::object::Object;
 use crate::settings::OptionId;
 use crate::text::{Text, text};
@@ -104,29 +102,15 @@ const FETCH_REMEDIES: [Remedy; 10] = [
     (&[""], || "read source-controller's log with `kubectl logs`; a fault in the Secret is reported only there".into()),
 ];
 
-/// URLs and quoted names, which may hold any word.
-static NAMES: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"\S+://\S+|\s'[^'\s]*'"#).expect("the pattern is fixed"));
-
-/// Phrases, since a single word may as well be in the name of a broken file or field.
-const TRANSIENT: [&str; 12] = [
-    "failed calling webhook",
-    "connection refused",
-    "connection reset",
-    "i/o timeout",
-    "handshake timeout",
-    "timeout waiting",
-    "timed out",
-    "deadline exceeded",
-    "too many requests",
-    "service unavailable",
-    "currently unable",
-    "has been modified",
+/// What a kubelet, a scheduler or a network plugin says of a node or a pod that has no network.
+const NO_NETWORK: [&str; 6] = [
+    "networkpluginnotready",
+    "network plugin",
+    "network is not ready",
+    "failed to setup network",
+    "network-unavailable",
+    "agent-not-ready",
 ];
-
-fn mentions(text: &str, words: &[&str]) -> bool {
-    let text = NAMES.replace_all(text, " ").to_lowercase();
-    words.iter().any(|word| text.contains(word))
-}
 
 fn remedy(text: &str, table: &[Remedy]) -> Option<Text> {
     table.iter().find(|(words, _)| mentions(text, words)).map(|(_, remedy)| remedy())
@@ -135,6 +119,10 @@ fn remedy(text: &str, table: &[Remedy]) -> Option<Text> {
 pub fn pod_remedy(complaint: &str) -> Option<Text> {
     let taint = complaint.split_once("untolerated taint {").and_then(|(_, rest)| rest.split_once(':'));
     match taint {
+        // Kubernetes sets these taints itself, and a pod that tolerated one would still not run.
+        Some((key, _)) if key.starts_with("node.kubernetes.io/") || key.starts_with("node.cloudprovider.") => {
+            Some("the nodes are not ready for pods; see why with `kubectl describe nodes`".into())
+        }
         Some((key, _)) => {
             Some(text!("if Flux belongs on those nodes, add `{key}` to {TolerationKeys}"; TolerationKeys))
         }
@@ -142,25 +130,19 @@ pub fn pod_remedy(complaint: &str) -> Option<Text> {
     }
 }
 
-/// Whether a controller's complaint is of a kind that often ends by itself.
-pub fn is_transient(message: &str) -> bool {
-    mentions(message, &TRANSIENT) && !message.contains("denied the request")
+pub fn is_about_the_network(complaint: &str) -> bool {
+    mentions(complaint, &NO_NETWORK)
 }
 
 /// Whether a Kustomization failed only because its artifact or a dependency is not there yet.
 pub fn waits_for_another_object(reason: &str, message: &str) -> bool {
-    matches!(reason, "ArtifactFailed" | "DependencyNotReady") && !is_path_missing(message)
+    is_waiting(reason, message) || (reason == "ArtifactFailed" && !is_path_missing(message))
 }
 
 /// Whether a source fails because the host does not accept its credential.
 pub fn is_login_rejected(source: &Object) -> bool {
     let words = ["authenticat", "authorization failed", "access denied"];
-    matches!(readiness::of_flux_object(source), Readiness::Failed { message, .. } if mentions(message, &words))
-}
-
-/// kustomize-controller gives this the same reason as an artifact that it cannot download.
-pub fn is_path_missing(message: &str) -> bool {
-    message.contains("kustomization path not found")
+    matches!(FluxObject::of(source).readiness(), Readiness::Failed { message, .. } if mentions(message, &words))
 }
 
 /// The line of a crashed controller's log that says which argument it does not accept.
@@ -170,35 +152,54 @@ pub fn bad_argument_in(log: &str) -> Option<&str> {
 
 /// Explains a Kustomization that has been downloading its source's artifact for too long.
 pub fn of_stuck_download(source: Option<&Object>) -> Error {
+    let artifact = source.and_then(|source| FluxObject::of(source).status.artifact);
     Error::new("kustomize-controller cannot download the manifests from source-controller")
         .with_kind(ErrorKind::NotReady)
-        .details(source.map(|source| format!("it keeps trying {}", source.text("/status/artifact/url"))))
+        .details(artifact.map(|artifact| format!("it keeps trying {}", artifact.url)))
         .hint(unreachable_artifact_hint())
 }
 
-/// Explains a GitRepository or Kustomization that someone other than Bowline has suspended.
+/// Explains a source or Kustomization that someone other than Bowline has suspended.
 pub fn of_suspension(object: &Object) -> Option<Error> {
-    let kind = if object.kind() == "GitRepository" { "source git" } else { "kustomization" };
-    (readiness::is_suspended(object) && !is_suspended_by_bowline(object)).then(|| {
-        Error::refused(format!("{} is suspended, so the cluster would not apply a commit", object.id())).hint(format!(
-            "find out why, then run `flux resume {kind} {} -n {}`",
-            object.name(),
-            object.namespace()
-        ))
+    let view = FluxObject::of(object);
+    let resume = format!("flux resume {} {} -n {}", view.kind.command(), object.name(), object.namespace());
+    (view.spec.suspend && !view.is_suspended_by_bowline()).then(|| {
+        Error::refused(format!("{} is suspended, so the cluster would not apply a commit", object.id()))
+            .hint(format!("find out why, then run `{resume}`"))
     })
 }
 
-/// Explains a GitRepository or Kustomization that has failed.
+/// Explains the failure of Flux's own source, Kustomization or Receiver, or of an added controller's Kustomization.
 pub fn of_flux_object(object: &Object) -> Option<Error> {
-    let Readiness::Failed { reason, message } = readiness::of_flux_object(object) else { return None };
-    let path = object.text("/spec/path");
-    let (summary, hint) = match reason {
-        _ if object.kind() == "GitRepository" => {
-            (format!("the cluster cannot fetch {}", object.text("/spec/url")), remedy(message, &FETCH_REMEDIES)?)
-        }
-        _ if object.kind() == "Receiver" => {
-            (format!("{} is not ready", object.id()), "run `bowline bootstrap`, which makes its Secret again".into())
-        }
+    let failure = |(summary, hint): (String, Text), message: &str| {
+        Error::new(summary).with_kind(ErrorKind::NotReady).details(message.trim().lines().take(12)).hint(hint)
+    };
+    if object.kind() == "Receiver" {
+        let hint = "run `bowline bootstrap`, which makes its Secret again".into();
+        let conditions = Receiver::of(object).status.conditions;
+        return Some(failure(
+            (format!("{} is not ready", object.id()), hint),
+            &conditions.with_status("Ready", "False")?.message,
+        ));
+    }
+    let view = FluxObject::of(object);
+    let Readiness::Failed { reason, message } = view.readiness() else { return None };
+    let cannot_fetch =
+        |remedies| Some((format!("the cluster cannot fetch {}", view.spec.url), remedy(message, remedies)?));
+    let words = match view.kind {
+        Kind::Kustomization => of_failed_apply(&view, reason, message),
+
+        _ => cannot_fetch(&FETCH_REMEDIES)?,
+    };
+    Some(failure(words, message))
+}
+
+/// What failed, and the next step.
+fn of_failed_apply(kustomization: &FluxObject, reason: &str, message: &str) -> (String, Text) {
+    let (id, path) = (kustomization.id(), &kustomization.spec.path);
+    let is_added_controller =
+        id.name.strip_prefix("bowline-").is_some_and(|name| path.ends_with(&format!("/bowline/{name}")));
+    match reason {
         _ if message.contains("source-controller.") && mentions(message, &["no such host", "lookup"]) => (
             "kustomize-controller cannot look up source-controller".to_owned(),
             text!("pass the cluster's DNS domain to {ClusterDomain}"; ClusterDomain),
@@ -208,23 +209,26 @@ pub fn of_flux_object(object: &Object) -> Option<Error> {
             "run `bowline bootstrap`, which migrates them".into(),
         ),
         _ if is_path_missing(message) => (
-            format!("the branch has no folder `{path}`, which {} syncs", object.id()),
+            format!("the branch has no folder `{path}`, which {id} syncs"),
             text!("restore the folder in Git; if it was moved, run `bowline bootstrap` with {Path} and {Allow}"; Path, Allow = "repoint"),
         ),
-        "ArtifactFailed"
-            if message.contains("Source artifact not found") || message.contains("not found, retrying") =>
-        {
-            (
-                format!("{} has no artifact from its source", object.id()),
-                "the source has to fetch first; `bowline status` says why it does not".into(),
-            )
-        }
-        "ArtifactFailed" => (format!("{} has no artifact from its source", object.id()), unreachable_artifact_hint()),
-        _ if mentions(message, &["decryption failed", "to decrypt", "sops encrypted", "sops data key"]) => (
-            format!("Flux cannot decrypt a file under `{path}`"),
-            text!("pass the age key to {SopsAgeKeyFile}"; SopsAgeKeyFile),
+        "ArtifactFailed" if is_waiting(reason, message) => (
+            format!("{id} has no artifact from its source"),
+            "the source has to fetch first; `bowline status` says why it does not".into(),
         ),
-        _ if object.name() != object.namespace() => (
+        "ArtifactFailed" => (format!("{id} has no artifact from its source"), unreachable_artifact_hint()),
+        _ if is_about_decryption(message) => {
+            (format!("Flux cannot decrypt a file under `{path}`"), decryption_remedy(kustomization))
+        }
+        "HealthCheckFailed" => (
+            format!("Flux has applied `{path}`, but not all of it has become healthy"),
+            "look at the objects named above with `kubectl describe`".into(),
+        ),
+        _ if is_transient(message) => (
+            format!("the cluster fails to take what Flux applies from `{path}`"),
+            "the fault is in the cluster and not in Git; check the webhook or server named above".into(),
+        ),
+        _ if is_added_controller => (
             format!("Flux cannot apply the added controller in `{path}`"),
             text!("fix its source and pass it to {ComponentsExtra} again"; ComponentsExtra),
         ),
@@ -232,30 +236,23 @@ pub fn of_flux_object(object: &Object) -> Option<Error> {
             format!("Flux is installed, but cannot apply your own manifests under `{path}`"),
             "fix the file in Git; Flux applies it by itself once you push".into(),
         ),
-    };
-    Some(Error::new(summary).with_kind(ErrorKind::NotReady).details(message.trim().lines().take(12)).hint(hint))
+    }
 }
 
-pub fn pod_complaint(pod: &Object) -> Option<String> {
-    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let scheduled = readiness::condition(pod, "PodScheduled");
-    if scheduled["status"] == "False" {
-        return Some(text(&scheduled["message"]));
+pub fn pod_complaint(pod: &Pod) -> Option<String> {
+    if let Some(unscheduled) = pod.status.conditions.with_status("PodScheduled", "False") {
+        return Some(unscheduled.message.clone());
     }
-    pod.list("/status/initContainerStatuses").iter().chain(pod.list("/status/containerStatuses")).find_map(
-        |container| {
-            let (waiting, ended) = (&container["state"]["waiting"], &container["lastState"]["terminated"]);
-            let reason = waiting["reason"]
-                .as_str()
-                .filter(|reason| !matches!(*reason, "ContainerCreating" | "PodInitializing"))?;
-            Some(match ended["exitCode"].as_i64() {
-                Some(code) => {
-                    format!("{reason}: exited with {code} ({}) {}", text(&ended["reason"]), text(&ended["message"]))
-                }
-                None => format!("{reason}: {}", text(&waiting["message"])),
-            })
-        },
-    )
+    pod.status.init_container_statuses.iter().chain(&pod.status.container_statuses).find_map(|container| {
+        let waiting = container.state.waiting.as_ref()?;
+        match (&*waiting.reason, &container.last_state.terminated) {
+            ("ContainerCreating" | "PodInitializing", _) => None,
+            (reason, Some(ended)) => {
+                Some(format!("{reason}: exited with {} ({}) {}", ended.exit_code, ended.reason, ended.message))
+            }
+            (reason, None) => Some(format!("{reason}: {}", waiting.message)),
+        }
+    })
 }
 
 #[cfg(test)]
@@ -305,12 +302,25 @@ mod tests {
     }
 
     #[test]
+    fn a_fault_of_the_cluster_or_a_registry_is_not_blamed_on_git() {
+        let webhook = "dry-run failed: Internal error occurred: failed calling webhook \"policy.example.com\"";
+        assert!(hint("Kustomization", "ReconciliationFailed", webhook).contains("not in Git"));
+    }
+
+    #[test]
+    fn nodes_that_are_not_ready_are_not_to_be_tolerated() {
+        let remedy = |taint: &str| pod_remedy(&format!("1 node(s) had untolerated taint {{{taint}: }}")).unwrap();
+        assert!(remedy("node.kubernetes.io/not-ready").contains("describe nodes"));
+    }
+
+    #[test]
     fn a_pod_killed_for_memory_is_not_blamed_on_its_arguments() {
         let container = json!({
             "state": {"waiting": {"reason": "CrashLoopBackOff"}},
             "lastState": {"terminated": {"exitCode": 137, "reason": "OOMKilled"}},
         });
-        let complaint = pod_complaint(&Object::new(json!({"status": {"containerStatuses": [container]}}))).unwrap();
+        let complaint =
+            pod_complaint(&Pod::of(&Object::new(json!({"status": {"containerStatuses": [container]}})))).unwrap();
         assert!(pod_remedy(&complaint).unwrap().contains("--size"));
     }
 }

@@ -32,7 +32,8 @@ impl Charts {
         let served = Arc::clone(&shelf);
         let server = Server::start(None, move |request| {
             let shelf = locked(&served);
-            let archive = shelf.archives.iter().find(|(chart, _)| request.call.path() == format!("/{}", file_of(chart)));
+            let archive =
+                shelf.archives.iter().find(|(chart, _)| request.call.path() == format!("/{}", file_of(chart)));
             match archive {
                 _ if shelf.authorization.as_ref().is_some_and(|wanted| request.header("authorization") != wanted) => {
                     Reply::new(401, "")
@@ -52,7 +53,8 @@ impl Charts {
 
     /// Refuses every request without this login.
     pub fn require_login(&self, user: &str, password: &str) {
-        locked(&self.shelf).authorization = Some(format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}"))));
+        locked(&self.shelf).authorization =
+            Some(format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}"))));
     }
 
     /// Adds a chart with these files and a `Chart.yaml`.

@@ -27,7 +27,8 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const ALL: [Self; 5] = [Self::Deployment, Self::GitRepository, Self::OciRepository, Self::Kustomization, Self::Receiver];
+    pub const ALL: [Self; 5] =
+        [Self::Deployment, Self::GitRepository, Self::OciRepository, Self::Kustomization, Self::Receiver];
 
     fn route(self) -> (&'static str, &'static str) {
         match self {
@@ -83,7 +84,12 @@ impl Cache {
             // Until the CRD exists, and whenever it changes, this ends early.
             let _ = self.list_and_watch(&api, kind).await;
             // Most clusters never have the rarer kinds, and looking for them often would slow every test.
-            sleep(if matches!(kind, Kind::Receiver | Kind::OciRepository) { TICK * 2 } else { Duration::from_millis(40) }).await;
+            sleep(if matches!(kind, Kind::Receiver | Kind::OciRepository) {
+                TICK * 2
+            } else {
+                Duration::from_millis(40)
+            })
+            .await;
         }
     }
 

@@ -113,7 +113,10 @@ impl KustomizeController {
         let (conditions, spec) = (context.conditions(), &object["spec"]);
         if source.is_null() {
             let (kind, name) = (text(&spec["sourceRef"]["kind"]), &spec["sourceRef"]["name"]);
-            return Err(Failure { reason: "ArtifactFailed", message: format!("{kind}.source.toolkit.fluxcd.io {name} not found") });
+            return Err(Failure {
+                reason: "ArtifactFailed",
+                message: format!("{kind}.source.toolkit.fluxcd.io {name} not found"),
+            });
         }
         let revision = source["status"]["artifact"]["revision"].as_str();
         let revision = revision.ok_or(NO_ARTIFACT.to_owned()).map_err(Failure::of("ArtifactFailed"))?;

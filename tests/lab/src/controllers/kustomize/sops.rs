@@ -2,16 +2,18 @@
 
 use serde_json::Value;
 
-use crate::controllers::kubelet::Serving;
 use super::build::Document;
 use crate::cluster::api::{Answer, Api, text};
+use crate::controllers::kubelet::Serving;
 use crate::process::try_output;
 use crate::tools;
 
 pub fn decrypt(api: &Api, pod: &Serving, kustomization: &Value, documents: &mut [Document]) -> Answer<()> {
     let mut encrypted = documents.iter_mut().filter(|document| document.text.contains("\nsops:\n"));
     let decryption = &kustomization["spec"]["decryption"];
-    let own = decryption["secretRef"]["name"].as_str().map(|name| (text(&kustomization["metadata"]["namespace"]), name.to_owned()));
+    let own = decryption["secretRef"]["name"]
+        .as_str()
+        .map(|name| (text(&kustomization["metadata"]["namespace"]), name.to_owned()));
     let fallback = pod.flag("--sops-age-secret").filter(|_| decryption.is_object()).map(|name| (&*pod.namespace, name));
     let Some((namespace, name)) = own.or(fallback) else {
         return encrypted.next().map_or(Ok(()), |document| {

@@ -16,7 +16,9 @@ pub fn substitute(api: &Api, kustomization: &Value, documents: &mut [Document]) 
     if variables.is_empty() {
         return Ok(());
     }
-    for document in documents.iter_mut().filter(|document| document.text.contains("${") && !document.text.contains(OPT_OUT)) {
+    for document in
+        documents.iter_mut().filter(|document| document.text.contains("${") && !document.text.contains(OPT_OUT))
+    {
         let mut flux = tools::command("flux");
         let filled = try_output(flux.arg("envsubst").env_clear().envs(&variables), document.text.as_bytes())
             .map_err(|why| format!("post build failed for '{}': {why}", document.reference.name))?;

@@ -17,7 +17,6 @@ use super::schedule::{Schedule, is_deleted, keep_finalizer, now, report, report_
 use super::{Context, Controller};
 use crate::cluster::api::text;
 
-
 const RETRY: Duration = Duration::from_secs(2);
 
 #[derive(Default)]

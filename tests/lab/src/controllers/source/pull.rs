@@ -18,7 +18,8 @@ pub fn pull(api: &Api, source: &Value, store: &Path) -> Result<(String, Value), 
     if !url.trim_start_matches("oci://").split([':', '/']).next().is_some_and(is_loopback) {
         return Err(failed(format!("failed to determine artifact digest: lookup '{url}': no such host")));
     }
-    let home = tempfile::tempdir_in(store.parent().expect("the store is in a folder")).expect("the lab owns its folder");
+    let home =
+        tempfile::tempdir_in(store.parent().expect("the store is in a folder")).expect("the lab owns its folder");
     let mut flux = tools::command("flux");
     flux.env("HOME", home.path()).env("DOCKER_CONFIG", home.path());
     let files = [("secretRef", ".dockerconfigjson", "config.json"), ("certSecretRef", "ca.crt", "ca.crt")];
@@ -29,12 +30,20 @@ pub fn pull(api: &Api, source: &Value, store: &Path) -> Result<(String, Value), 
     }
     let tree = home.path().join("tree");
     std::fs::create_dir(&tree).expect("the lab owns its folder");
-    flux.env("SSL_CERT_FILE", home.path().join("ca.crt")).args(["pull", "artifact", &format!("{url}:{tag}"), "--output"]);
+    flux.env("SSL_CERT_FILE", home.path().join("ca.crt")).args([
+        "pull",
+        "artifact",
+        &format!("{url}:{tag}"),
+        "--output",
+    ]);
     flux.arg(&tree).arg(format!("--insecure-registry={}", spec["insecure"] == true));
     let output = run(&mut flux, b"").expect("flux starts");
     let said = String::from_utf8_lossy(&output.stderr);
     if !output.status.success() {
-        return Err(failed(format!("failed to pull artifact from '{url}': {}", said.lines().last().unwrap_or_default())));
+        return Err(failed(format!(
+            "failed to pull artifact from '{url}': {}",
+            said.lines().last().unwrap_or_default()
+        )));
     }
     let told = |name: &str| said.lines().find_map(|line| Some(line.split_once(name)?.1.trim())).unwrap_or_default();
     let digest = told(" digest ").rsplit(':').next().unwrap_or_default();
@@ -44,7 +53,8 @@ pub fn pull(api: &Api, source: &Value, store: &Path) -> Result<(String, Value), 
 
 fn commit(tree: &Path, store: &Path, branch: &str) -> Answer<()> {
     let is_new = !store.join("HEAD").exists();
-    let repository = if is_new { Repository::create(store.into(), branch) } else { Repository::open(store.into(), branch) };
+    let repository =
+        if is_new { Repository::create(store.into(), branch) } else { Repository::open(store.into(), branch) };
     let git = |arguments: &[&str]| {
         let mut git = repository.command();
         git.env("GIT_INDEX_FILE", tree.with_file_name("index")).current_dir(tree).arg("--work-tree").arg(tree);
