@@ -10,7 +10,7 @@
 //! from an [`Environment`], and a [`Cancel`] stops a run. The HTTP and Kubernetes clients that it uses do read the usual
 //! proxy and certificate variables of the process.
 //!
-//! Every call blocks. From async code, make it on a thread that may block.
+//! Each call that reads or writes has an `async` form, such as [`Engine::plan_async`], which works under any runtime.
 //!
 //! ```no_run
 #![doc = include_str!("../examples/bootstrap.rs")]
@@ -60,7 +60,7 @@ mod engine;
 
 pub use engine::{Cancel, Engine, Environment, Event, Frontend, Plan, Question, Token, TokenWanted};
 pub use error::{Error, ErrorKind, Result};
-pub use plan::status::StatusReport;
+pub use plan::status::{ClusterStatus, ControllerStatus, CredentialStatus, Problem, StatusReport};
 pub use plan::{Action, Change, ClusterOutcome, Goal, Outcome, Place, Report};
 pub use report::{Detail, Preview, TextStyle};
 pub use secrecy::SecretString;

@@ -11,7 +11,7 @@ pub fn run(engine: &Engine, terminal: &Terminal, goal: Goal, request: &Request, 
     let is_dry_run = settings.is_on(OptionId::DryRun);
     let plan = engine.plan(goal, request)?;
     let answers = plan.answers();
-    let report = if is_dry_run { preview(&plan, request)? } else { approve_and_apply(plan, terminal, goal) };
+    let report = if is_dry_run { preview(&plan, request)? } else { plan.apply() };
     terminal.progress.clear();
 
     output::tell(&report.summary(goal, Stream::Stderr.style()));
@@ -40,19 +40,6 @@ fn preview(plan: &Plan, request: &Request) -> Result<Report> {
         output::print(&plan.preview().text(detail, Stream::Stdout.style()))?;
     }
     Ok(report)
-}
-
-fn approve_and_apply(plan: Plan, terminal: &Terminal, goal: Goal) -> Report {
-    let planned = plan.report();
-    if !planned.changes.is_empty() && planned.failure().is_none() {
-        for (cluster, error) in planned.clusters.iter().filter_map(|cluster| Some((cluster, cluster.error.as_ref()?))) {
-            terminal.progress.warn(cluster.name.as_deref(), &format!("left out: {}", error.message));
-        }
-        if let Err(error) = terminal.approve(&plan.preview(), goal) {
-            return plan.abandon(error);
-        }
-    }
-    plan.apply()
 }
 
 /// The command that repeats a run, over as many lines as the terminal needs.

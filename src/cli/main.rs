@@ -17,6 +17,9 @@ use std::sync::Arc;
 
 use bowline::{Command, Engine, Environment, Error, ErrorKind, Goal, OptionId, Report, Request, Result, Settings};
 use etcetera::BaseStrategy;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::fmt::format::FmtSpan;
+use tracing_subscriber::prelude::*;
 
 use self::definition::Invocation;
 use self::output::Stream;
@@ -45,6 +48,7 @@ impl From<&Error> for Exit {
 }
 
 fn main() -> ExitCode {
+    start_log();
     if terraform::is_started_as_plugin() {
         return ExitCode::from(
             finish(terraform::serve(environment(Command::Bootstrap)).map(|()| Exit::Done), false) as u8
@@ -133,4 +137,12 @@ fn environment(command: Command) -> Environment {
         .filter(|_| cfg!(unix))
         .into_iter()
         .fold(environment, |environment, home| environment.with_variable("HOME", home))
+}
+
+/// `BOWLINE_LOG` names a level, such as `debug`. Other crates stay silent, since they may log a header or a body.
+fn start_log() {
+    if let Some(level) = std::env::var("BOWLINE_LOG").ok().and_then(|level| level.parse::<LevelFilter>().ok()) {
+        let log = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_span_events(FmtSpan::CLOSE);
+        tracing_subscriber::registry().with(log).with(Targets::new().with_target("bowline", level)).init();
+    }
 }

@@ -41,20 +41,6 @@ impl Terminal {
         self.is_waiting_for_input.load(Ordering::Relaxed)
     }
 
-    /// Shows the plan, and fails unless it may be carried out.
-    pub fn approve(&self, preview: &Preview, goal: Goal) -> Result<()> {
-        self.progress.say(&format!("{}\n", preview.text(Detail::Names, Stream::Stderr.style())));
-        let question = if goal == Goal::Uninstall { "Remove Flux?" } else { "Make these changes?" };
-        match (self.is_confirmed, self.is_interactive) {
-            (false, true) if !self.confirm(question)? => Err(Error::refused("declined, so nothing was changed")),
-            (false, false) if goal == Goal::Uninstall => {
-                Err(Error::refused("removing Flux needs your consent, and there is no terminal to ask at")
-                    .hint("pass `--yes`"))
-            }
-            _ => Ok(()),
-        }
-    }
-
     fn wait_for_input<T>(&self, wait: impl FnOnce() -> T) -> T {
         self.is_waiting_for_input.store(true, Ordering::Relaxed);
         let result = wait();
@@ -110,9 +96,22 @@ impl Frontend for Terminal {
         self.wait_for_input(|| tokens::find(&self.environment, wanted))
     }
 
-    /// An uninstall has had its consent by now, so the question is the usual one.
+    fn approve_plan(&self, preview: &Preview) -> Result<()> {
+        self.progress.say(&format!("{}\n", preview.text(Detail::Names, Stream::Stderr.style())));
+        let is_uninstall = preview.goal() == Goal::Uninstall;
+        let question = if is_uninstall { "Remove Flux?" } else { "Make these changes?" };
+        match (self.is_confirmed, self.is_interactive) {
+            (false, true) if !self.confirm(question)? => Err(Error::refused("declined, so nothing was changed")),
+            (false, false) if is_uninstall => {
+                Err(Error::refused("removing Flux needs your consent, and there is no terminal to ask at")
+                    .hint("pass `--yes`"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn approve_changed_plan(&self, preview: &Preview) -> Result<()> {
-        self.progress.say("The plan has changed since it was shown:\n");
-        self.approve(preview, Goal::Bootstrap)
+        self.progress.say("The plan has changed since it was made:\n");
+        self.approve_plan(preview)
     }
 }

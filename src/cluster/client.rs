@@ -19,6 +19,7 @@ use crate::text::text;
 
 const JSON: &str = "application/json";
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+const METADATA_OF_ITEMS: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 const ATTEMPTS_WHEN_BUSY: usize = 12;
 /// For a server that has never answered, where a wrong address is likelier than a restart.
 const ATTEMPTS_WHEN_UNREACHABLE: usize = 4;
@@ -74,6 +75,11 @@ impl<'a> Call<'a> {
     /// Leaves the object's body out of the answer, which matters for CRDs.
     pub fn metadata_only(self) -> Self {
         Self { accept: METADATA_ONLY, ..self }
+    }
+
+    /// The same for each item of a list.
+    pub fn metadata_of_items(self) -> Self {
+        Self { accept: METADATA_OF_ITEMS, ..self }
     }
 }
 

@@ -1,16 +1,21 @@
 //! Lists what a Flux installation consists of and what was made with its kinds.
 
+use std::collections::BTreeSet;
+
 use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt, stream};
+use http::Method;
 
 use super::Cluster;
-use super::resources::{CRD_API, NETWORKING_API, RBAC_API};
-use crate::error::Result;
+use super::client::Call;
+use super::resources::{CRD_API, NETWORKING_API, RBAC_API, Resource};
+use crate::error::{Error, Result};
+use crate::manifests::Record;
 use crate::object::Object;
 use crate::state::crds::{served_types, storage_version};
-use crate::state::{Inventory, readiness};
+use crate::state::{Inventory, Reading, readiness};
 
-const KINDS: [(&str, &str); 9] = [
-    (CRD_API, "CustomResourceDefinition"),
+const KINDS: [(&str, &str); 8] = [
     (RBAC_API, "ClusterRoleBinding"),
     (RBAC_API, "ClusterRole"),
     ("apps/v1", "Deployment"),
@@ -21,10 +26,12 @@ const KINDS: [(&str, &str); 9] = [
     (NETWORKING_API, "NetworkPolicy"),
 ];
 
+const PART_OF_FLUX: &str = "app.kubernetes.io/part-of=flux";
+const LISTS_AT_ONCE: usize = 32;
 const DELETING_CONTROLLERS: [&str; 2] = ["kustomize-controller", "helm-controller"];
 
 fn labels_of(namespace: &str) -> String {
-    format!("app.kubernetes.io/part-of=flux,app.kubernetes.io/instance={namespace}")
+    format!("{PART_OF_FLUX},app.kubernetes.io/instance={namespace}")
 }
 
 impl Cluster {
@@ -49,19 +56,48 @@ impl Cluster {
         self.list(CRD_API, "CustomResourceDefinition", "", &labels_of(namespace)).await
     }
 
-    pub async fn inventory(&self, namespace: &str) -> Result<Inventory> {
-        let labels = labels_of(namespace);
-        let named = Object::named("v1", "Namespace", "", namespace);
-        let parts = try_join_all(KINDS.map(|(api_version, kind)| self.list(api_version, kind, namespace, &labels)));
-        let (parts, namespace, mut pods) =
-            tokio::try_join!(parts, self.get(&named), self.list("v1", "Pod", namespace, ""))?;
+    /// `reads_contents` says whether the namespace may be deleted, so that all it holds has to be known.
+    pub async fn inventory(&self, namespace: &str, reads_contents: bool) -> Result<Inventory> {
+        let (labels, named) = (labels_of(namespace), Object::named("v1", "Namespace", "", namespace));
+        let record = Object::named("v1", "ConfigMap", namespace, Record::NAME);
+        let contents =
+            async { Ok(if reads_contents { self.contents_of(namespace).await.into() } else { Reading::NotNeeded }) };
+        let (parts, record, mut crds, controllers, own, mut pods, contents) = tokio::try_join!(
+            try_join_all(KINDS.map(|(api_version, kind)| self.list(api_version, kind, namespace, &labels))),
+            self.get(&record),
+            self.list(CRD_API, "CustomResourceDefinition", "", PART_OF_FLUX),
+            self.list("apps/v1", "Deployment", "", PART_OF_FLUX),
+            self.get(&named),
+            self.list("v1", "Pod", namespace, ""),
+            contents,
+        )?;
         pods.retain(|pod| {
             pod.label("app")
                 .is_some_and(|name| DELETING_CONTROLLERS.iter().any(|controller| name.starts_with(controller)))
         });
-        let parts = parts.concat();
-        let instances = try_join_all(parts.iter().filter(|part| part.is_crd()).map(|crd| self.instances(crd))).await?;
-        Ok(Inventory { namespace, instances: instances.concat(), parts, pods })
+        let parts: Vec<Object> = parts.into_iter().flatten().chain(record).collect();
+        // Two Fluxes share their CRDs, whose label names the one that applied them last.
+        if parts.is_empty() {
+            crds.retain(|crd| crd.label("app.kubernetes.io/instance") == Some(namespace));
+        }
+        let others: BTreeSet<&str> =
+            controllers.iter().map(Object::namespace).filter(|other| *other != namespace).collect();
+        let other_fluxes = others.into_iter().map(str::to_owned).collect();
+        let instances = try_join_all(crds.iter().map(|crd| self.instances(crd))).await?.concat();
+        Ok(Inventory { namespace: own, parts, crds, instances, pods, other_fluxes, contents })
+    }
+
+    /// The metadata of every object that Kubernetes would delete with the namespace.
+    async fn contents_of(&self, namespace: &str) -> Result<Vec<Object>> {
+        let list = async |resource: Resource| {
+            let path = resource.collection(namespace);
+            let list = self.find(Call::new(Method::GET, &path, None).metadata_of_items()).await?;
+            let items = list.iter().flat_map(|list| list.list("/items"));
+            let typed = items.map(|item| Object::new(item.clone()).with_type(&resource.api_version, &resource.kind));
+            Ok::<_, Error>(typed.collect::<Vec<_>>())
+        };
+        let kinds = self.deletable_kinds().await?.into_iter().filter(|resource| resource.kind != "Event");
+        stream::iter(kinds).map(list).buffered(LISTS_AT_ONCE).try_concat().await
     }
 
     /// Deletes a Deployment or a pod, and returns once no pod of it is left.

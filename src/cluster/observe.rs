@@ -39,6 +39,7 @@ impl Cluster {
         let everything = Right::everything();
         let (
             system,
+            own,
             version,
             is_admin,
             source_crd,
@@ -51,6 +52,7 @@ impl Cluster {
             secret,
         ) = tokio::try_join!(
             get("v1", "Namespace", "", "kube-system"),
+            get("v1", "Namespace", "", namespace),
             self.get_path("/version"),
             self.may(&everything),
             crd(CORE_CRDS[0]),
@@ -88,7 +90,7 @@ impl Cluster {
             controllers,
             installed,
             other_sources: sources,
-            other_logins: None,
+            leaving_since: own.and_then(|own| own.text("/metadata/deletionTimestamp").parse().ok()),
             secrets: BTreeMap::from([(DEFAULT_SECRET.to_owned(), secret)]),
         };
         let in_use = state.sync().secret_name().map(str::to_owned);

@@ -129,9 +129,26 @@ impl Cluster {
         Ok(())
     }
 
+    /// Each kind in a namespace that can be listed and deleted, in its preferred version.
+    pub(super) async fn deletable_kinds(&self) -> Result<Vec<Resource>> {
+        let groups = self.get_path("/apis").await?;
+        let groups = groups.iter().flat_map(|groups| groups.list("/groups"));
+        let versions = groups.filter_map(|group| group["preferredVersion"]["groupVersion"].as_str()).chain(["v1"]);
+        let found =
+            futures::future::try_join_all(versions.map(|version| self.discover_with(version, &["list", "delete"])));
+        Ok(found.await?.into_iter().flatten().filter(|resource| resource.is_namespaced).collect())
+    }
+
     async fn discover(&self, api_version: &str) -> Result<Vec<Resource>> {
+        self.discover_with(api_version, &[]).await
+    }
+
+    async fn discover_with(&self, api_version: &str, verbs: &[&str]) -> Result<Vec<Resource>> {
         let Some(group) = self.get_path(&root_of(api_version)).await? else { return Ok(Vec::new()) };
-        let resources = group.list("/resources").iter().filter_map(|entry| {
+        let has_verbs = |entry: &&serde_json::Value| {
+            verbs.iter().all(|verb| entry["verbs"].as_array().into_iter().flatten().any(|has| has == verb))
+        };
+        let resources = group.list("/resources").iter().filter(has_verbs).filter_map(|entry| {
             Some(Resource {
                 api_version: api_version.to_owned(),
                 kind: entry["kind"].as_str()?.to_owned(),

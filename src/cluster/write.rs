@@ -5,14 +5,12 @@ use serde_json::{Value, json};
 
 use super::Cluster;
 use super::client::{Answer, Call};
-use crate::credentials::secret::Secret;
+use crate::credentials::secret::{Annotation, Secret};
 use crate::error::{Error, ErrorKind, Result};
 use crate::net::backoff;
-use crate::object::Object;
-use crate::state::ownership::{self, MANAGER};
+use crate::object::{Object, ObjectId};
+use crate::state::ownership::{self, MANAGER, OWN_MANAGER};
 
-/// The manager of fields that Git does not hold, such as a request to reconcile.
-const OWN_MANAGER: &str = "bowline";
 const ATTEMPTS: usize = 6;
 
 pub enum Written {
@@ -56,14 +54,26 @@ impl Cluster {
         }
     }
 
-    pub async fn delete(&self, object: &Object) -> Result<()> {
-        let Some(path) = self.path_of(object).await? else { return Ok(()) };
-        self.find(Call::new(Method::DELETE, &path, None).metadata_only()).await.map(drop)
+    /// Deletes what was observed, and fails if something else has taken its place; see [`ownership::as_observed`].
+    pub async fn delete(&self, observed: &Object) -> Result<()> {
+        let Some(path) = self.path_of(observed).await? else { return Ok(()) };
+        let metadata = &ownership::as_observed(observed).json["metadata"];
+        let options =
+            json!({"preconditions": {"uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"]}});
+        match self.find(Call::new(Method::DELETE, &path, Some(&options)).metadata_only()).await {
+            Err(error) if error.kind == ErrorKind::Conflict => Err(changed_meanwhile(&observed.id())),
+            deleted => deleted.map(drop),
+        }
     }
 
     /// Lets an object go without the controller that would have cleaned up after it.
-    pub async fn remove_finalizers(&self, object: &Object) -> Result<()> {
-        self.merge(object, "", &json!({"metadata": {"finalizers": null}})).await.map(drop)
+    pub async fn remove_finalizers(&self, observed: &Object) -> Result<()> {
+        let mut patch = json!({"metadata": {"finalizers": null}});
+        // The server refuses to change a UID, which makes the patch conditional.
+        if let Some(uid) = observed.at("/metadata/uid").as_str() {
+            patch["metadata"]["uid"] = uid.into();
+        }
+        self.merge(observed, "", &patch).await.map(drop)
     }
 
     /// Hands the fields of earlier tools to kustomize-controller; see [`ownership::handover`].
@@ -115,16 +125,22 @@ impl Cluster {
             status if status.is_client_error() => return Ok(Written::Refused(refusal)),
             _ => return Err(refusal),
         };
-        if stored.has_same_values(secret) {
+        if stored.has_same_values(secret)
+            && stored.annotation(Annotation::Retiring) == secret.annotation(Annotation::Retiring)
+        {
             return Ok(Written::AsVersion(stored.version().to_owned()));
         }
-        let error = Error::new(format!("someone else changed {} during this run", secret.id()))
-            .with_kind(ErrorKind::Conflict)
-            .hint("run the command again");
+        let error = changed_meanwhile(&secret.id());
         let holds_ours =
             ["identity", "password"].iter().any(|entry| secret.has(entry) && stored.has_same_entry(secret, entry));
         if holds_ours { Err(error) } else { Ok(Written::Refused(error)) }
     }
+}
+
+fn changed_meanwhile(id: &ObjectId) -> Error {
+    Error::new(format!("someone else changed {id} during this run"))
+        .with_kind(ErrorKind::Conflict)
+        .hint("run the command again")
 }
 
 pub(super) fn unknown_kind(object: &Object) -> Error {

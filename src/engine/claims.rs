@@ -5,7 +5,8 @@ use std::sync::Mutex;
 
 use super::session::locked;
 use crate::error::{Error, Result};
-use crate::state::{Observation, RepositoryState};
+use crate::manifests::FluxFolder;
+use crate::state::RepositoryState;
 use crate::values::{ClusterPath, DnsLabel};
 
 /// What each cluster has taken. Clusters of different repositories are planned at once, so they share this.
@@ -24,16 +25,16 @@ struct Taken {
 }
 
 impl Claims {
-    pub fn take(&self, name: &str, observation: &Observation, repository: &RepositoryState) -> Result<()> {
+    pub fn take(&self, name: &str, uid: Option<&str>, folder: &FluxFolder, repository: &RepositoryState) -> Result<()> {
         let mut taken = locked(&self.0);
-        let installation = observation.cluster.as_ref().map(|cluster| (cluster.uid.clone(), cluster.namespace.clone()));
+        let installation = uid.map(|uid| (uid.to_owned(), folder.namespace.clone()));
         if let Some(owner) =
             installation.as_ref().and_then(|key| taken.installations.get(key)).filter(|owner| *owner != name)
         {
             return Err(Error::refused(format!("this is the same cluster as `{owner}`"))
                 .hint("give each entry its own `kubeconfig` or `context`"));
         }
-        let (url, ours) = (repository.address.git_url(), &observation.folder.cluster);
+        let (url, ours) = (repository.address.git_url(), &folder.cluster);
         let tree = format!("{}/{} {}", url.endpoint, url.project().to_ascii_lowercase(), repository.branch);
         let key = |path: &ClusterPath| (tree.clone(), path.clone());
         let at_or_above = std::iter::once(ours.clone()).chain(ours.ancestors());

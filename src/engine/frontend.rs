@@ -6,8 +6,9 @@ use secrecy::SecretString;
 use tokio_util::sync::CancellationToken;
 
 use crate::error::{Error, Result};
-use crate::plan::Outcome;
+use crate::plan::{Goal, Outcome};
 use crate::report::Preview;
+use crate::text::Mention;
 
 /// Something that happened during a run.
 #[derive(Debug, Clone, Copy)]
@@ -114,10 +115,26 @@ pub trait Frontend: Send + Sync {
         None
     }
 
-    /// Called during [`Plan::apply`](crate::Plan::apply) if someone else's change has altered the plan. An error stops the
-    /// run before the new plan is carried out.
-    fn approve_changed_plan(&self, _preview: &Preview) -> Result<()> {
+    /// Called by [`Plan::apply`](crate::Plan::apply) before the first write, unless the plan is empty. An error stops the
+    /// run. By default, calling `apply` is consent enough.
+    fn approve_plan(&self, _preview: &Preview) -> Result<()> {
         Ok(())
+    }
+
+    /// Called when a run has had to plan again, and the new plan holds a change that has not been approved. That happens
+    /// after someone else's commit, and for a later wave. An error stops the run before the new plan is carried out.
+    ///
+    /// By default a changed uninstall is refused, and any other changed plan goes ahead.
+    fn approve_changed_plan(&self, preview: &Preview) -> Result<()> {
+        if preview.goal() == Goal::Uninstall {
+            return Err(Error::refused("the uninstall would now remove more than its plan showed").hint("run it again"));
+        }
+        Ok(())
+    }
+
+    /// How warnings name an option. The default is the command line's flag. [`Error::spelled`] does this for errors.
+    fn spell(&self, mention: &Mention) -> String {
+        mention.to_string()
     }
 }
 

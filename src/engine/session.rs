@@ -1,23 +1,24 @@
-//! What every cluster of a run shares: the time limit, the caller, HTTP clients, and work that is done only once.
+//! What the clusters of one run share: the caller, the servers, the time limit, and the turns that `--jobs` allows.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::str::FromStr;
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
-use secrecy::SecretString;
 use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio_util::sync::CancellationToken;
 
 use super::claims::Claims;
+use super::dialogue::Dialogue;
 use super::releases::Releases;
-use super::{Cancel, Engine, Environment, Event, Frontend, Question, Token};
+use super::servers::Servers;
+use super::{Engine, Environment};
 use crate::credentials::PublicKey;
 use crate::error::{Context, Error, ErrorKind, Result};
-use crate::net::{Deadline, Http, scan_host_keys};
+use crate::net::{Deadline, Http};
 use crate::programs::Programs;
-use crate::settings::{CredentialOptions, OptionId, Request, Settings, listed};
+use crate::settings::{CredentialOptions, Request, listed};
 use crate::values::{Endpoint, GoDuration};
 
 const DEFAULT_JOBS: usize = 16;
@@ -27,32 +28,32 @@ type Scan = Shared<BoxFuture<'static, Result<Vec<PublicKey>>>>;
 
 pub struct Session {
     pub environment: Arc<Environment>,
-    pub frontend: Arc<dyn Frontend>,
-    cancel: Cancel,
-    /// The limit for the whole run. In a fleet it starts again with each cluster's turn.
-    pub deadline: Deadline,
-    pub timeout: Duration,
-    pub is_fleet: bool,
+    pub dialogue: Dialogue,
+    pub servers: Arc<dyn Servers>,
     pub programs: Programs,
     pub releases: Releases,
     pub claims: Claims,
+    pub timeout: Duration,
+    pub is_fleet: bool,
     /// How many clusters are read or written at once.
     pub jobs: usize,
-    slots: Semaphore,
+    /// Whether every cluster can have its turn at once, and so may stay connected between its turns.
+    pub has_turn_for_all: bool,
+    turns: Semaphore,
+    /// The limit for a run on a single cluster.
+    end_of_run: Deadline,
+    cancellation: CancellationToken,
     /// A client for each `--ca-file`, so that one host's authority is never trusted for another host.
     clients: Mutex<BTreeMap<Option<String>, Http>>,
     scans: Mutex<BTreeMap<(Endpoint, Vec<String>), Scan>>,
-    /// What the user has typed, as the options that would say the same.
-    answers: Mutex<Settings>,
-    /// The tokens and passwords that were found or typed, by the question that asks for each.
-    pub(super) tokens: Mutex<BTreeMap<String, Token>>,
-    warnings: Mutex<(Vec<String>, BTreeSet<String>)>,
 }
 
-/// One cluster's place among those that `--jobs` lets run at once.
-pub struct Turn<'a> {
-    _slot: Option<SemaphorePermit<'a>>,
-    pub deadline: Deadline,
+impl std::ops::Deref for Session {
+    type Target = Dialogue;
+
+    fn deref(&self) -> &Dialogue {
+        &self.dialogue
+    }
 }
 
 /// Locks data that stays valid even if another holder has panicked.
@@ -61,149 +62,93 @@ pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Session {
-    pub fn new(engine: &Engine, request: &Request) -> Result<Self> {
+    pub fn new(
+        engine: &Engine,
+        servers: Arc<dyn Servers>,
+        cancellation: CancellationToken,
+        request: &Request,
+    ) -> Result<Self> {
         let options = request.settings().options()?.run;
         let timeout = options.timeout.unwrap_or(DEFAULT_TIMEOUT).as_std();
-        let deadline = Deadline::after(timeout).or_cancelled_by(engine.cancel.0.clone());
+        let end_of_run = Deadline::after(timeout).or_cancelled_by(cancellation.clone());
         let jobs = options.jobs.map_or(DEFAULT_JOBS, usize::from).min(request.cluster_count());
         Ok(Self {
-            programs: engine.environment.programs(deadline.clone()),
             environment: engine.environment.clone(),
-            frontend: engine.frontend.clone(),
-            cancel: engine.cancel.clone(),
-            deadline,
-            timeout,
-            is_fleet: request.is_fleet(),
+            dialogue: Dialogue::new(engine.frontend.clone(), end_of_run.clone()),
+            servers,
+            programs: engine.environment.programs(end_of_run.clone()),
             releases: Releases::default(),
             claims: Claims::default(),
+            timeout,
+            is_fleet: request.is_fleet(),
             jobs,
-            slots: Semaphore::new(jobs),
+            has_turn_for_all: jobs == request.cluster_count(),
+            turns: Semaphore::new(jobs),
+            end_of_run,
+            cancellation,
             clients: Mutex::default(),
             scans: Mutex::default(),
-            answers: Mutex::default(),
-            tokens: Mutex::default(),
-            warnings: Mutex::default(),
         })
     }
 
+    /// The limit for work that starts now and that no single cluster owns.
+    pub fn deadline(&self) -> Deadline {
+        self.deadline_for(self.timeout)
+    }
+
+    /// A single cluster has one limit for its whole run. In a fleet, the time that others took does not count.
+    pub fn deadline_for(&self, timeout: Duration) -> Deadline {
+        if self.is_fleet { self.end_of_run.restarted(timeout) } else { self.end_of_run.clone() }
+    }
+
+    /// The outside programs, for work that starts now.
+    pub fn programs(&self) -> Programs {
+        Programs { deadline: Some(self.deadline()), ..self.programs.clone() }
+    }
+
+    /// Waits until `--jobs` lets another cluster run.
+    pub async fn turn(&self) -> Option<SemaphorePermit<'_>> {
+        self.turns.acquire().await.ok()
+    }
+
     pub fn is_cancelled(&self) -> bool {
-        self.cancel.is_cancelled()
+        self.cancellation.is_cancelled()
     }
 
     /// Runs `work`, and drops it if the caller cancels.
     pub async fn unless_cancelled<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        match self.cancel.0.run_until_cancelled(Box::pin(work)).await {
+        match self.cancellation.run_until_cancelled(Box::pin(work)).await {
             Some(result) if result.is_ok() || !self.is_cancelled() => result,
             _ => Err(cancelled()),
-        }
-    }
-
-    /// Waits until `--jobs` lets another cluster run. In a fleet, the cluster's time starts now.
-    pub async fn turn(&self, timeout: Duration) -> Turn<'_> {
-        let slot = self.slots.acquire().await.ok();
-        self.restart_clock_in_fleet(timeout);
-        Turn {
-            _slot: slot,
-            deadline: if self.is_fleet { self.deadline.capped(timeout) } else { self.deadline.clone() },
-        }
-    }
-
-    /// Keeps the time that slow clusters took from counting against the work that comes after them.
-    pub fn restart_clock_in_fleet(&self, timeout: Duration) {
-        if self.is_fleet {
-            self.deadline.renew(timeout.max(self.timeout));
         }
     }
 
     pub fn http(&self, authorities: Option<&str>) -> Result<Http> {
         let (mut clients, key) = (locked(&self.clients), authorities.map(str::to_owned));
         if !clients.contains_key(&key) {
-            let http = Http::new(authorities.map(str::as_bytes), self.environment.proxies(), self.deadline.clone())?;
+            let http = Http::new(authorities.map(str::as_bytes), self.environment.proxies(), self.deadline())?;
             clients.insert(key.clone(), http);
         }
-        Ok(clients[&key].clone())
+        Ok(clients[&key].until(self.deadline()))
     }
 
     /// Starts a scan for SSH host keys, unless one has started. It goes on whether or not anyone waits for it yet.
     pub fn scan(&self, endpoint: &Endpoint, options: &CredentialOptions) -> Scan {
         let key = (endpoint.clone(), listed(&options.ssh_hostkey_algos).cloned().collect::<Vec<_>>());
-        let ((endpoint, algorithms), deadline) = (key.clone(), self.deadline.clone());
+        let ((endpoint, algorithms), servers, deadline) = (key.clone(), self.servers.clone(), self.deadline());
         let start = || {
-            let task = tokio::spawn(async move { scan_host_keys(&endpoint, &algorithms, &deadline).await });
+            let task = tokio::spawn(async move { servers.host_keys(&endpoint, &algorithms, &deadline).await });
             task.map(|ended| ended.context("the scan for host keys stopped")?).boxed().shared()
         };
         locked(&self.scans).entry(key).or_insert_with(start).clone()
-    }
-
-    /// Runs one step, and shows its start and its end.
-    pub async fn step<T>(
-        &self,
-        cluster: Option<&str>,
-        start: Event<'_>,
-        work: impl Future<Output = Result<T>>,
-    ) -> Result<T> {
-        let began = Instant::now();
-        self.frontend.show(cluster, start);
-        let result = work.await;
-        self.frontend.show(cluster, if result.is_ok() { Event::Finished(began.elapsed()) } else { Event::Stopped });
-        result
-    }
-
-    /// Shows a warning once, although a run that plans again meets it again.
-    pub fn warn(&self, cluster: Option<&str>, warning: impl Into<crate::text::Text>) {
-        let warning = &*warning.into();
-        let line = cluster.map_or(warning.to_owned(), |name| format!("{name}: {warning}"));
-        let (in_order, seen) = &mut *locked(&self.warnings);
-        if seen.insert(line.clone()) {
-            in_order.push(line);
-            self.frontend.show(cluster, Event::Warning(warning));
-        }
-    }
-
-    pub fn warnings(&self) -> Vec<String> {
-        locked(&self.warnings).0.clone()
-    }
-
-    /// Lets the frontend take its time, which does not count against `--timeout`.
-    pub fn with_clock_stopped<T>(&self, ask: impl FnOnce(&dyn Frontend) -> T) -> T {
-        let began = Instant::now();
-        let answer = ask(&*self.frontend);
-        self.deadline.extend(began.elapsed());
-        answer
-    }
-
-    /// Asks a question, or returns `None` if there is nobody to ask.
-    pub fn prompt<T>(&self, ask: impl FnOnce(&dyn Frontend) -> Result<T>) -> Result<Option<T>> {
-        self.frontend.is_interactive().then(|| self.with_clock_stopped(ask)).transpose()
-    }
-
-    /// Asks for the value of an option, unless this run already has.
-    pub fn ask<T: FromStr<Err: std::fmt::Display>>(
-        &self,
-        option: OptionId,
-        text: &str,
-        default: Option<&str>,
-    ) -> Result<Option<T>> {
-        let parse = |answer: &str| match answer.trim() {
-            "" => Err(Error::usage("this needs an answer")),
-            answer => answer.parse::<T>().map_err(|error| Error::usage(error.to_string())),
-        };
-        let earlier = locked(&self.answers).values(option).next().map(str::to_owned);
-        let question = Question { text, default, check: &|answer| parse(answer).map(drop) };
-        let answer =
-            earlier.map_or_else(|| self.prompt(|frontend| frontend.ask(&question)), |earlier| Ok(Some(earlier)))?;
-        answer.inspect(|answer| self.answers().put(option, answer.trim())).map(|answer| parse(&answer)).transpose()
-    }
-
-    pub fn ask_secret(&self, question: &str) -> Result<Option<SecretString>> {
-        self.prompt(|frontend| frontend.ask_secret(question))
-    }
-
-    pub fn answers(&self) -> MutexGuard<'_, Settings> {
-        locked(&self.answers)
     }
 }
 
 pub fn cancelled() -> Error {
     Error::new("the run was interrupted").with_kind(ErrorKind::Cancelled)
+}
+
+/// Runs work that computes for long or waits for a program, on a thread where it holds up no other cluster.
+pub async fn in_background<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(|failure| std::panic::resume_unwind(failure.into_panic()))
 }

@@ -1,215 +1,229 @@
-//! The [`Plan`] of a whole run, which applies the runs of its repositories wave by wave.
+//! The [`Plan`] of a whole run, which takes its groups through approval and execution, wave by wave.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::time::Instant;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
 
 use futures::{StreamExt, stream};
+use tokio::time::Instant;
 
-use super::run::{RepositoryRun, plan_all};
+use super::consent::Consent;
+use super::execute::{self, Executed};
+use super::planned::PlannedGroup;
 use super::session::{Session, cancelled};
+use super::target::{RequestedCluster, RequestedRepository};
 use super::worker::Worker;
-use super::{Engine, setup};
-use crate::error::{Error, Result};
-use crate::files::Files;
-use crate::manifests::FluxFolder;
-use crate::plan::{Change, ClusterOutcome, Goal, Outcome, Report};
+use super::{fleet, planning, setup};
+use crate::error::{Error, ErrorKind, Result};
+use crate::plan::{Change, Goal, Outcome, Report};
 use crate::report::Preview;
-use crate::settings::{Only, Request, Settings};
-use crate::text::text;
+use crate::settings::{Request, Settings};
+use crate::text::{Text, text};
+
+/// How often a group is planned again before the run gives up on a branch that others keep changing.
+const MAX_ROUNDS: usize = 12;
 
 /// What a run would change, ready to be applied. It holds the run's connections, so it is meant to be used soon.
 pub struct Plan {
-    /// In the order of their waves.
-    runs: Vec<RepositoryRun>,
-    session: Session,
-    /// The position of each cluster in the config file.
-    order: BTreeMap<Option<String>, usize>,
-    max_failures: usize,
-    made_at: Instant,
+    waves: Waves,
     // This is dropped last, since the connections above belong to it.
     worker: Worker,
 }
 
 impl Plan {
-    pub(super) fn new(engine: &Engine, goal: Goal, request: &Request) -> Result<Self> {
-        let worker = Worker::start()?;
-        let (session, runs) = worker.run(async || {
-            let session = Session::new(engine, request)?;
-            let runs = session.unless_cancelled(plan_runs(&session, goal, request)).await;
-            let runs = runs.map_err(|error| {
-                if session.is_cancelled() { cancelled().details(["nothing was changed"]) } else { error }
-            })?;
-            Ok::<_, Error>((session, runs))
-        })?;
-        Ok(Self {
-            runs,
-            session,
-            order: request
-                .clusters
-                .iter()
-                .enumerate()
-                .map(|(position, cluster)| (cluster.name.clone(), position))
-                .collect(),
-            max_failures: request.settings().options()?.run.max_failures.unwrap_or(0).try_into().unwrap_or(usize::MAX),
-            made_at: Instant::now(),
-            worker,
-        })
+    pub(super) fn new(waves: Waves, worker: Worker) -> Self {
+        Self { waves, worker }
     }
 
     /// The changes, for a person to read.
     pub fn preview(&self) -> Preview {
-        let mut shown = BTreeSet::new();
-        let part = |run: &RepositoryRun| {
-            // Each wave was planned before the first has created the project.
-            let mut summary = run.summary();
-            let is_about_project = |change: &Change| change.cluster.is_none() && change.object != "pull request";
-            let repository = &summary.repository;
-            summary.changes.retain(|change| {
-                !is_about_project(change) || shown.insert((repository.clone(), change.object.clone()))
-            });
-            (run.wave, summary)
-        };
-        Preview { parts: self.runs.iter().map(part).collect() }
+        self.waves.preview_of(self.waves.groups.iter())
     }
 
     /// The report of a dry run: each change, and for each cluster whether it is unchanged, pending or failed.
     pub fn report(&self) -> Report {
-        let mut report = Report { warnings: self.session.warnings(), ..Report::default() };
-        for run in &self.runs {
-            let outcomes = run.clusters.iter().map(|cluster| cluster.outcome.clone());
-            match &run.error {
-                // One repository's failure is not that of the whole fleet.
-                Some(error) if self.runs.len() > 1 => report.clusters.extend(outcomes.map(|outcome| ClusterOutcome {
-                    error: outcome.error.clone().or((outcome.outcome == Outcome::Failed).then(|| error.clone())),
-                    ..outcome
-                })),
-                error => {
-                    report.clusters.extend(outcomes);
-                    report.error.clone_from(error);
-                }
-            }
-            report.changes.extend(run.changes.iter().cloned());
-            report.pull_requests.extend(run.pull_request_url.clone());
-            report.project_outcome = report.project_outcome.max(run.project_outcome);
-        }
-        report.clusters.sort_by_key(|cluster| self.order[&cluster.name]);
-        report
+        self.waves.report()
     }
 
     /// What the user typed while the plan was made, as the options that would say the same.
     pub fn answers(&self) -> Settings {
-        self.session.answers().clone()
+        self.waves.session.dialogue.answers().clone()
     }
 
-    /// Makes the changes, waits until the cluster runs them, and reports on each cluster.
+    /// Has the [`Frontend`](crate::Frontend) approve the plan, makes the changes, waits until the cluster runs them,
+    /// and reports on each cluster.
     ///
     /// A cluster whose planning failed is left alone, and so is one for which `dry-run` is set.
-    pub fn apply(mut self) -> Report {
-        let (session, runs, max_failures) = (&self.session, &mut self.runs, self.max_failures);
-        session.deadline.extend(self.made_at.elapsed());
-        self.worker.run(async || apply_waves(session, runs, max_failures).await);
-        self.report()
+    pub async fn apply_async(self) -> Report {
+        let waves = self.waves;
+        self.worker.run(async move || waves.apply().await).await
+    }
+
+    /// The blocking form of [`Plan::apply_async`].
+    pub fn apply(self) -> Report {
+        futures::executor::block_on(self.apply_async())
     }
 
     /// Ends the run without changing anything, and reports the plan with this error.
-    pub fn abandon(mut self, error: Error) -> Report {
-        self.runs.iter_mut().for_each(|run| run.fail(error.clone()));
-        Report { error: Some(error), ..self.report() }
+    pub fn abandon(self, error: Error) -> Report {
+        self.report().stopped_by(error)
     }
 }
 
-async fn plan_runs(session: &Session, goal: Goal, request: &Request) -> Result<Vec<RepositoryRun>> {
-    let groups = setup::by_repository(setup::targets(session, request, goal.into()).await?, true);
-    let (is_one_of_several, mut runs) = (groups.len() > 1, Vec::new());
-    for targets in groups {
-        runs.push(RepositoryRun::new(session, goal, targets, is_one_of_several).await?);
-    }
-    let planned = stream::iter(runs).map(|run| plan_all(session, run)).buffered(session.jobs);
-    let runs: Vec<RepositoryRun> = planned.concat().await;
-    if session.is_cancelled() {
-        return Err(cancelled());
-    }
-    if goal == Goal::Bootstrap {
-        warn_of_unwatched_waves(session, &runs);
-        if request.is_whole_fleet {
-            warn_of_unlisted_folders(session, &runs)?;
-        }
-    }
-    Ok(runs)
+pub struct Waves {
+    session: Session,
+    goal: Goal,
+    /// In the order of their waves.
+    groups: Vec<PlannedGroup>,
+    /// The position of each cluster in the config file.
+    order: BTreeMap<Option<String>, usize>,
+    max_failures: usize,
+    made_at: Instant,
 }
 
-async fn apply_waves(session: &Session, runs: &mut [RepositoryRun], max_failures: usize) {
-    let (mut failures, mut held_back) = (0, None::<crate::text::Text>);
-    for (position, wave) in runs.chunk_by_mut(|one, other| one.wave == other.wave).enumerate() {
-        if let Some(reason) = &held_back {
-            session.warn(None, format!("wave {} was not started, because {reason}", wave[0].wave));
-            wave.iter_mut().for_each(RepositoryRun::hold_back);
-            continue;
-        }
-        let apply = async |run: &mut RepositoryRun| {
-            let work = async {
-                // Earlier waves have taken time, and have moved the branch.
-                if position > 0 {
-                    let approved = run.summary();
-                    run.changes.clear();
-                    run.plan_again(session).await;
-                    run.approve_if_changed(session, &approved)?;
-                }
-                run.apply(session).await;
-                Ok(())
-            };
-            if let Err(error) = session.unless_cancelled(work).await {
-                run.abort(session, error).await;
-            }
+impl Waves {
+    pub async fn plan(session: Session, goal: Goal, request: &Request) -> Result<Self> {
+        let planned = async {
+            let groups = plan_all(&session, setup::repositories(&session, request, goal).await?).await;
+            fleet::check(&session, goal, request, &groups)?;
+            Ok(groups)
         };
-        stream::iter(wave.iter_mut().filter(|run| !run.is_dry_run())).for_each_concurrent(session.jobs, apply).await;
+        let groups = session.unless_cancelled(planned).await;
+        if session.is_cancelled() {
+            return Err(cancelled().details(["nothing was changed"]));
+        }
+        Ok(Self {
+            groups: groups?,
+            order: request.clusters.iter().map(|cluster| cluster.name.clone()).zip(0..).collect(),
+            max_failures: request.settings().options()?.run.max_failures.unwrap_or(0).try_into().unwrap_or(usize::MAX),
+            made_at: Instant::now(),
+            session,
+            goal,
+        })
+    }
 
-        let outcomes = || wave.iter().flat_map(|run| &run.clusters).map(|cluster| cluster.outcome.outcome);
-        failures += outcomes().filter(|outcome| *outcome == Outcome::Failed).count();
-        held_back = if session.is_cancelled() {
+    fn preview_of<'a>(&self, groups: impl Iterator<Item = &'a PlannedGroup>) -> Preview {
+        let mut shown = BTreeSet::new();
+        let part = |group: &PlannedGroup| {
+            // Each wave was planned before the first has created the project.
+            let mut summary = group.summary();
+            let is_about_project = |change: &Change| change.cluster.is_none() && change.object != Change::PULL_REQUEST;
+            let repository = &summary.repository;
+            summary.changes.retain(|change| {
+                !is_about_project(change) || shown.insert((repository.clone(), change.object.clone()))
+            });
+            (group.wave, summary)
+        };
+        Preview { goal: self.goal, parts: groups.map(part).collect() }
+    }
+
+    pub fn report(&self) -> Report {
+        self.combined(self.groups.iter().map(PlannedGroup::report).collect())
+    }
+
+    fn combined(&self, reports: Vec<Report>) -> Report {
+        let mut report = Report { warnings: self.session.dialogue.warnings(), ..Report::of_groups(reports) };
+        report.clusters.sort_by_key(|cluster| self.order[&cluster.name]);
+        report
+    }
+
+    pub async fn apply(mut self) -> Report {
+        self.session.deadline().extend(self.made_at.elapsed());
+        let preview = self.preview_of(self.groups.iter().filter(|group| !group.is_dry_run()));
+        let consent = match Consent::to_first_plan(&self.session.dialogue, &preview) {
+            Ok(consent) => consent,
+            Err(error) => return self.report().stopped_by(error),
+        };
+        let mut waves: BTreeMap<u64, Vec<PlannedGroup>> = BTreeMap::new();
+        std::mem::take(&mut self.groups).into_iter().for_each(|group| waves.entry(group.wave).or_default().push(group));
+
+        let mut reports: Vec<Report> = Vec::new();
+        for (wave, groups) in waves {
+            if reports.is_empty() {
+                reports.extend(self.apply_wave(&consent, groups).await);
+            } else if let Some(reason) = self.reason_to_stop(&reports) {
+                self.session
+                    .dialogue
+                    .warn(None, text!("wave {wave} was not started, because {reason}"; reason => reason));
+                reports.extend(groups.iter().map(|group| group.report().held_back()));
+            } else {
+                reports.extend(self.apply_later_wave(&consent, groups).await);
+            }
+        }
+        self.combined(reports)
+    }
+
+    fn reason_to_stop(&self, earlier: &[Report]) -> Option<Text> {
+        let clusters = || earlier.iter().flat_map(|report| &report.clusters);
+        let (failures, allowed) = (clusters().filter(|it| it.outcome == Outcome::Failed).count(), self.max_failures);
+        if self.session.is_cancelled() {
             Some("the run was interrupted".into())
-        } else if failures > max_failures {
-            Some(text!("{failures} of the earlier clusters failed, and {MaxFailures} is {max_failures}"; MaxFailures))
+        } else if failures > allowed {
+            Some(text!("{failures} of the earlier clusters failed, and {MaxFailures} is {allowed}"; MaxFailures))
         } else {
-            outcomes()
-                .any(|outcome| outcome == Outcome::Pending)
-                .then(|| format!("wave {} is still pending", wave[0].wave).into())
-        };
-    }
-}
-
-fn warn_of_unwatched_waves(session: &Session, runs: &[RepositoryRun]) {
-    let changing: BTreeSet<u64> = runs.iter().filter(|run| !run.changes.is_empty()).map(|run| run.wave).collect();
-    let mut clusters = runs.iter().flat_map(|run| &run.clusters);
-    if changing.len() > 1 && clusters.any(|cluster| cluster.target.request.options.run.only == Some(Only::Git)) {
-        session.warn(
-            None,
-            text!("{Only} cannot see a wave roll out, so the commits follow each other at once; {Wave} runs one"; Only = "git", Wave),
-        );
-    }
-}
-
-/// Taking an entry out of the config file does not remove its cluster, which would otherwise go unnoticed.
-fn warn_of_unlisted_folders(session: &Session, runs: &[RepositoryRun]) -> Result<()> {
-    let clusters = || runs.iter().flat_map(|run| &run.clusters);
-    let named = clusters().filter_map(|cluster| Some(format!("clusters/{}", cluster.target.name.as_ref()?)));
-    let listed: BTreeSet<String> = clusters().filter_map(|cluster| cluster.outcome.path.clone()).chain(named).collect();
-    let mut unlisted = BTreeSet::new();
-    for repository in runs.iter().filter_map(|run| run.repository.as_ref()) {
-        for path in repository.files.folders("clusters")?.iter().map(|name| format!("clusters/{name}")) {
-            if !listed.contains(&path)
-                && repository.files.walk(&path)?.iter().any(|file| {
-                    FluxFolder::of_sync_file(file).is_some_and(|folder| !listed.contains(folder.cluster.as_str()))
-                })
-            {
-                unlisted.insert(path);
-            }
+            let pending = clusters().find(|cluster| cluster.outcome == Outcome::Pending)?;
+            Some(format!("wave {} is still pending", pending.wave).into())
         }
     }
-    if !unlisted.is_empty() {
-        let (count, shown) = (unlisted.len(), unlisted.into_iter().take(5).collect::<Vec<_>>().join(", "));
-        let more = if count > 5 { format!(" and {} more", count - 5) } else { String::new() };
-        session.warn(None, format!("the config file does not list {shown}{more}, where Flux stays installed; `bowline uninstall` removes a cluster"));
+
+    /// Earlier waves have taken time and have moved the branch, so a later one is planned again first.
+    async fn apply_later_wave(&self, consent: &Consent, groups: Vec<PlannedGroup>) -> Vec<Report> {
+        let as_first_planned: Vec<Report> = groups.iter().map(PlannedGroup::report).collect();
+        let requested = groups.into_iter().map(PlannedGroup::into_requested).collect();
+        match self.session.unless_cancelled(async { Ok(plan_all(&self.session, requested).await) }).await {
+            Ok(groups) => self.apply_wave(consent, groups).await,
+            Err(error) => as_first_planned.into_iter().map(|report| report.stopped_by(error.clone())).collect(),
+        }
     }
-    Ok(())
+
+    async fn apply_wave(&self, consent: &Consent, groups: Vec<PlannedGroup>) -> Vec<Report> {
+        let applied = stream::iter(groups).map(|group| Box::pin(apply_group(&self.session, consent, group)));
+        applied.buffer_unordered(self.session.jobs).collect().await
+    }
+}
+
+async fn plan_all(
+    session: &Session,
+    repositories: Vec<(Arc<RequestedRepository>, Vec<RequestedCluster>)>,
+) -> Vec<PlannedGroup> {
+    let is_alone = repositories.len() == 1;
+    let planned = stream::iter(repositories)
+        .map(|(requested, clusters)| Box::pin(planning::plan(session, requested, clusters, is_alone)));
+    let mut groups: Vec<PlannedGroup> = planned.buffered(session.jobs).concat().await;
+    groups.sort_by_key(|group| group.wave);
+    groups
+}
+
+/// Approves and executes a plan. If the plan goes out of date on the way, a new one takes its place.
+async fn apply_group(session: &Session, consent: &Consent, first: PlannedGroup) -> Report {
+    let (mut pending, mut report) = (VecDeque::from([first]), Report::default());
+    for _ in 0..MAX_ROUNDS {
+        let Some(group) = pending.pop_front() else { return report };
+        let (as_planned, is_alone) = (group.report(), group.label.is_none());
+        if group.is_dry_run() {
+            return as_planned;
+        }
+        let approved = match consent.approve(&session.dialogue, group) {
+            Ok(approved) => approved,
+            Err(error) => return report.followed_by(as_planned).stopped_by(error),
+        };
+        let Executed { report: of_round, outdated } = execute::execute(session, approved).await;
+        report = report.followed_by(of_round);
+        let Some(outdated) = outdated else { continue };
+        let again = async {
+            let groups = planning::plan(session, outdated.requested, outdated.clusters, is_alone).await;
+            outdated.reason.check(&groups).map(|()| groups)
+        };
+        match session.unless_cancelled(again).await {
+            Ok(groups) => pending.extend(groups),
+            Err(error) => return report.stopped_by(error),
+        }
+    }
+    if pending.is_empty() {
+        return report;
+    }
+    report.stopped_by(
+        Error::new("other commits keep changing what this run has to write")
+            .with_kind(ErrorKind::Conflict)
+            .hint("run the command again once they have stopped"),
+    )
 }

@@ -10,6 +10,7 @@ mod over_ssh;
 mod push;
 mod refs;
 mod remote;
+mod server;
 mod snapshot;
 mod transport;
 
@@ -18,5 +19,6 @@ pub use credential_helper::stored_login;
 pub use push::Pushed;
 pub use refs::Refs;
 pub use remote::{Listing, Remote};
+pub use server::GitServer;
 pub use snapshot::Snapshot;
 pub use transport::{Agent, Auth, Identities};

@@ -18,12 +18,10 @@ use crate::values::CommitId;
 
 /// All that libgit2 asks of a server, whatever it advertises.
 const CAPABILITIES: &str = "report-status side-band-64k";
-/// Above that of the folders, so that new objects are compressed once, for the pack.
-const IN_MEMORY_PRIORITY: i32 = 1000;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Pushed {
-    Done(CommitId),
+    /// The commit, and its files.
+    Done(CommitId, Snapshot),
     /// Someone else moved the branch. Fetch it and decide again.
     LostRace,
 }
@@ -31,8 +29,7 @@ pub enum Pushed {
 /// A commit that is ready to send.
 struct Outgoing {
     repository: Mutex<Repository>,
-    /// Keeps the repository's folder in place.
-    _store: Arc<Store>,
+    store: Arc<Store>,
     commit: CommitId,
 }
 
@@ -64,7 +61,8 @@ impl Remote {
         let outgoing = Arc::new(Outgoing::new(base, edits, commit)?);
         let mut heads: BTreeMap<&str, CommitId> = base.0.iter().map(|tip| (tip.branch.as_str(), tip.commit)).collect();
         heads.extend(replaces.map(|commit| (branch, commit)));
-        let (expected, done) = (heads.get(branch).copied(), Pushed::Done(outgoing.commit));
+        let expected = heads.get(branch).copied();
+        let done = Pushed::Done(outgoing.commit, Snapshot::new(outgoing.store.clone(), branch, outgoing.commit));
         if expected == Some(outgoing.commit) {
             return Ok(done);
         }
@@ -115,14 +113,9 @@ impl Remote {
 impl Outgoing {
     fn new(base: &Snapshot, edits: &Edits, spec: &CommitSpec) -> Result<Self> {
         let store = base.0.as_ref().map_or_else(Store::new, |tip| Ok(tip.store.clone()))?;
-        let open = || {
-            let repository = store.open()?;
-            repository.odb()?.add_new_mempack_backend(IN_MEMORY_PRIORITY)?;
-            Ok::<_, git2::Error>(repository)
-        };
-        let repository = open().context("cannot open the temporary repository")?;
+        let repository = store.open().context("cannot open the temporary repository")?;
         let commit = commit::write(&repository, base.commit(), edits, spec)?;
-        Ok(Self { repository: Mutex::new(repository), _store: store, commit })
+        Ok(Self { repository: Mutex::new(repository), store, commit })
     }
 
     /// Returns the server's words if it refuses the commit.

@@ -19,9 +19,9 @@ use crate::values::{CommitId, RepositoryUrl};
 /// Clones share their connection.
 #[derive(Clone)]
 pub struct Remote {
-    url: RepositoryUrl,
+    pub(super) url: RepositoryUrl,
     pub(super) transport: Arc<dyn Transport>,
-    deadline: Deadline,
+    pub(super) deadline: Deadline,
 }
 
 #[derive(Debug, Clone)]

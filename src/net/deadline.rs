@@ -2,8 +2,8 @@
 
 use std::fmt::Display;
 use std::pin::pin;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use tokio::time::{Instant, timeout_at};
@@ -12,19 +12,25 @@ use tokio_util::sync::CancellationToken;
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::text;
 
-/// The time limit of a run, or of one of its steps. Clones share it.
+/// The time limit of a run, or of one of its steps. It moves only while the run's clock is stopped.
 #[derive(Debug, Clone)]
 pub struct Deadline {
-    end: Arc<Mutex<Instant>>,
-    /// Time that does not count, shared with every deadline that was derived from this one.
-    extension_millis: Arc<AtomicU64>,
+    end: Instant,
+    /// How long the run's clock has stood still. All of a run's deadlines share this.
+    stopped_millis: Arc<AtomicU64>,
+    /// The part of that time which came before this deadline was set.
+    stopped_earlier: Duration,
     cancelled: CancellationToken,
 }
 
 impl Deadline {
     pub fn after(duration: Duration) -> Self {
-        let end = Arc::new(Mutex::new(Instant::now() + duration));
-        Self { end, extension_millis: Arc::default(), cancelled: CancellationToken::new() }
+        Self {
+            end: Instant::now() + duration,
+            stopped_millis: Arc::default(),
+            stopped_earlier: Duration::ZERO,
+            cancelled: CancellationToken::new(),
+        }
     }
 
     /// Makes [`Deadline::is_over`] also report a cancelled run, for work that blocks and so cannot be dropped.
@@ -32,22 +38,22 @@ impl Deadline {
         Self { cancelled, ..self }
     }
 
-    /// An earlier limit for one step, which later extensions move too.
+    /// Another limit of the same run, this long from now.
+    pub fn restarted(&self, duration: Duration) -> Self {
+        Self { end: Instant::now() + duration, stopped_earlier: self.stopped(), ..self.clone() }
+    }
+
+    /// A limit for one step that is no later than this one.
     pub fn capped(&self, duration: Duration) -> Self {
-        let end = self.end() - self.left().saturating_sub(duration);
-        Self { end: Arc::new(Mutex::new(end)), ..self.clone() }
+        self.restarted(self.left().min(duration))
     }
 
-    fn end(&self) -> Instant {
-        *self.end.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn extension(&self) -> Duration {
-        Duration::from_millis(self.extension_millis.load(Ordering::Relaxed))
+    fn stopped(&self) -> Duration {
+        Duration::from_millis(self.stopped_millis.load(Ordering::Relaxed))
     }
 
     fn instant(&self) -> Instant {
-        self.end() + self.extension()
+        self.end + (self.stopped() - self.stopped_earlier)
     }
 
     pub fn left(&self) -> Duration {
@@ -60,13 +66,7 @@ impl Deadline {
 
     /// Gives back time that should not count, such as that spent at a prompt.
     pub fn extend(&self, duration: Duration) {
-        self.extension_millis.fetch_add(duration.as_millis() as u64, Ordering::Relaxed);
-    }
-
-    /// Moves the limit so that at least this much time is left. Capped deadlines stay as they are.
-    pub fn renew(&self, duration: Duration) {
-        let missing = (Instant::now() + duration).saturating_duration_since(self.instant());
-        *self.end.lock().unwrap_or_else(PoisonError::into_inner) += missing;
+        self.stopped_millis.fetch_add(duration.as_millis() as u64, Ordering::Relaxed);
     }
 
     /// Returns `None` if the deadline comes first.

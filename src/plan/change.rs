@@ -49,6 +49,15 @@ pub struct Change {
 
 impl Change {
     pub(crate) const FETCH_NOW: &str = "fetch now";
+    pub(crate) const PULL_REQUEST: &str = "pull request";
+
+    /// Whether someone who agreed to this change has also agreed to `other`, which is of the same object.
+    ///
+    /// What a new object holds follows from the options, and may have been a guess until the project existed.
+    pub(crate) fn covers(&self, other: &Self) -> bool {
+        let is_same_kind = (self.place, self.action) == (other.place, other.action);
+        is_same_kind && (self.action != Action::Update || (&self.note, &self.diff) == (&other.note, &other.diff))
+    }
 
     /// Whether this only asks Flux to sync now, and changes no setting.
     pub fn only_asks_to_sync(&self) -> bool {

@@ -4,7 +4,6 @@ use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
-use crate::memo::{LARGE_TEXT_BYTES, Memo};
 use crate::yaml;
 
 /// Matches printed YAML that holds a Secret, a patch for one, or the values that kustomize makes one from.
@@ -24,15 +23,8 @@ impl Diff {
     pub const HIDDEN: &str = "# A document with a Secret, not shown";
 
     pub fn new(before: Arc<str>, after: Arc<str>) -> Self {
-        static LARGE: Memo<[Arc<str>; 2], Diff, 32> = Memo::new();
-        let is_large = before.len() + after.len() > LARGE_TEXT_BYTES;
-        let texts = [before, after];
-        if is_large { LARGE.get_or(&texts, || Self::of(&texts)) } else { Self::of(&texts) }
-    }
-
-    fn of([before, after]: &[Arc<str>; 2]) -> Self {
         let is_new = |document: &str| !before.contains(document);
-        Self { after: without_secrets(after, is_new), before: without_secrets(before, |_| false) }
+        Self { after: without_secrets(&after, is_new), before: without_secrets(&before, |_| false) }
     }
 
     pub fn before(&self) -> &str {

@@ -1,10 +1,13 @@
 //! What a run is for, and how it ended.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde::Serialize;
 
-use super::Change;
+use super::{Change, ClusterPlan, Transition};
 use crate::error::Error;
 use crate::settings::Command;
+use crate::state::ObservedCluster;
 
 /// What a plan is to achieve.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -63,6 +66,8 @@ pub struct ClusterOutcome {
     pub error: Option<Error>,
     #[serde(skip)]
     pub(crate) is_first_install: bool,
+    #[serde(skip)]
+    pub(crate) awaits_merge: bool,
 }
 
 /// What a run planned, and what came of it.
@@ -89,7 +94,93 @@ impl From<Error> for Report {
     }
 }
 
+impl ClusterOutcome {
+    /// This entry with what was observed and planned filled in.
+    pub(crate) fn planned(self, observed: &ObservedCluster, plan: &ClusterPlan) -> Self {
+        let observation = observed.sync.known();
+        Self {
+            context: observed.context.as_ref().map(|context| context.name.clone()),
+            repository: observation.map(|observation| observation.repository.address.to_string()),
+            path: observation.map(|observation| observation.folder.cluster.to_string()),
+            url: observation.map(|observation| observation.link.url.to_string()),
+            public_key: plan.public_key.as_ref().map(ToString::to_string),
+            outcome: if plan.changes().is_empty() { Outcome::Unchanged } else { Outcome::Pending },
+            revision: observation.and_then(|observation| match &observation.cluster {
+                Some(cluster) => cluster.applied_revision().map(str::to_owned),
+                None => observation.repository.revision(),
+            }),
+            is_first_install: plan.transition == Transition::FirstInstall,
+            awaits_merge: plan.awaits_merge,
+            ..self
+        }
+    }
+
+    pub(crate) fn failed(self, error: Error) -> Self {
+        Self { outcome: Outcome::Failed, error: Some(error), ..self }
+    }
+}
+
+impl Outcome {
+    /// Work that was pending in one round, and that the next has no need for, has been done.
+    fn followed_by(self, later: Self) -> Self {
+        if later == Self::Unchanged && self != Self::Unchanged { Self::Changed } else { later }
+    }
+}
+
 impl Report {
+    /// The report of a run that this error has ended for every cluster that was not done.
+    pub(crate) fn stopped_by(mut self, error: Error) -> Self {
+        let unfinished = self.clusters.iter_mut().filter(|cluster| cluster.outcome != Outcome::Changed);
+        unfinished.for_each(|cluster| cluster.outcome = Outcome::Failed);
+        Self { error: Some(error), ..self }
+    }
+
+    /// The report of a wave that is not started. Whatever its planning found is looked at again when its turn comes.
+    pub(crate) fn held_back(mut self) -> Self {
+        self.clusters.iter_mut().for_each(|cluster| (cluster.outcome, cluster.error) = (Outcome::Pending, None));
+        Self { error: None, ..self }
+    }
+
+    /// The report of two rounds, the later of which was planned after the first went out of date.
+    pub(crate) fn followed_by(mut self, later: Self) -> Self {
+        let planned_again: BTreeSet<_> = later.changes.iter().map(|change| (&change.cluster, &change.object)).collect();
+        self.changes.retain(|earlier| !planned_again.contains(&(&earlier.cluster, &earlier.object)));
+        self.changes.extend(later.changes);
+        let mut clusters: BTreeMap<_, _> =
+            self.clusters.into_iter().map(|cluster| (cluster.name.clone(), cluster)).collect();
+        for cluster in later.clusters {
+            let earlier = clusters.get(&cluster.name).map(|earlier| earlier.outcome).unwrap_or_default();
+            clusters.insert(
+                cluster.name.clone(),
+                ClusterOutcome { outcome: earlier.followed_by(cluster.outcome), ..cluster },
+            );
+        }
+        self.pull_requests.extend(later.pull_requests);
+        self.pull_requests.dedup();
+        let project_outcome = self.project_outcome.followed_by(later.project_outcome);
+        Self { clusters: clusters.into_values().collect(), error: later.error.or(self.error), project_outcome, ..self }
+    }
+
+    /// The report of a whole run. One group's failure is that of its own clusters, unless there is no other group.
+    pub(crate) fn of_groups(groups: Vec<Self>) -> Self {
+        let (mut whole, is_alone) = (Self::default(), groups.len() == 1);
+        for mut group in groups {
+            for cluster in group.clusters.iter_mut().filter(|cluster| cluster.outcome == Outcome::Failed) {
+                if is_alone {
+                    cluster.error.take_if(|error| group.error.as_ref() == Some(error));
+                } else {
+                    cluster.error = cluster.error.take().or(group.error.clone());
+                }
+            }
+            whole.error = if is_alone { group.error } else { None };
+            whole.clusters.extend(group.clusters);
+            whole.changes.extend(group.changes);
+            whole.pull_requests.extend(group.pull_requests);
+            whole.project_outcome = whole.project_outcome.max(group.project_outcome);
+        }
+        whole
+    }
+
     /// The outcome of the whole run.
     pub fn outcome(&self) -> Outcome {
         let of_parts = self.clusters.iter().map(|cluster| cluster.outcome).fold(self.project_outcome, Outcome::max);

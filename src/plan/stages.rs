@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use super::step::Step;
-use super::{Action, Change, Place};
+use super::{Action, Change, Guard, Place};
 use crate::credentials::PublicKey;
 use crate::files::Edits;
 use crate::object::Object;
-use crate::state::{Owner, PullRequest};
+use crate::state::{KubeContext, Owner, PullRequest};
 use crate::text::Text;
 use crate::values::Visibility;
 
@@ -54,6 +54,8 @@ pub enum Transition {
     FirstInstall,
     /// The cluster changes its URL, branch, path or Secret, and is suspended meanwhile.
     Move,
+    /// The cluster keeps its source, but Bowline has to apply objects that Flux's old artifact would undo.
+    Repair,
     /// The cluster keeps its source, and has to sync again.
     Update,
     /// The cluster is healthy and has everything.
@@ -66,13 +68,15 @@ pub enum Transition {
 pub struct ClusterPlan {
     /// The cluster's name in a fleet.
     pub name: Option<String>,
-    /// The kube context and its server, unless only Git is touched.
-    pub context: Option<(String, String)>,
+    /// Absent if only Git is touched.
+    pub context: Option<KubeContext>,
     pub transition: Transition,
     pub before_commit: Stages,
     /// What the commit needs even if it arrives by a merge, when no run is there to help.
     pub before_merge: Stages,
     pub edits: Edits,
+    /// Whether the edits go through a pull request, and the other stages wait until that is merged.
+    pub awaits_merge: bool,
     pub file_changes: Vec<Change>,
     /// The first line of the commit's message.
     pub subject: String,
@@ -95,6 +99,34 @@ pub struct ClusterPlan {
 impl ClusterPlan {
     pub fn steps(&self) -> impl Iterator<Item = &Step> {
         self.before_commit.steps().chain(self.before_merge.steps()).chain(self.after_commit.steps())
+    }
+
+    /// The rights that the run needs in the cluster. `is_only_proposed` says that it ends with an open pull request.
+    pub fn rights(&self, is_only_proposed: bool) -> Vec<(&'static str, Object)> {
+        match self.awaits_merge && is_only_proposed {
+            true => self.before_merge.steps().flat_map(Step::rights).collect(),
+            false => self.steps().flat_map(Step::rights).collect(),
+        }
+    }
+
+    /// The plan, with what each guard says is lost by passing it.
+    pub fn having_passed(mut self, guards: Vec<Guard>) -> Self {
+        for guard in guards {
+            self.losses.extend(guard.losses);
+            self.warnings.extend(guard.warning);
+        }
+        self
+    }
+
+    /// The same changes without the objects to apply, which a dry run of a large fleet has no room for.
+    pub fn only_to_show(mut self) -> Self {
+        for step in self.after_commit.0.iter_mut().flat_map(|stage| &mut stage.steps) {
+            if let Some(change) = step.change() {
+                *step = Step::LeaveToFlux(change);
+            }
+        }
+        self.after_commit.0.iter_mut().for_each(|stage| stage.steps.retain(|step| step.change().is_some()));
+        Self { watched: Vec::new(), ..self }
     }
 
     /// Each object appears once, with its creation or deletion, or else with the first update that has a diff.
@@ -125,7 +157,7 @@ pub struct PullRequestPlan {
     /// Whether that branch already holds the edits.
     pub is_current: bool,
     pub open: Option<PullRequest>,
-    /// Whether the clusters are left alone until the request is merged. An uninstall does not wait for that.
+    /// Whether the clusters are left alone until the request is merged.
     pub defers_clusters: bool,
 }
 
@@ -152,6 +184,10 @@ impl ProjectPlan {
         project.chain(branch).chain(self.settings.steps().filter_map(Step::change))
     }
 
+    pub fn has_changes(&self) -> bool {
+        self.changes().next().is_some() || self.pull_request.is_some()
+    }
+
     pub fn defers_clusters(&self) -> bool {
         self.pull_request.as_ref().is_some_and(|request| request.defers_clusters)
     }
@@ -164,12 +200,14 @@ pub struct RepositoryPlan<'a> {
 }
 
 /// A plan's changes with the names that a preview puts above them.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct PlanSummary {
     pub repository: String,
     pub branch: String,
-    /// The kube context and server of each cluster, by its name in a fleet.
-    pub contexts: BTreeMap<Option<String>, (String, String)>,
+    /// By each cluster's name in a fleet.
+    pub contexts: BTreeMap<Option<String>, KubeContext>,
+    /// The clusters of a fleet that have no plan, each with the reason.
+    pub left_out: Vec<(String, String)>,
     pub changes: Vec<Change>,
 }
 
@@ -191,22 +229,24 @@ impl RepositoryPlan<'_> {
         }
     }
 
-    /// What this run changes. With a pull request that is the request itself, and what the merge will delete.
-    pub fn changes(&self) -> Vec<Change> {
+    /// What this run changes. If it ends with an open pull request, that is the request and what the merge will delete.
+    pub fn changes(&self, waits_for_merge: bool) -> Vec<Change> {
         let mut changes = self.changes_after_merge();
         let Some(request) = &self.project.pull_request else { return changes };
         changes.retain(|change| match change.place {
+            _ if waits_for_merge => true,
             Place::Git => !request.is_current,
             Place::Cluster if change.action == Action::Delete && !request.is_current => true,
             _ => !request.defers_clusters,
         });
-        for cluster in &self.clusters {
+        for cluster in self.clusters.iter().filter(|_| !waits_for_merge) {
             let early = cluster.before_merge.steps().filter_map(Step::change);
             changes.extend(early.map(|change| Change { cluster: cluster.name.clone(), ..change }));
         }
         if !request.is_current || request.open.is_none() {
             let action = Action::to_reach(request.open.is_some());
-            changes.push(Change::new(Place::Host, action, "pull request").noting(format!("from {}", request.head)));
+            changes
+                .push(Change::new(Place::Host, action, Change::PULL_REQUEST).noting(format!("from {}", request.head)));
         }
         changes
     }
@@ -220,6 +260,12 @@ impl RepositoryPlan<'_> {
         let contexts =
             self.clusters.iter().filter_map(|cluster| Some((cluster.name.clone(), cluster.context.clone()?)));
         let ProjectPlan { repository, branch, .. } = self.project;
-        PlanSummary { repository: repository.clone(), branch: branch.clone(), contexts: contexts.collect(), changes }
+        PlanSummary {
+            repository: repository.clone(),
+            branch: branch.clone(),
+            contexts: contexts.collect(),
+            changes,
+            left_out: Vec::new(),
+        }
     }
 }

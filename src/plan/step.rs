@@ -6,14 +6,14 @@ use crate::credentials::{KeyPair, PublicKey, WebhookToken};
 use crate::object::Object;
 use crate::settings::WebhookUrl;
 use crate::state::{AwaitApplied, AwaitFetch, DeployKey, DeployToken, WhenToAsk};
-use crate::values::{RepositoryUrl, TeamAccess, Visibility};
+use crate::values::{ProjectPath, RepositoryUrl, TeamAccess, Visibility};
 
 /// Which project a credential is revoked on.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum WhichProject {
     Current,
-    /// The one that a moved cluster synced before.
-    Previous,
+    /// One on the same host that a moved cluster synced before.
+    Other(ProjectPath),
 }
 
 #[derive(Debug, Clone)]
@@ -119,7 +119,9 @@ impl Step {
         let cluster = |action, object: &Object| Change::new(Place::Cluster, action, object.id());
         let revoke = |object, on: &WhichProject| match on {
             WhichProject::Current => host(Action::Delete, object),
-            WhichProject::Previous => host(Action::Delete, object).noting("on the previous project"),
+            WhichProject::Other(path) => {
+                host(Action::Delete, object).noting(format!("on the previous project, {path}"))
+            }
         };
         Some(match self {
             Self::UpdateProject { visibility, default_branch } => {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::diff;
-use crate::plan::status::{Status, StatusReport};
+use crate::plan::status::{ClusterStatus, StatusReport};
 use crate::plan::{Action, Change, Report};
 
 impl Report {
@@ -36,7 +36,7 @@ impl StatusReport {
     /// The document that `status --output=json` prints.
     pub fn json(&self) -> String {
         let outcome = |has_problems: bool| json!(if has_problems { "pending" } else { "unchanged" });
-        let cluster = |status: &Status| {
+        let cluster = |status: &ClusterStatus| {
             let mut document = json!(status);
             document["outcome"] = outcome(!status.problems.is_empty());
             document

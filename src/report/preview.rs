@@ -3,7 +3,7 @@
 use console::Style;
 
 use super::{TextStyle, counted, diff, printable};
-use crate::plan::{Action, Change, Place, PlanSummary};
+use crate::plan::{Action, Change, Goal, Place, PlanSummary};
 use crate::templates;
 
 /// More objects than this with the same action are counted instead of listed.
@@ -26,11 +26,22 @@ pub enum Detail {
 /// The changes of a plan, grouped for reading by wave, repository and cluster.
 #[derive(Debug, Clone)]
 pub struct Preview {
+    pub(crate) goal: Goal,
     /// Each repository's changes, with its wave.
     pub(crate) parts: Vec<(u64, PlanSummary)>,
 }
 
 impl Preview {
+    /// What the plan is for.
+    pub fn goal(&self) -> Goal {
+        self.goal
+    }
+
+    /// Every change, in the order of the waves.
+    pub fn changes(&self) -> impl Iterator<Item = &Change> {
+        self.parts.iter().flat_map(|(_, summary)| &summary.changes)
+    }
+
     /// The preview as text.
     pub fn text(&self, detail: Detail, style: TextStyle) -> String {
         let has_waves = self.parts.iter().any(|(wave, _)| *wave > 0);
@@ -74,9 +85,13 @@ fn summary_text(summary: &PlanSummary, detail: Detail, style: TextStyle) -> Stri
     text += &section("Git", &format!("branch {}", summary.branch), of(Place::Git), detail, style);
     for changes in of(Place::Cluster).chunk_by(|one, other| one.cluster == other.cluster) {
         let name = &changes[0].cluster;
-        let subject = summary.contexts.get(name).map(|(context, server)| format!("context {context} at {server}"));
+        let subject =
+            summary.contexts.get(name).map(|context| format!("context {} at {}", context.name, context.server));
         let heading = name.as_ref().map_or("Cluster".to_owned(), |name| format!("Cluster {name}"));
         text += &section(&heading, &subject.unwrap_or_default(), changes.to_vec(), object_detail, style);
+    }
+    for (name, reason) in &summary.left_out {
+        text += &style.labelled(&style.bold(format!("Cluster {name}: ")), &format!("left out: {reason}"));
     }
     text
 }

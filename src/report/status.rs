@@ -4,7 +4,7 @@ use console::Style;
 use jiff::Timestamp;
 
 use super::{TextStyle, counted, short_revision, table};
-use crate::plan::status::{Credential, Problem, Status, StatusReport};
+use crate::plan::status::{ClusterStatus, CredentialStatus, Problem, StatusReport};
 use crate::values::revision;
 
 impl StatusReport {
@@ -17,8 +17,8 @@ impl StatusReport {
     }
 }
 
-fn fleet_text(clusters: &[Status], now: Timestamp, style: TextStyle) -> String {
-    let row = |status: &Status| {
+fn fleet_text(clusters: &[ClusterStatus], now: Timestamp, style: TextStyle) -> String {
+    let row = |status: &ClusterStatus| {
         let created = status.credential.as_ref().and_then(|credential| credential.created.as_ref()?.parse().ok());
         let problem = status.problems.first().map(|problem| problem.problem.clone());
         let skipped = || Some(format!("not checked: {}", status.skipped.first()?.problem));
@@ -39,7 +39,7 @@ fn fleet_text(clusters: &[Status], now: Timestamp, style: TextStyle) -> String {
     text
 }
 
-fn cluster_text(status: &Status, style: TextStyle) -> String {
+fn cluster_text(status: &ClusterStatus, style: TextStyle) -> String {
     let revision = status.revision.as_deref().map(|applied| match status.tip.as_deref() {
         Some(tip) if revision::is_same_commit(tip, applied) => format!("{}, the branch's tip", short_revision(applied)),
         Some(tip) => format!("{}, behind the tip {}", short_revision(applied), short_revision(tip)),
@@ -104,7 +104,7 @@ fn cluster_text(status: &Status, style: TextStyle) -> String {
     text
 }
 
-fn credential(credential: &Credential) -> String {
+fn credential(credential: &CredentialStatus) -> String {
     let day = |time: &String| time.get(..10).unwrap_or(time).to_owned();
     let facts = [
         Some(credential.kind.replace('-', " ")),

@@ -20,7 +20,7 @@ impl Report {
         let state = state_of(&cluster, goal);
         match cluster.outcome {
             Outcome::Pending if is_dry => dry_run,
-            Outcome::Pending if goal == Goal::Uninstall => {
+            Outcome::Pending if goal == Goal::Uninstall && !cluster.awaits_merge => {
                 style.labelled("", &format!("{state}. Merge the request to remove its files."))
             }
             Outcome::Pending => style.labelled("", "After the merge, run this command again to finish."),
@@ -61,6 +61,7 @@ fn state_of(cluster: &ClusterOutcome, goal: Goal) -> String {
     let revision = cluster.revision.as_deref().map(short_revision).unwrap_or_default();
     match (goal, &cluster.context) {
         (Goal::Uninstall, Some(context)) => format!("{context} runs no Flux; its workloads are untouched"),
+        (Goal::Uninstall, None) => format!("no cluster has a credential for {path} in {repository}"),
         (Goal::RotateKey, Some(context)) if cluster.outcome == Outcome::Changed => {
             format!("{context} fetches with its new credential")
         }

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::{ownership, readiness};
+use jiff::Timestamp;
+
+use super::{Address, Reading, ownership, readiness};
 use crate::credentials::secret::Secret;
 use crate::manifests::Installed;
 use crate::manifests::sync::{DEFAULT_SECRET, SyncObjects};
 use crate::object::Object;
-use crate::values::{DnsLabel, revision};
+use crate::values::{DnsLabel, RepositoryUrl, revision};
 
 /// The controllers without which a cluster cannot follow Git.
 pub const CORE_CONTROLLERS: [&str; 2] = ["source-controller", "kustomize-controller"];
@@ -27,8 +29,8 @@ pub struct ClusterState {
     pub installed: Installed,
     /// The namespace's other GitRepositories, which may share Flux's Secret.
     pub other_sources: Vec<Object>,
-    /// The other GitRepositories of every namespace. They are read only before a credential is revoked.
-    pub other_logins: Option<Vec<SourceLogin>>,
+    /// When the deletion of the namespace began, if it has.
+    pub leaving_since: Option<Timestamp>,
     /// The Secrets that were looked for, whether they exist or not.
     pub secrets: BTreeMap<String, Secret>,
 }
@@ -44,12 +46,17 @@ pub struct SourceLogin {
 #[derive(Debug, Clone, Default)]
 pub struct Inventory {
     pub namespace: Option<Object>,
-    /// The objects that the installation made.
+    /// The objects that the installation made, other than its CRDs.
     pub parts: Vec<Object>,
+    pub crds: Vec<Object>,
     /// The objects of Flux's kinds, in all namespaces.
     pub instances: Vec<Object>,
     /// The pods of the controllers that prune.
     pub pods: Vec<Object>,
+    /// The namespaces in which another Flux runs.
+    pub other_fluxes: Vec<String>,
+    /// The metadata of everything that would be deleted with the namespace.
+    pub contents: Reading<Vec<Object>>,
 }
 
 impl ClusterState {
@@ -80,6 +87,20 @@ impl ClusterState {
     pub fn branch(&self) -> Option<&str> {
         let applied = || revision::branch_in(self.applied_revision()?);
         if self.sync().source.is_some() { self.sync().branch() } else { applied() }
+    }
+
+    /// The branch that this cluster syncs, if it does so from a project of that name.
+    pub fn branch_synced_from(&self, address: &Address) -> Option<String> {
+        let live = self.sync().url().or_else(|| Some(Address::recalled(&self.sync_secret(), None)?.git_url()));
+        let name = |url: &RepositoryUrl| format!("/{}", url.project().to_ascii_lowercase());
+        let is_from_here = live.is_none_or(|live| name(&address.git_url()).ends_with(&name(&live)));
+        if is_from_here { self.branch().map(str::to_owned) } else { None }
+    }
+
+    pub fn controllers_not_ready(&self) -> Vec<Object> {
+        let is_ready =
+            |deployment: &Object| readiness::is_available(deployment) && readiness::is_rolled_out(deployment);
+        self.controllers.iter().filter(|deployment| !is_ready(deployment)).cloned().collect()
     }
 
     /// The other GitRepositories that fetch with this Secret.

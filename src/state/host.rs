@@ -69,15 +69,6 @@ pub struct PullRequest {
     pub body: String,
 }
 
-/// The deploy keys and deploy tokens of a project.
-#[derive(Debug, Clone, Default)]
-pub struct Credentials {
-    pub keys: Vec<DeployKey>,
-    pub tokens: Vec<DeployToken>,
-    /// Whether the host refused to list the keys.
-    pub hides_keys: bool,
-}
-
 /// How a team's access to a project compares with the access that was asked for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum TeamState {

@@ -6,29 +6,70 @@
 use serde_json::{Value, json};
 
 use super::readiness;
-use crate::memo::Memo;
+use crate::credentials::secret::AGE_SECRET;
+
 use crate::object::Object;
 
 pub const MANAGER: &str = "kustomize-controller";
+/// The manager of fields that Git does not hold, such as a request to reconcile.
+pub const OWN_MANAGER: &str = "bowline";
 const NAME_LABEL: &str = "kustomize.toolkit.fluxcd.io/name";
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 
 /// The manifest with the labels that the controller adds, so that its first apply changes nothing.
 pub fn as_applied_by(kustomization: &str, namespace: &str, manifest: &Object) -> Object {
-    static CRDS: Memo<(Object, String, String), Object, 64> = Memo::new();
-    let label = || labelled(kustomization, namespace, manifest);
-    if manifest.is_crd() {
-        CRDS.get_or(&(manifest.clone(), kustomization.to_owned(), namespace.to_owned()), label)
-    } else {
-        label()
-    }
-}
-
-fn labelled(kustomization: &str, namespace: &str, manifest: &Object) -> Object {
     let mut object = manifest.clone();
     let labels = json!({NAME_LABEL: kustomization, "kustomize.toolkit.fluxcd.io/namespace": namespace});
     json_patch::merge(&mut object.json, &json!({"metadata": {"labels": labels}}));
     object
+}
+
+/// Just enough to address a live object, and to tell it from a later one of the same name.
+///
+/// A Secret is also told from a later version of itself, which may hold a new credential.
+pub fn as_observed(live: &Object) -> Object {
+    let mut observed = live.reference();
+    observed.json["metadata"]["uid"] = live.at("/metadata/uid").clone();
+    if live.kind() == "Secret" {
+        observed.json["metadata"]["resourceVersion"] = live.at("/metadata/resourceVersion").clone();
+    }
+    observed
+}
+
+pub fn is_leaving(live: &Object) -> bool {
+    !live.at("/metadata/deletionTimestamp").is_null()
+}
+
+/// Whether an object comes from Git or from another object, and so would be made again.
+pub fn is_made_by_a_controller(live: &Object) -> bool {
+    [NAME_LABEL, "helm.toolkit.fluxcd.io/name"].iter().any(|label| live.label(label).is_some())
+        || !live.list("/metadata/ownerReferences").is_empty()
+        // helm-controller makes these, and marks them in no way.
+        || live.kind() == "HelmChart"
+}
+
+/// Whether an object in Flux's namespace is there only because of the namespace, or of one of Flux's `parts`.
+pub fn goes_with_namespace(live: &Object, parts: &[Object]) -> bool {
+    let (name, managers) = (live.name(), live.list("/metadata/managedFields"));
+    let is_named_after = |kind: &str, name: &str| parts.iter().any(|part| part.kind() == kind && part.name() == name);
+    let is_routine = match live.kind() {
+        "Event" => true,
+        "ServiceAccount" => ["default", "builder", "deployer"].contains(&name),
+        "RoleBinding" => name.starts_with("system:"),
+        "ConfigMap" => ["kube-root-ca.crt", "openshift-service-ca.crt", "istio-ca-root-cert"].contains(&name),
+        "Lease" => name.ends_with("-leader-election"),
+        "Endpoints" => is_named_after("Service", name),
+        "Pod" => live.label("app").is_some_and(|app| is_named_after("Deployment", app)),
+        // The cluster may hold the only copy of an age key.
+        "Secret" => {
+            name != AGE_SECRET && !managers.is_empty() && managers.iter().all(|entry| entry["manager"] == OWN_MANAGER)
+        }
+        _ => false,
+    };
+    is_routine
+        || is_leaving(live)
+        || live.label("app.kubernetes.io/part-of") == Some("flux")
+        || !live.list("/metadata/ownerReferences").is_empty()
 }
 
 /// The tool other than flux and Bowline that installed this object, if any.

@@ -26,6 +26,31 @@ pub struct RepositoryState {
 }
 
 impl RepositoryState {
+    /// A repository on a server that has no API, before its branches are known.
+    pub fn without_api(address: Address) -> Self {
+        Self {
+            address,
+            project: None,
+            owner: None,
+            keys: Ok(Vec::new()),
+            tokens: Ok(Vec::new()),
+            teams: Vec::new(),
+            push_refusal: None,
+            branch: String::new(),
+            is_branch_a_tag: false,
+            tip: None,
+        }
+    }
+
+    /// The keys that are known. A decision that depends on the list being whole looks at `keys` itself.
+    pub fn listed_keys(&self) -> &[DeployKey] {
+        self.keys.as_deref().unwrap_or_default()
+    }
+
+    pub fn listed_tokens(&self) -> &[DeployToken] {
+        self.tokens.as_deref().unwrap_or_default()
+    }
+
     pub fn registered(&self, key: &PublicKey) -> Option<&DeployKey> {
         self.keys.iter().flatten().find(|registered| registered.key == *key)
     }

@@ -1,224 +1,276 @@
-//! Carries out the steps of a plan.
+//! From approved to applied or failed: the project, each cluster's stages, and the one commit between them.
 
-mod progress;
+mod clean_up;
+mod commit;
+mod journal;
 mod proof;
 mod pull_request;
+mod steps;
 mod waiting;
 
-use futures::{StreamExt, TryStreamExt, stream};
-pub use progress::Progress;
-pub use pull_request::{ProposedCommit, Proposer, await_merge};
-use secrecy::ExposeSecret;
+use std::sync::Arc;
 
+use futures::future::join_all;
+pub use pull_request::{ProposedCommit, Proposer};
+
+use self::journal::Journal;
+use self::steps::Executor;
 use super::Event;
+use super::consent::ApprovedGroup;
+use super::observe::Repository;
+use super::planned::{Delivery, PlannedCluster, PlannedGroup, SharedPlan};
 use super::session::Session;
-use crate::cluster::{Cluster, Written};
-use crate::credentials::secret::Secret;
-use crate::credentials::{KeyPair, PublicKey};
-use crate::error::Result;
-use crate::git::{Auth, Remote};
-use crate::host::Host;
-use crate::net::{Deadline, Http};
-use crate::object::Object;
-use crate::plan::{Stage, Stages, Step, WhichProject};
-use crate::state::readiness;
-use crate::values::RepositoryUrl;
+use super::target::{RequestedCluster, RequestedRepository};
+use crate::error::{Error, Result};
+use crate::plan::{ClusterOutcome, ClusterPlan, Outcome, ProjectPlan, Report, RepositoryPlan, Stages};
+use crate::values::CommitId;
 
-/// More than any stage of Flux's own objects has, so that only a large overlay has to queue.
-const STEPS_AT_ONCE: usize = 100;
-
-/// Runs one cluster's stages.
-pub struct Executor<'a> {
-    pub session: &'a Session,
-    /// The limit for work on the cluster. Requests to the host carry the session's.
-    pub deadline: Deadline,
-    pub name: Option<&'a str>,
-    pub http: &'a Http,
-    pub host: Option<&'a dyn Host>,
-    pub previous_host: Option<&'a dyn Host>,
-    pub cluster: Option<&'a Cluster>,
-    pub watched: &'a [Object],
-    pub progress: &'a Progress,
+/// What came of executing one plan.
+pub struct Executed {
+    pub report: Report,
+    /// Set if the plan went out of date before its work was done.
+    pub outdated: Option<Outdated>,
 }
 
-impl Executor<'_> {
-    pub async fn run(&self, stages: &Stages) -> Result<()> {
-        for stage in &stages.0 {
-            self.progress.data().is_waiting = stage.is_waiting();
-            self.session.step(self.name, Event::Started(stage.title), self.stage(stage)).await?;
+/// The clusters that need a new plan.
+pub struct Outdated {
+    pub reason: Reason,
+    pub requested: Arc<RequestedRepository>,
+    pub clusters: Vec<RequestedCluster>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reason {
+    /// The plan rested on a guess about a project that did not exist yet.
+    ProjectCreated,
+    BranchChanged,
+    RequestClosed,
+}
+
+impl Reason {
+    /// Fails if the new plans would only open the request that someone has just closed.
+    pub fn check(self, groups: &[PlannedGroup]) -> Result<()> {
+        let opens_again = |group: &PlannedGroup| {
+            let project = group.shared.as_ref().map(|shared| &shared.project);
+            project.is_ok_and(|it| it.defers_clusters() && it.pull_request.iter().any(|request| request.open.is_none()))
+        };
+        if self == Self::RequestClosed && groups.iter().any(opens_again) {
+            return Err(Error::refused("the pull request was closed without its changes reaching the branch")
+                .hint("run the command again to open a new one"));
+        }
+        Ok(())
+    }
+}
+
+/// One cluster while its group is executed.
+enum ClusterRun {
+    Approved { cluster: Box<PlannedCluster>, journal: Journal },
+    Applied(ClusterOutcome),
+    Failed(ClusterOutcome),
+}
+
+/// How far the group's commit has got.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Commit {
+    NotSent,
+    /// It was sent, and no answer came.
+    InDoubt,
+    /// `replaced` is the earlier tip, which a lagging mirror may still serve.
+    Landed {
+        id: CommitId,
+        replaced: Option<CommitId>,
+    },
+    /// There was nothing to push, and the stages after the commit have begun.
+    NotNeeded,
+}
+
+struct Execution<'a> {
+    session: &'a Session,
+    requested: &'a RequestedRepository,
+    label: Option<&'a str>,
+    project: &'a ProjectPlan,
+    delivery: &'a Delivery,
+    /// The repository as it was last seen.
+    repository: Option<Arc<Repository>>,
+    clusters: Vec<ClusterRun>,
+    commit: Commit,
+    /// Each cluster's entry is as it was planned, until `clusters` says otherwise.
+    report: Report,
+}
+
+pub async fn execute(session: &Session, approved: ApprovedGroup) -> Executed {
+    let group = approved.into_plan();
+    let report = group.report();
+    let PlannedGroup { requested, label, clusters, failed, shared, .. } = group;
+    for cluster in &failed {
+        session.dialogue.frontend.show(cluster.requested.name.as_deref(), Event::ClusterEnded(Outcome::Failed));
+    }
+    let Ok(SharedPlan { repository, project, delivery }) = shared else { return Executed { report, outdated: None } };
+    let approved = |cluster| ClusterRun::Approved { cluster: Box::new(cluster), journal: Journal::default() };
+    let mut execution = Execution {
+        session,
+        requested: &requested,
+        label: label.as_deref(),
+        project: &project,
+        delivery: &delivery,
+        repository,
+        clusters: clusters.into_iter().map(approved).collect(),
+        commit: Commit::NotSent,
+        report,
+    };
+    let (reason, error) = match session.unless_cancelled(execution.run()).await {
+        Ok(reason) => (reason, None),
+        Err(error) => (None, Some(execution.clean_up(error).await)),
+    };
+    let (report, clusters) = execution.end(error, reason.is_some());
+    Executed { report, outdated: reason.map(|reason| Outdated { reason, requested, clusters }) }
+}
+
+impl Execution<'_> {
+    /// Returns why the plan is out of date, if it is.
+    async fn run(&mut self) -> Result<Option<Reason>> {
+        if self.approved().next().is_none() {
+            return Ok(None);
+        }
+        if self.create_project().await? {
+            return Ok(Some(Reason::ProjectCreated));
+        }
+        if !self.project.defers_clusters() {
+            self.run_stages(|plan| &plan.before_commit).await;
+        }
+        self.run_stages(|plan| &plan.before_merge).await;
+        if !self.deliver().await? {
+            self.take_back_all().await;
+            return Ok(Some(Reason::BranchChanged));
+        }
+        if self.project.defers_clusters() {
+            return Ok(self.await_merge().await?.then_some(Reason::RequestClosed));
+        }
+        if self.commit == Commit::NotSent {
+            self.commit = Commit::NotNeeded;
+        }
+        self.set_up_project().await?;
+        self.finish_clusters().await;
+        // A request that is still open here deletes the files of a Flux that has just been removed.
+        if self.await_merge().await? {
+            self.confirm_removal().await?;
+        }
+        Ok(None)
+    }
+
+    /// The clusters that are still under way.
+    fn approved(&self) -> impl Iterator<Item = (&PlannedCluster, &Journal)> {
+        self.clusters.iter().filter_map(|run| match run {
+            ClusterRun::Approved { cluster, journal } => Some((&**cluster, journal)),
+            _ => None,
+        })
+    }
+
+    fn plan(&self) -> RepositoryPlan<'_> {
+        RepositoryPlan { project: self.project, clusters: self.approved().map(|(cluster, _)| &cluster.plan).collect() }
+    }
+
+    /// The repository, for a step that starts now and that all clusters share.
+    fn reached(&self) -> Option<Repository> {
+        self.repository.as_ref().map(|repository| repository.until(self.session.deadline()))
+    }
+
+    /// Returns whether the plan rested on a guess about the new project.
+    async fn create_project(&self) -> Result<bool> {
+        let host = self.reached().and_then(|repository| repository.host);
+        let Some(((owner, visibility), host)) = self.project.new_project.as_ref().zip(host) else { return Ok(false) };
+        let creation = host.create_project(owner, *visibility);
+        let project = self.session.dialogue.step(self.label, Event::Started("Creating the project"), creation).await?;
+        let has_other_branch = self.requested.request.options.repository.branch.is_none()
+            && project.default_branch.is_some_and(|branch| branch != self.project.branch);
+        Ok(has_other_branch || self.approved().any(|(cluster, _)| cluster.plan.is_provisional))
+    }
+
+    async fn set_up_project(&mut self) -> Result<()> {
+        let Some((cluster, journal)) = self.approved().next() else { return Ok(()) };
+        let executor = self.surroundings().executor(cluster, journal, self.session.deadline());
+        Executor { name: self.label, ..executor }.run(&self.project.settings).await?;
+        if self.report.project_outcome == Outcome::Pending && self.project.pull_request.is_none() {
+            self.report.project_outcome = Outcome::Changed;
         }
         Ok(())
     }
 
-    async fn stage(&self, stage: &Stage) -> Result<()> {
-        let work = stream::iter(&stage.steps)
-            .map(|step| Box::pin(self.step(step)))
-            .buffer_unordered(STEPS_AT_ONCE)
-            .try_collect();
-        match self.cluster {
-            Some(cluster) if stage.is_waiting() => self.wait_with_diagnosis(cluster, stage, work).await,
-            Some(cluster) if stage.steps.iter().any(Step::is_in_cluster) => {
-                let what = format!("{} on {cluster}", stage.activity());
-                cluster
-                    .limit(&self.deadline, what, work)
-                    .await
-                    .map_err(|error| waiting::with_unserved_kinds(error, stage))
-            }
-            _ => work.await,
-        }
+    fn surroundings(&self) -> Surroundings<'_> {
+        Surroundings { session: self.session, repository: self.repository.clone(), commit: self.commit }
     }
 
-    /// Undoes what `stages` did for a commit that never came: a credential that no Secret holds, and suspensions
-    /// if `may_resume`. Whatever fails here is found again by the next run.
-    pub async fn take_back(&self, stages: &Stages, may_resume: bool) {
-        let resume = async {
-            let may_resume = may_resume && !self.progress.data().is_past_commit;
-            for object in self.progress.suspended().iter().rev().filter(|_| may_resume) {
-                let _ = self.set_suspended(object, false).await;
-            }
+    /// Runs each cluster's stages side by side. A cluster that fails leaves the run, and its files leave the commit.
+    async fn run_stages(&mut self, pick: fn(&ClusterPlan) -> &Stages) {
+        let around = Surroundings { session: self.session, repository: self.repository.clone(), commit: self.commit };
+        join_all(self.clusters.iter_mut().map(|run| run.run_stages(&around, pick))).await;
+    }
+
+    async fn finish_clusters(&mut self) {
+        let around = Surroundings { session: self.session, repository: self.repository.clone(), commit: self.commit };
+        let (is_merged, changes_project) = (self.project.pull_request.is_none(), self.project.has_changes());
+        let finish = async |run: &mut ClusterRun| {
+            run.run_stages(&around, |plan| &plan.after_commit).await;
+            let ClusterRun::Approved { cluster, journal } = run else { return };
+            let has_changes =
+                cluster.outcome.outcome == Outcome::Pending || (changes_project && cluster.plan.name.is_none());
+            let outcome = match (has_changes, is_merged) {
+                (false, _) => Outcome::Unchanged,
+                (true, true) => Outcome::Changed,
+                (true, false) => Outcome::Pending,
+            };
+            let revision = journal.revision().or(around.pushed_revision()).or(cluster.outcome.revision.clone());
+            around.session.dialogue.frontend.show(cluster.plan.name.as_deref(), Event::ClusterEnded(outcome));
+            *run = ClusterRun::Applied(ClusterOutcome { outcome, revision, ..cluster.outcome.clone() });
         };
-        let revoke = async {
-            let Some(host) = self.host.filter(|_| self.progress.has_unstored_credential()) else { return };
-            for step in stages.steps() {
-                if let Step::AddKey { key, is_generated: true, .. } = step {
-                    for orphan in host.deploy_keys().await.iter().flatten().filter(|registered| registered.key == *key)
-                    {
-                        let _ = host.delete_deploy_key(orphan.id).await;
+        join_all(self.clusters.iter_mut().map(finish)).await;
+    }
+
+    /// The report, and the clusters that have not ended. `error` is the failure of all of those.
+    fn end(self, error: Option<Error>, goes_on: bool) -> (Report, Vec<RequestedCluster>) {
+        let (mut report, mut unfinished) = (Report { error, ..self.report }, Vec::new());
+        for (entry, run) in report.clusters.iter_mut().zip(self.clusters) {
+            match run {
+                ClusterRun::Applied(outcome) | ClusterRun::Failed(outcome) => *entry = outcome,
+                ClusterRun::Approved { cluster, .. } if goes_on => unfinished.push(cluster.requested),
+                ClusterRun::Approved { .. } => {
+                    if report.error.is_some() {
+                        entry.outcome = Outcome::Failed;
                     }
+                    self.session.dialogue.frontend.show(entry.name.as_deref(), Event::ClusterEnded(entry.outcome));
                 }
             }
-            let token = self.progress.data().deploy_token.take();
-            if let Some((token, _)) = token {
-                let _ = host.delete_deploy_token(token.id).await;
-            }
-            self.progress.data().has_registered_credential = false;
-        };
-        tokio::join!(resume, revoke);
-    }
-
-    fn host(&self, project: WhichProject) -> &dyn Host {
-        let host = if project == WhichProject::Current { self.host } else { self.previous_host };
-        host.expect("steps on a host are planned only from what that host answered")
-    }
-
-    fn cluster(&self) -> &Cluster {
-        self.cluster.expect("steps in a cluster are planned only from what that cluster answered")
-    }
-
-    async fn step(&self, step: &Step) -> Result<()> {
-        let progress = self.progress;
-        match step {
-            Step::UpdateProject { visibility, default_branch } => {
-                self.host(WhichProject::Current).update_project(*visibility, default_branch.as_deref()).await
-            }
-            Step::GrantTeam { access, .. } => self.host(WhichProject::Current).grant_team_access(access).await,
-            Step::AddKey { title, key, is_writable, .. } => {
-                progress.data().has_registered_credential = true;
-                self.host(WhichProject::Current).add_deploy_key(title, key, *is_writable).await
-            }
-            Step::SetKeyPermission { key, is_writable } => {
-                self.host(WhichProject::Current).set_key_permission(key, *is_writable).await
-            }
-            Step::RevokeKey { key, on } => self.host(*on).delete_deploy_key(key.id).await,
-            Step::AddDeployToken { name } => {
-                progress.data().has_registered_credential = true;
-                let token = self.host(WhichProject::Current).add_deploy_token(name).await?;
-                progress.data().deploy_token = Some(token);
-                Ok(())
-            }
-            Step::RevokeDeployToken { token, on } => self.host(*on).delete_deploy_token(token.id).await,
-            Step::AddHook { address, token } => {
-                let url = address.with_path(token.path.expose_secret()).into();
-                self.host(WhichProject::Current).add_hook(&url, &token.value).await
-            }
-            Step::DeleteHook { id } => self.host(WhichProject::Current).delete_hook(*id).await,
-            Step::AwaitReceiver { receiver, token } => self.cluster().await_receiver(receiver, token).await,
-            Step::TryCredential { url, key, is_registered_by_user } => {
-                self.try_credential(url, key.as_ref(), *is_registered_by_user).await
-            }
-
-            Step::WriteSecret { secret, takes_deploy_token, .. } => {
-                self.write_secret(secret.clone(), *takes_deploy_token).await
-            }
-            Step::Apply { object, .. } => self.cluster().apply(object).await,
-            Step::LeaveToFlux(_) => Ok(()),
-            Step::Adopt(object) => self.cluster().adopt(object).await,
-            Step::Migrate { crd, storage_version } => self.cluster().migrate(crd, storage_version).await,
-            Step::Suspend(object) => self.set_suspended(object, true).await,
-            Step::Resume(object) => self.set_suspended(object, false).await,
-            Step::Stop(object) => self.cluster().stop(object).await,
-            Step::RemoveFinalizers(object) => self.cluster().remove_finalizers(object).await,
-            Step::Delete(object) => self.cluster().delete(object).await,
-
-            Step::AwaitServed(object) => self.cluster().await_served(object).await,
-            Step::AwaitGone(object) => self.cluster().wait_until_gone(object).await,
-            Step::AwaitIdle(kustomization) => self.cluster().await_idle(kustomization).await,
-            Step::AwaitRollout(deployment) => self.cluster().wait_until(deployment, readiness::is_rolled_out).await,
-            Step::AwaitFetch(wait) => {
-                let outdated = progress.data().outdated;
-                let revision = self.cluster().await_fetch(wait, outdated).await?;
-                progress.data().revision = Some(revision);
-                Ok(())
-            }
-            Step::AwaitApplied { wait, source } => {
-                let revision =
-                    self.cluster().await_applied(wait, source, &progress.revision().unwrap_or_default()).await?;
-                progress.data().revision = Some(revision);
-                Ok(())
-            }
         }
+        (report, unfinished)
     }
+}
 
-    async fn set_suspended(&self, object: &Object, is_suspended: bool) -> Result<()> {
-        // A request without an answer may have taken effect, so the object counts as suspended from before it is sent.
-        self.progress.data().suspended.extend(is_suspended.then(|| object.clone()));
-        self.cluster().set_suspended(object, is_suspended).await?;
-        self.progress.data().suspended.retain(|known| is_suspended || known.id() != object.id());
-        Ok(())
+/// What a cluster's stages need to know of the group around them.
+struct Surroundings<'a> {
+    session: &'a Session,
+    repository: Option<Arc<Repository>>,
+    commit: Commit,
+}
+
+impl Surroundings<'_> {
+    fn pushed_revision(&self) -> Option<String> {
+        if let Commit::Landed { .. } = self.commit { self.repository.as_ref()?.state.revision() } else { None }
     }
+}
 
-    async fn try_credential(
-        &self,
-        url: &RepositoryUrl,
-        key: Option<&(KeyPair, Vec<PublicKey>)>,
-        is_registered_by_user: bool,
-    ) -> Result<()> {
-        let (auth, host_keys) = match (key, self.progress.data().deploy_token.clone()) {
-            (Some((key, host_keys)), _) => (Auth::Key(key.clone()), host_keys.clone()),
-            (None, Some((token, password))) => (Auth::Basic { username: token.username, password }, Vec::new()),
-            (None, None) => (Auth::Anonymous, Vec::new()),
-        };
-        let remote = Remote::new(self.http, url.clone(), auth, host_keys);
-        match key.filter(|_| is_registered_by_user) {
-            Some((key, _)) => {
-                self.session.frontend.show(self.name, Event::KeyWanted(&key.public().to_string()));
-                proof::await_registration(&remote, url, &self.deadline).await
-            }
-            None => proof::prove(&remote, url, &self.deadline).await,
+impl ClusterRun {
+    async fn run_stages(&mut self, around: &Surroundings<'_>, pick: fn(&ClusterPlan) -> &Stages) {
+        let Self::Approved { cluster, journal } = self else { return };
+        let stages = pick(&cluster.plan);
+        if stages.0.is_empty() {
+            return;
         }
-    }
-
-    async fn write_secret(&self, mut secret: Secret, takes_deploy_token: bool) -> Result<()> {
-        {
-            let mut data = self.progress.data();
-            if let Some((token, password)) = data.deploy_token.as_ref().filter(|_| takes_deploy_token) {
-                secret.set("username", &token.username);
-                secret.set("password", password.expose_secret());
-            }
-            if let Some(version) = data.secret_versions.get(&secret.id()) {
-                secret = secret.at_version(version);
-            }
-            data.secret_writes += 1;
-        }
-        match self.cluster().write_secret(&secret).await? {
-            Written::AsVersion(version) => {
-                self.progress.data().secret_versions.insert(secret.id(), version);
-                Ok(())
-            }
-            Written::Refused(error) => {
-                self.progress.data().secret_writes -= 1;
-                Err(error)
-            }
+        let _turn = around.session.turn().await;
+        let executor = around.executor(cluster, journal, cluster.requested.deadline(around.session));
+        if let Err(error) = Box::pin(executor.run(stages)).await {
+            let error = Box::pin(around.clean_up(cluster, journal, error)).await;
+            around.session.dialogue.frontend.show(cluster.plan.name.as_deref(), Event::ClusterEnded(Outcome::Failed));
+            *self = Self::Failed(cluster.outcome.clone().failed(error));
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::git::{Listing, Remote};
+use crate::git::{GitServer, Listing};
 use crate::net::{Deadline, Kind, backoff};
 use crate::text::text;
 use crate::values::RepositoryUrl;
@@ -17,7 +17,7 @@ const PAUSES_FOR_THE_USER: [Duration; 3] = [Duration::from_secs(2), Duration::fr
 const TIME_FOR_AN_ATTEMPT: Duration = Duration::from_secs(2);
 
 /// Lists the repository's branches with a credential that the host should know already.
-pub async fn prove(remote: &Remote, url: &RepositoryUrl, deadline: &Deadline) -> Result<()> {
+pub async fn prove(remote: &dyn GitServer, url: &RepositoryUrl, deadline: &Deadline) -> Result<()> {
     let mut pauses = backoff().take(PAUSES_FOR_THE_HOST);
     loop {
         let (Listing::Missing(refusal) | Listing::Denied(refusal)) = remote.refs().await? else { return Ok(()) };
@@ -33,7 +33,7 @@ pub async fn prove(remote: &Remote, url: &RepositoryUrl, deadline: &Deadline) ->
 }
 
 /// Keeps trying a key until the user has registered it. A broken connection does not end the wait, which would lose the key.
-pub async fn await_registration(remote: &Remote, url: &RepositoryUrl, deadline: &Deadline) -> Result<()> {
+pub async fn await_registration(remote: &dyn GitServer, url: &RepositoryUrl, deadline: &Deadline) -> Result<()> {
     let mut pauses = PAUSES_FOR_THE_USER.into_iter();
     loop {
         let failure = match remote.try_login().await {

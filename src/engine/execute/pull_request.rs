@@ -5,19 +5,19 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
-use crate::engine::draft::Draft;
-use crate::engine::observe::{Repository, manifests};
+use crate::engine::observe::{Recipe, Repository};
+use crate::engine::planned::PlannedCluster;
 use crate::engine::session::Session;
 use crate::engine::setup::Authorship;
-use crate::engine::target::Target;
+use crate::engine::target::RequestedRepository;
 use crate::error::{Error, Result};
-use crate::files::{Edited, Edits, Files, is_below};
+use crate::files::{Edited, Edits, Files};
 use crate::git::{Pushed, Snapshot};
 use crate::host::{Host, Login};
-use crate::manifests::{FluxFolder, Installed};
-use crate::plan::{PullRequestPlan, RepositoryPlan, decide};
+use crate::manifests::FluxFolder;
+use crate::plan::{Goal, PullRequestPlan, RepositoryPlan};
 use crate::report::pull_request_text;
-use crate::state::{ManifestInputs, PullRequest};
+use crate::state::PullRequest;
 use crate::text::text;
 use crate::values::{Branch, CommitId};
 
@@ -28,6 +28,7 @@ const FOLLOWS: &str = "Bowline-Follows: ";
 
 /// The commit for a pull request's branch.
 pub struct ProposedCommit {
+    request: PullRequestPlan,
     /// What it goes on top of: the base branch, or the request's own branch if others have committed there.
     parent: Snapshot,
     edits: Edits,
@@ -40,8 +41,8 @@ pub struct ProposedCommit {
 pub struct Proposer<'a> {
     pub session: &'a Session,
     pub repository: &'a Repository,
-    pub authorship: &'a Authorship,
-    pub clusters: Vec<(&'a Target, &'a Draft)>,
+    pub requested: &'a RequestedRepository,
+    pub clusters: &'a [PlannedCluster],
     pub plan: RepositoryPlan<'a>,
 }
 
@@ -54,16 +55,16 @@ fn host_of(repository: &Repository) -> Result<&Arc<dyn Host>> {
 
 impl Proposer<'_> {
     fn folders(&self) -> impl Iterator<Item = &FluxFolder> {
-        self.clusters.iter().filter_map(|(_, draft)| draft.folder.as_ref())
+        self.clusters.iter().filter_map(|cluster| cluster.recipe.as_ref().map(Recipe::folder))
     }
 
     fn is_removal(&self) -> bool {
-        self.clusters.iter().all(|(_, draft)| draft.observation.is_none())
+        self.requested.goal == Goal::Uninstall
     }
 
-    /// The plain name for the request's branch, and the name to use. That one ends in a hash unless the plain name can
-    /// stand for no other folder and no other base branch.
-    fn head_names(&self) -> (String, String) {
+    /// The name of the request's branch. It ends in a hash unless the plain name can stand for no other folder and no
+    /// other base branch.
+    fn head_name(&self) -> String {
         let (folders, base): (Vec<_>, _) = (self.folders().collect(), &self.repository.state.branch);
         let readable = match folders[..] {
             [only] => {
@@ -79,13 +80,13 @@ impl Proposer<'_> {
             && *base == self.repository.default_branch()
             && !self.is_removal();
         let hash = hex::encode(&Sha256::digest(format!("{base} {} {paths:?}", self.is_removal()))[..4]);
-        (readable.clone(), if is_usual { readable } else { format!("{readable}-{hash}") })
+        if is_usual { readable } else { format!("{readable}-{hash}") }
     }
 
     /// The branch to propose from, and its open request if an earlier run made one.
     async fn find_request(&self) -> Result<(String, Option<PullRequest>)> {
         let (host, base) = (host_of(self.repository)?, &self.repository.state.branch);
-        let (readable, head) = self.head_names();
+        let head = self.head_name();
         let names = self
             .repository
             .refs
@@ -95,18 +96,6 @@ impl Proposer<'_> {
         for name in names {
             if let Some(open) = host.pull_request(name, base).await? {
                 return Ok((name.clone(), Some(open)));
-            }
-        }
-        // Earlier releases always used the readable name, so such a request is ours only if it is about our folders.
-        if readable != head && !self.is_removal() && self.repository.refs.heads.contains_key(&readable) {
-            let is_ours = |open: &PullRequest| {
-                let files =
-                    open.body.split_whitespace().filter(|word| word.contains("/gotk-") || word.contains("/bowline/"));
-                let mut files = files.map(|file| file.trim_start_matches("./")).peekable();
-                files.peek().is_some() && files.all(|file| self.folders().any(|folder| is_below(file, &folder.path())))
-            };
-            if let Some(open) = host.pull_request(&readable, base).await?.filter(is_ours) {
-                return Ok((readable, Some(open)));
             }
         }
         Ok((head, None))
@@ -127,30 +116,21 @@ impl Proposer<'_> {
             ));
         }
         let (mut head, open) = self.find_request().await?;
-        let mut proposed = repository.remote.fetch(&repository.refs, &head).await?;
+        let mut proposed = repository.files_of(&head).await?;
         // A branch whose request was closed is left to those who committed to it.
         while let Some(tip) = proposed.commit().filter(|_| open.is_none() && !self.is_own(&proposed, None)) {
-            head = format!("{}-after-{tip:.7}", self.head_names().1);
-            proposed = repository.remote.fetch(&repository.refs, &head).await?;
+            head = format!("{}-after-{tip:.7}", self.head_name());
+            proposed = repository.files_of(&head).await?;
         }
-        let (commit, is_current) = if proposed.commit().is_some() && !self.is_own(&proposed, open.as_ref()) {
-            let edits = self.edits_on(&proposed).await?;
-            let is_current = edits.is_empty();
-            (ProposedCommit { parent: proposed, edits, replaces: None, follows_others: true }, is_current)
-        } else {
-            let edits = self.plan.edits();
-            let is_current = open.is_some() && self.holds(&proposed, &edits)?;
-            (
-                ProposedCommit {
-                    parent: repository.files.clone(),
-                    edits,
-                    replaces: proposed.commit(),
-                    follows_others: false,
-                },
-                is_current,
-            )
-        };
-        Ok((PullRequestPlan { head, is_current, open, defers_clusters: !self.is_removal() }, commit))
+        let follows_others = proposed.commit().is_some() && !self.is_own(&proposed, open.as_ref());
+        let edits = if follows_others { self.edits_on(&proposed).await? } else { self.plan.edits() };
+        let is_current =
+            if follows_others { edits.is_empty() } else { open.is_some() && self.holds(&proposed, &edits)? };
+        let (replaces, parent) =
+            if follows_others { (None, proposed) } else { (proposed.commit(), repository.files.clone()) };
+        let defers_clusters = self.plan.clusters.iter().any(|cluster| cluster.awaits_merge);
+        let request = PullRequestPlan { head, is_current, open, defers_clusters };
+        Ok((request.clone(), ProposedCommit { request, parent, edits, replaces, follows_others }))
     }
 
     /// Whether the branch holds nothing but one commit that Bowline made and nobody has amended.
@@ -158,9 +138,12 @@ impl Proposer<'_> {
         let Some(tip) = proposed.describe() else { return false };
         let subject = tip.message.lines().next().unwrap_or_default();
         let is_our_subject = open.is_some_and(|open| open.title == subject)
-            || self.authorship.commit(&self.plan.commit_message()).message.lines().next() == Some(subject)
+            || self.requested.authorship.commit(&self.plan.commit_message()).message.lines().next() == Some(subject)
             || (subject.contains("Flux") && self.folders().any(|folder| subject.contains(folder.cluster.as_str())));
-        tip.author_name == self.authorship.name && tip.is_untouched && is_our_subject && !tip.message.contains(FOLLOWS)
+        tip.author_name == self.requested.authorship.name
+            && tip.is_untouched
+            && is_our_subject
+            && !tip.message.contains(FOLLOWS)
     }
 
     /// Whether the branch already has these edits. Commits elsewhere in the base branch are no reason to push again.
@@ -176,32 +159,33 @@ impl Proposer<'_> {
     /// The edits that make the request's branch right, and keep what reviewers have added to it.
     async fn edits_on(&self, proposed: &Snapshot) -> Result<Edits> {
         let mut edits = Edits::new();
-        for (target, draft) in &self.clusters {
-            let Some(folder) = &draft.folder else { continue };
-            let Some(observation) = &draft.observation else {
-                edits.extend(decide::removal_edits(proposed, folder)?);
-                continue;
-            };
-            let (in_git, earlier) = (Installed::in_git(proposed, folder)?, observation.earlier());
-            let inputs = ManifestInputs {
-                in_git: &in_git,
-                ..observation.manifest_inputs(&earlier, &self.repository.state.branch)
-            };
-            edits.extend(manifests::desired(self.session, target, &inputs, proposed).await?.edits);
+        for PlannedCluster { requested, plan, recipe, .. } in self.clusters {
+            let Some(recipe) = recipe else { continue };
+            edits
+                .extend(recipe.edits_on(self.session, requested, plan, &self.repository.state.branch, proposed).await?);
         }
         Ok(edits)
     }
 }
 
 impl ProposedCommit {
+    /// The title of the step that delivers it.
+    pub fn title(&self) -> &'static str {
+        if self.request.is_current && self.request.open.is_some() {
+            "Finding the open request"
+        } else {
+            "Proposing the commit"
+        }
+    }
+
     /// Returns the request's URL, or `None` if someone else has pushed to its branch since it was read.
     pub async fn deliver(
         &self,
         repository: &Repository,
         plan: &RepositoryPlan<'_>,
-        request: &PullRequestPlan,
         authorship: &Authorship,
     ) -> Result<Option<String>> {
+        let request = &self.request;
         if let Some(open) = request.open.as_ref().filter(|_| request.is_current) {
             return Ok(Some(open.url.clone()));
         }
@@ -209,8 +193,8 @@ impl ProposedCommit {
         if let Some(tip) = self.parent.commit().filter(|_| self.follows_others) {
             commit.message += &format!("\n{FOLLOWS}{tip}\n");
         }
-        if repository.remote.push(&self.parent, &self.edits, &commit, &request.head, self.replaces).await?
-            == Pushed::LostRace
+        if let Pushed::LostRace =
+            repository.git.push(&self.parent, &self.edits, &commit, &request.head, self.replaces).await?
         {
             return Ok(None);
         }
@@ -235,13 +219,13 @@ impl ProposedCommit {
 }
 
 /// Waits until the request is no longer open. Returns false if `--timeout` comes first.
-pub async fn await_merge(session: &Session, repository: &Repository, head: &str) -> Result<bool> {
+pub async fn await_merge(repository: &Repository, head: &str) -> Result<bool> {
     let pauses = MERGE_CHECKS
         .into_iter()
         .chain(std::iter::repeat(MERGE_CHECKS[MERGE_CHECKS.len() - 1]))
         .map(Duration::from_secs);
     let (base, mut host) = (&repository.state.branch, host_of(repository)?.clone());
-    for pause in pauses.take_while(|pause| *pause < session.deadline.left()) {
+    for pause in pauses.take_while(|pause| *pause < repository.http.deadline().left()) {
         tokio::time::sleep(pause).await;
         let mut open = host.pull_request(head, base).await;
         // An App's token lasts an hour, and a review may take longer.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
 
-use super::Executor;
+use super::steps::Executor;
 use crate::cluster::Cluster;
 use crate::engine::Event;
 use crate::error::{Error, ErrorKind, Result};
@@ -23,7 +23,7 @@ impl Executor<'_> {
         stage: &Stage,
         work: impl Future<Output = Result<()>>,
     ) -> Result<()> {
-        let mut watched: Vec<Object> = self.watched.to_vec();
+        let mut watched: Vec<Object> = self.cluster.plan.watched.clone();
         for object in stage.steps.iter().filter_map(Step::awaited) {
             if watched.iter().all(|known| known.id() != object.id()) {
                 watched.push(object.reference());
@@ -40,6 +40,7 @@ impl Executor<'_> {
                 // A sound install passes through failures too, so one is shown only once it has lasted.
                 if let Some(cause) = cause.as_ref().filter(|cause| earlier.as_ref() == Some(&cause.message)) {
                     self.session
+                        .dialogue
                         .frontend
                         .show(self.name, Event::Pending(cause.details.first().unwrap_or(&cause.message)));
                 }
@@ -72,7 +73,8 @@ impl Executor<'_> {
 
     /// What is wrong in the cluster now, if that can be found out quickly.
     pub async fn last_look(&self) -> Option<Error> {
-        Some(timeout(LAST_LOOK, self.cluster?.diagnose(self.watched)).await.ok()?.ok()??.error)
+        let look = async { self.client().await?.diagnose(&self.cluster.plan.watched).await };
+        Some(timeout(LAST_LOOK, look).await.ok()?.ok()??.error)
     }
 }
 

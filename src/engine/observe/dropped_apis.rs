@@ -41,7 +41,7 @@ pub async fn users(
     here.push(folder.cluster.clone());
     let mut found = objects_under(files, &here, is_suspect)?;
     for (branch, paths) in paths {
-        let objects = objects_under(&repository.remote.fetch(&repository.refs, &branch).await?, &paths, is_suspect)?;
+        let objects = objects_under(&repository.files_of(&branch).await?, &paths, is_suspect)?;
         found.extend(objects.into_iter().map(|(file, object)| (format!("{file} on {branch}"), object)));
     }
     found.retain(|(_, object)| dropped.contains(&(object.api_version().to_owned(), object.kind().to_owned())));

@@ -2,6 +2,9 @@
 //!
 //! The cluster remembers its options, and Git nearly always says the same. A wrong guess costs only its dry runs.
 
+use std::sync::Arc;
+
+use crate::cluster::Cluster;
 use crate::engine::session::Session;
 use crate::engine::target::Target;
 use crate::manifests::components::{self, ComponentOptions};
@@ -11,19 +14,22 @@ use crate::manifests::{Installed, selection};
 use crate::object::Object;
 use crate::overlay;
 use crate::settings::chosen;
-use crate::state::ownership;
+use crate::state::{ClusterState, ownership};
 use crate::values::{DnsLabel, FluxVersion, VersionChoice};
 
-/// Returns `None` if there is no guess. Whatever stood in its way is met again, and reported, when the run plans.
-pub async fn compare_early(session: &Session, target: &Target) -> Option<()> {
-    // The CRDs take most of the time to parse and depend on few options, so that starts before the cluster answers.
+/// The CRDs take most of the time to parse and depend on few options, so that starts before the cluster answers.
+pub async fn parse_usual_manifests(session: &Session, target: &Target) {
     let usual = target.request.options.components.namespace.clone().unwrap_or(ComponentOptions::default().namespace);
     likely_manifests(session, target, &Installed::default(), &usual).await;
+}
 
-    let state = target.state(session).await.ok()?.filter(|state| state.is_admin)?;
-    let manifests = likely_manifests(session, target, &state.installed, &state.namespace).await?;
-    target.cluster(session).await.ok()?.compare_early(manifests, state);
-    Some(())
+/// Whatever stands in the way of a guess is met again, and reported, when the real manifests are built.
+pub async fn compare(session: &Session, target: &Target, client: &Arc<Cluster>, state: &ClusterState) {
+    if state.is_admin
+        && let Some(manifests) = likely_manifests(session, target, &state.installed, &state.namespace).await
+    {
+        client.compare_early(manifests, state);
+    }
 }
 
 async fn likely_manifests(

@@ -107,7 +107,7 @@ async fn pruned(cluster: &Cluster, state: &ClusterState, desired: &Desired) -> R
     let live = try_join_all(desired.removed.iter().map(|object| cluster.get(object))).await?;
     let controller = state.kustomize_controller_version();
     let is_pruned = |live: &Object| !ownership::is_kept_from_pruning(live, controller.as_ref());
-    Ok(live.into_iter().flatten().filter(is_pruned).map(|live| live.reference()).collect())
+    Ok(live.into_iter().flatten().filter(is_pruned).map(|live| ownership::as_observed(&live)).collect())
 }
 
 async fn objects_of_removed_crds(

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::engine::session::Session;
+use crate::engine::session::{Session, in_background};
 use crate::engine::target::Target;
 use crate::error::{Error, Result};
 use crate::files::Files;
@@ -15,7 +15,7 @@ use crate::manifests::selection::{self, Selection};
 use crate::net::timed_out;
 use crate::programs::PostRenderer;
 use crate::settings::{chosen, listed};
-use crate::state::{Desired, ManifestInputs, Observation};
+use crate::state::{Desired, ManifestInputs};
 use crate::text::text;
 use crate::values::{FluxVersion, VersionChoice};
 
@@ -32,30 +32,38 @@ pub struct Rendered {
 }
 
 /// What the cluster's folder should hold on top of these files.
-pub async fn desired_on(
-    session: &Session,
-    target: &Target,
-    observation: &Observation,
-    branch: &str,
-    files: &Snapshot,
-) -> Result<Desired> {
-    let earlier = observation.earlier();
-    let desired = desired(session, target, &observation.manifest_inputs(&earlier, branch), files).await?;
-    files.check_edits(&desired.edits)?;
-    Ok(desired)
-}
-
 pub async fn desired(
     session: &Session,
     target: &Target,
     inputs: &ManifestInputs<'_>,
-    files: &dyn Files,
+    files: &(impl Files + Clone + Send + 'static),
 ) -> Result<Desired> {
     let Rendered { components, record, text, unchecked } = render(session, target, inputs, files).await?;
-    Ok(Desired {
-        unchecked: unchecked.into_iter().map(Into::into).collect(),
-        ..inputs.composed(&session.programs, files, components, record, &text)?
+    let (programs, files) = (session.programs(), files.clone());
+    let desired =
+        with_copy(inputs, move |inputs| inputs.composed(&programs, &files, components, record, &text)).await?;
+    Ok(Desired { unchecked: unchecked.into_iter().map(Into::into).collect(), ..desired })
+}
+
+/// Exactly what Git holds, with no download.
+pub async fn as_in_git(session: &Session, inputs: &ManifestInputs<'_>, files: &Snapshot) -> Result<Desired> {
+    let (programs, files) = (session.programs(), files.clone());
+    with_copy(inputs, move |inputs| inputs.as_in_git(&programs, &files)).await
+}
+
+/// A build takes time and may wait for kustomize, so it runs in the background, on a copy of its inputs.
+async fn with_copy(
+    inputs: &ManifestInputs<'_>,
+    build: impl FnOnce(&ManifestInputs<'_>) -> Result<Desired> + Send + 'static,
+) -> Result<Desired> {
+    let (request, folder) = (inputs.request.clone(), inputs.folder.clone());
+    let (in_git, earlier) = (inputs.in_git.clone(), inputs.earlier.clone());
+    let source = inputs.source.map(|(link, branch)| (link.clone(), branch.to_owned()));
+    in_background(move || {
+        let source = source.as_ref().map(|(link, branch)| (link, branch.as_str()));
+        build(&ManifestInputs { request: &request, folder: &folder, in_git: &in_git, earlier: &earlier, source })
     })
+    .await
 }
 
 pub async fn render(
@@ -77,13 +85,14 @@ pub async fn render(
         && chosen(&options.components.manifests).is_none();
 
     let version = components.version.clone();
-    let release = session.release(&target.http, &options.components, &version);
+    let http = target.http(session);
+    let release = session.release(&http, &options.components, &version);
     let (mut text, mut unchecked) = (None, None);
     if is_same_in_git && components.version < FluxVersion::OLDEST {
         // A release that is too old to render can still be kept as it is.
         text = Some(in_git()?);
     } else if can_keep {
-        match tokio::time::timeout(OPTIONAL_DOWNLOAD_TIME.min(session.deadline.left() / 3), release).await {
+        match tokio::time::timeout(OPTIONAL_DOWNLOAD_TIME.min(session.deadline().left() / 3), release).await {
             Ok(Ok(release)) => text = Some(rendered(&release, &components, &record)?),
             _ => {
                 unchecked = Some(format!(
@@ -99,7 +108,7 @@ pub async fn render(
     if let Some(program) = chosen(&options.customisation.post_renderer) {
         let arguments = listed(&options.customisation.post_renderer_args).collect();
         let renderer = PostRenderer { program, arguments, programs: &session.programs };
-        text = session.deadline.race(renderer.run(&text, inputs.folder)).await.unwrap_or_else(|| {
+        text = session.deadline().race(renderer.run(&text, inputs.folder)).await.unwrap_or_else(|| {
             Err(timed_out("running the post-renderer")
                 .hint(text!("check that it reads stdin to the end and exits, or raise {Timeout}"; Timeout)))
         })?;
@@ -115,7 +124,7 @@ async fn wanted_version(session: &Session, target: &Target, inputs: &ManifestInp
             text!("{Manifests} needs {Version}, since the archive does not name its own"; Manifests, Version),
         )
         .hint(text!("pass the version that it is from, such as {Version}"; Version = "v2.8.8"))),
-        Some(VersionChoice::Latest) => session.latest_version(&target.http, options).await,
+        Some(VersionChoice::Latest) => session.latest_version(&target.http(session), options).await,
         None => {
             Ok(inputs.earlier.components.as_ref().map_or(FluxVersion::DEFAULT, |installed| installed.version.clone()))
         }

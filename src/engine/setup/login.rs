@@ -76,7 +76,7 @@ fn find_or_ask(
         return Ok(Some(token.clone()));
     }
     let (provider, host) = (provider.to_string(), host.to_string());
-    let wanted = TokenWanted { provider: &provider, host: &host, is_required, time_left: session.deadline.left() };
+    let wanted = TokenWanted { provider: &provider, host: &host, is_required, time_left: session.deadline().left() };
     let token = match session.frontend.find_token(&wanted) {
         None if is_required => session.ask_secret(question)?.map(Token::given),
         found => found,

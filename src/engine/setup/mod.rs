@@ -15,10 +15,11 @@ pub use access::{Access, access, access_for_removal, syncs_nothing};
 pub use authorship::Authorship;
 
 use super::session::Session;
-use super::target::Target;
+use super::target::{RequestedRepository, Target};
 use crate::error::Result;
 use crate::manifests::added::AddedManifests;
 use crate::manifests::{ClusterRequest, Inputs};
+use crate::plan::Goal;
 use crate::settings::{ClusterSettings, Command, Only, Request, Scope, Settings, listed};
 
 /// The clusters of a request, each with the content of every file that its options name.
@@ -49,18 +50,35 @@ pub async fn targets(session: &Session, request: &Request, command: Command) -> 
     Ok(targets)
 }
 
-/// Groups the clusters that agree on their repository, and on their wave if `by_wave`. A group shares one fetch and
-/// one commit.
-pub fn by_repository(targets: Vec<Target>, by_wave: bool) -> Vec<Vec<Target>> {
-    let mut groups: Vec<(_, Vec<Target>)> = Vec::new();
-    for target in targets {
-        let key =
-            (by_wave.then(|| target.wave()), target.request.settings.only(|id| id.spec().scope == Scope::Repository));
-        match groups.iter_mut().find(|(known, _)| *known == key) {
-            Some((_, group)) => group.push(target),
-            None => groups.push((key, vec![target])),
+/// The repositories of a request, each with its login and its clusters.
+pub async fn repositories(
+    session: &Session,
+    request: &Request,
+    goal: Goal,
+) -> Result<Vec<(Arc<RequestedRepository>, Vec<Target>)>> {
+    let mut repositories = Vec::new();
+    for mut clusters in by_repository(targets(session, request, goal.into()).await?) {
+        let authorship = Authorship::new(session, &clusters[0].request)?;
+        let access = match goal {
+            Goal::Uninstall => access_for_removal(session, &mut clusters).await?,
+            _ => Some(access(session, &mut clusters, goal.into()).await?),
+        };
+        let (request, http, access) = (clusters[0].request.clone(), clusters[0].http.clone(), access.map(Arc::new));
+        let requested = RequestedRepository { goal, request, http, access, authorship, fetched: Arc::default() };
+        repositories.push((Arc::new(requested), clusters));
+    }
+    Ok(repositories)
+}
+
+/// Sorts together the clusters that agree on every option about their repository and their commit.
+pub fn by_repository(clusters: Vec<Target>) -> Vec<Vec<Target>> {
+    let mut sorted: Vec<(Settings, Vec<Target>)> = Vec::new();
+    for cluster in clusters {
+        let key = cluster.request.settings.only(|id| id.spec().scope == Scope::Repository);
+        match sorted.iter_mut().find(|(known, _)| *known == key) {
+            Some((_, same)) => same.push(cluster),
+            None => sorted.push((key, vec![cluster])),
         }
     }
-    groups.sort_by_key(|((wave, _), _)| *wave);
-    groups.into_iter().map(|(_, group)| group).collect()
+    sorted.into_iter().map(|(_, same)| same).collect()
 }

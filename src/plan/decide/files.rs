@@ -5,7 +5,7 @@ use crate::manifests::sync::SyncObjects;
 use crate::manifests::{Record, objects_in, selection};
 use crate::plan::{Action, Change, Diff, Place};
 use crate::settings::OptionId;
-use crate::state::Observation;
+use crate::state::{Observation, Placement};
 use crate::text::text;
 
 /// More names than this would not fit a subject line.
@@ -22,7 +22,7 @@ pub fn changes(observation: &Observation) -> Vec<Change> {
 }
 
 fn note_on(observation: &Observation, path: &str) -> Option<String> {
-    let Observation { folder, in_git, desired, request, .. } = observation;
+    let (Placement { folder, in_git, request, .. }, desired) = (&**observation, &observation.desired);
     if path == folder.components() && in_git.components.is_none() {
         return Some(desired.components.version.to_string());
     }
@@ -40,7 +40,7 @@ fn note_on(observation: &Observation, path: &str) -> Option<String> {
 
 /// The options that one file records and that this run changes, each with its old and its new value.
 fn changed_options(observation: &Observation, path: &str) -> Vec<(OptionId, String, String)> {
-    let Observation { folder, in_git, desired, .. } = observation;
+    let (Placement { folder, in_git, .. }, desired) = (&**observation, &observation.desired);
     let with_version = |options: &ComponentOptions| {
         let mut settings = selection::as_settings(options);
         settings.put(OptionId::Version, &options.version);
@@ -77,7 +77,7 @@ fn dropped(observation: &Observation) -> Vec<Change> {
 }
 
 pub fn subject(observation: &Observation) -> String {
-    let Observation { folder, in_git, desired, .. } = observation;
+    let (Placement { folder, in_git, .. }, desired) = (&**observation, &observation.desired);
     let (version, path) = (&desired.components.version, &folder.cluster);
     match in_git.components.as_ref().map(|installed| &installed.version) {
         None => return format!("Add Flux {version} to {path}"),

@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 use crate::plan::step::Step;
 use crate::plan::{Action, Change, Place};
 use crate::settings::Allow;
+use crate::state::ownership::as_observed;
 use crate::state::{ClusterState, Observation};
 use crate::text::{Text, text};
 
@@ -84,7 +85,7 @@ pub fn others(observation: &Observation, cluster: &ClusterState) -> Result<Other
         let mut rest = stored.clone();
         [AGE_ENTRY, EARLIER_AGE_ENTRY].into_iter().for_each(|entry| rest.remove(entry));
         steps.losses.push(Change::new(Place::Cluster, Action::Delete, "age key").noting(format!("in {}", stored.id())));
-        let deletion = rest.entries().is_empty().then(|| Step::Delete(stored.expose_object().reference()));
+        let deletion = rest.entries().is_empty().then(|| Step::Delete(as_observed(stored.expose_object())));
         steps.remove.extend(deletion.or_else(|| write_step(&stored, &rest, false)));
     }
     Ok(steps)

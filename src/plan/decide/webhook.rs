@@ -56,9 +56,10 @@ impl WebhookPlan {
             plan.wait = Some(Step::AwaitReceiver { receiver, token: token.clone() });
         }
         if working.is_none() {
-            let others = observation.hooks.len() - plan.delete.len();
+            let others = observation.listed_hooks().len() - plan.delete.len();
             if observation.link.provider == Provider::Github
-                && observation.hooks.iter().filter(|hook| hook.is_intact).count().min(others) >= MOST_HOOKS_ON_GITHUB
+                && observation.listed_hooks().iter().filter(|hook| hook.is_intact).count().min(others)
+                    >= MOST_HOOKS_ON_GITHUB
             {
                 return Err(Error::refused(format!(
                     "the project has reached GitHub's limit of {MOST_HOOKS_ON_GITHUB} webhooks for pushes"
@@ -87,6 +88,6 @@ pub fn removal(state: &WebhookState<'_>) -> (Vec<Step>, Option<Step>) {
     let is_ours = state.secret.exists() && state.secret.manager().is_none();
     (
         state.own_hooks.iter().map(|hook| Step::DeleteHook { id: hook.id }).collect(),
-        is_ours.then(|| Step::Delete(state.secret.expose_object().reference())),
+        is_ours.then(|| Step::Delete(crate::state::ownership::as_observed(state.secret.expose_object()))),
     )
 }

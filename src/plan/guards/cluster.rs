@@ -46,7 +46,7 @@ pub(super) fn old_kubernetes(observation: &Observation, cluster: &ClusterState) 
 }
 
 pub fn host_key_change(observation: &Observation, cluster: &ClusterState) -> Option<Guard> {
-    let (endpoint, offered) = (&observation.link.url.endpoint, observation.host_keys.offered());
+    let (endpoint, offered) = (&observation.link.url.endpoint, observation.credential.host_keys.offered());
     let known = known_hosts::keys_for(&observation.current_secret(cluster).get_public("known_hosts")?, endpoint);
     let line = |age: &str, key: &PublicKey| format!("{age} {} {}", key.fingerprint(), key.algorithm());
     let error = Error::new(format!("the SSH host keys of {endpoint} have changed"))

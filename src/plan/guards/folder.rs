@@ -11,13 +11,13 @@ use crate::manifests::folder::{CUSTOMISATION, FluxFolder, SYNC};
 use crate::manifests::sync::sparse_checkout;
 use crate::overlay;
 use crate::settings::{Allow, Options};
-use crate::state::{ClusterState, KeyOwner, Observation, RepositoryState};
+use crate::state::{ClusterState, Desired, KeyOwner, RepositoryState};
 use crate::text::text;
 use crate::values::ClusterPath;
 
 /// Whether Flux would fail to find its own folder, or share it with another cluster. It would then prune itself.
-pub fn of_folder(observation: &Observation, files: &dyn Files) -> Result<Option<Error>> {
-    let (folder, own) = (&observation.folder, observation.folder.path());
+pub fn of_folder(folder: &FluxFolder, desired: &Desired, files: &dyn Files) -> Result<Option<Error>> {
+    let own = folder.path();
     if let Some(error) = left_out(folder, files)? {
         return Ok(Some(error));
     }
@@ -41,7 +41,7 @@ pub fn of_folder(observation: &Observation, files: &dyn Files) -> Result<Option<
                 .hint(text!("pass {Name} or a {Path} of this cluster's own"; Name, Path)),
         ));
     }
-    hidden(observation, files)
+    hidden(folder, desired, files)
 }
 
 /// Whether the kustomization above leaves Flux's folder out. It may list the two files in place of the folder, but only
@@ -74,8 +74,8 @@ fn syncs(files: &dyn Files, path: &str, folder: &FluxFolder) -> bool {
             .is_ok_and(|found| found.contains(&folder.path()) || found.contains(&folder.sync()))
 }
 
-fn hidden(observation: &Observation, files: &dyn Files) -> Result<Option<Error>> {
-    let (folder, source) = (&observation.folder, observation.desired.build.sync(&observation.folder.namespace).source);
+fn hidden(folder: &FluxFolder, desired: &Desired, files: &dyn Files) -> Result<Option<Error>> {
+    let source = desired.build.sync(&folder.namespace).source;
     let own = folder.path();
     let sparse = source.as_ref().map(sparse_checkout).unwrap_or_default();
     if !sparse.is_empty() && !sparse.iter().any(|path| path.as_str() == own || is_below(&own, path.as_str())) {
@@ -85,7 +85,7 @@ fn hidden(observation: &Observation, files: &dyn Files) -> Result<Option<Error>>
         ));
     }
     // With submodules or a pin, the cluster checks out other files than those of this branch.
-    let sync = observation.desired.build.sync(&folder.namespace);
+    let sync = desired.build.sync(&folder.namespace);
     if sync.pin().is_none() && source.as_ref().is_some_and(|source| source.at("/spec/recurseSubmodules") != true) {
         for path in &sparse {
             if files.walk(path.as_str())?.is_empty() && files.read(path.as_str())?.is_none() {

@@ -9,7 +9,8 @@ mod source;
 
 pub use self::cluster::{host_key_change, other_installer, suspended};
 use self::cluster::{old_kubernetes, terminating};
-pub use self::folder::{of_folder, of_named_folder, shared_folder};
+use self::folder::shared_folder;
+pub use self::folder::{of_folder, of_named_folder};
 use self::manifests::{data_loss, downgrade, foreign_manifests, missing_kinds, outdated_apis};
 pub use self::plan::of_plan;
 use self::release::{app_without_authority, unsupported_fields};
@@ -17,9 +18,9 @@ use self::source::{Source, out_of_reach, synced_url};
 
 use super::{Action, Change, Place};
 use crate::error::{Error, ErrorKind, Result};
-use crate::files::{Edited, Files};
-use crate::settings::Allow;
-use crate::state::{Observation, RepositoryState, readiness};
+
+use crate::settings::{Allow, is_on};
+use crate::state::{Observation, ObservedCluster, RepositoryState, readiness};
 use crate::text::{Text, text};
 
 pub struct Guard {
@@ -33,6 +34,19 @@ pub struct Guard {
 }
 
 impl Guard {
+    pub fn can_be_passed(&self) -> bool {
+        self.allow.is_some()
+    }
+
+    /// Fails unless the options allow what the guard is about.
+    pub fn check(&self, observed: &ObservedCluster) -> Result<()> {
+        if self.allow.is_some_and(|allow| observed.request.options.run.allows(allow)) {
+            Ok(())
+        } else {
+            Err(self.error.clone())
+        }
+    }
+
     fn passable(allow: Allow, error: Error, if_meant: &str) -> Self {
         Self { allow: Some(allow), ..error.hint(text!("{if_meant}, pass {Allow}"; Allow = allow)).into() }
     }
@@ -50,9 +64,15 @@ impl From<Error> for Guard {
     }
 }
 
-pub fn of_project(repository: &RepositoryState) -> Result<()> {
+/// `may_create` says whether the run would make a project that is missing.
+pub fn of_project(repository: &RepositoryState, may_create: bool) -> Result<()> {
     let address = &repository.address;
     match &repository.project {
+        None if repository.owner.is_some() && !may_create => {
+            Err(Error::new(format!("the project {address} does not exist, or the token cannot see it"))
+                .with_kind(ErrorKind::NotFound)
+                .hint(text!("check {Owner}, {Repository} and the token's access"; Owner, Repository)))
+        }
         Some(project) if project.is_being_deleted => {
             Err(Error::refused(format!("the project {address} is marked for deletion"))
                 .hint(text!("restore it, or pass another {Repository}"; Repository)))
@@ -84,8 +104,8 @@ pub fn of_new_branch(repository: &RepositoryState) -> Result<()> {
 }
 
 /// The guards of a bootstrap, with those that suggest the wrong cluster first.
-pub fn of_bootstrap(observation: &Observation, repository: &RepositoryState, before: &dyn Files) -> Result<Vec<Guard>> {
-    let files = Edited { base: before, edits: &observation.desired.edits };
+pub fn of_bootstrap(observation: &Observation) -> Result<Vec<Guard>> {
+    let (repository, before, files) = (&*observation.repository, &*observation.files, observation.files_after());
     let mut guards = Vec::new();
     if let Some(cluster) = &observation.cluster {
         guards.extend(other_installer(cluster, &observation.request.options).map(Guard::from));
@@ -104,7 +124,7 @@ pub fn of_bootstrap(observation: &Observation, repository: &RepositoryState, bef
         guards.extend(host_key_change(observation, cluster));
     }
     guards.extend(downgrade(observation));
-    guards.extend(of_folder(observation, &files)?.map(Guard::from));
+    guards.extend(of_folder(&observation.folder, &observation.desired, &files)?.map(Guard::from));
     guards.extend(
         [
             foreign_manifests(observation, repository),
@@ -131,4 +151,26 @@ pub fn of_rotation(observation: &Observation) -> Vec<Guard> {
     let source_is_suspended = cluster.sync().source.as_ref().is_some_and(readiness::is_suspended);
     let stops = elsewhere.into_iter().chain(suspended(cluster).filter(|_| source_is_suspended));
     stops.map(Guard::from).chain(host_key_change(observation, cluster)).collect()
+}
+
+pub fn of_uninstall(observed: &ObservedCluster) -> Vec<Guard> {
+    let Some((cluster, inventory)) = observed.cluster.as_ref().zip(observed.installation.as_ref()) else {
+        return Vec::new();
+    };
+    let is_absent = inventory.parts.is_empty() && inventory.crds.is_empty();
+    let elsewhere = cluster.home_namespace().filter(|home| is_absent && *home != cluster.namespace).map(|home| {
+        Error::new(format!("Flux on this cluster is in the namespace `{home}`, not `{}`", cluster.namespace))
+            .hint(text!("leave out {Namespace}"; Namespace))
+    });
+    let deletes_files = |observation: &&Observation| {
+        is_on(observation.request.options.command.delete_manifests) && observation.in_git.sync.both().next().is_some()
+    };
+    let shared =
+        observed.sync.known().filter(deletes_files).and_then(|it| shared_folder(&it.repository, &it.folder, cluster));
+    other_installer(cluster, &observed.request.options)
+        .into_iter()
+        .chain(elsewhere)
+        .map(Guard::from)
+        .chain(shared)
+        .collect()
 }

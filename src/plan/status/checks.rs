@@ -4,23 +4,23 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::findings::{Controller, Credential, Problem, Status};
+use super::findings::{ClusterStatus, ControllerStatus, CredentialStatus, Problem};
 use crate::credentials::secret::{AGE_SECRET, Annotation, CredentialKind};
 use crate::error::Error;
-use crate::files::Files;
+
 use crate::manifests::receiver;
 use crate::object::Object;
 use crate::plan::decide::CredentialFacts;
 use crate::plan::step::permission;
 use crate::plan::{Step, WhichProject, guards};
-use crate::settings::WebhookUrl;
+
 use crate::state::readiness::{self, Readiness, is_suspended_by_bowline};
-use crate::state::{ClusterState, HostKeys, KeyOwner, Observation, RepositoryState, Verdict, diagnosis, link};
+use crate::state::{ClusterState, HostKeys, KeyOwner, Observation, Verdict, diagnosis, link};
 use crate::text::text;
 use crate::values::Provider;
 
 pub struct Check<'a> {
-    pub status: Status,
+    pub status: ClusterStatus,
     pub state: &'a ClusterState,
     /// The command that most remedies start with.
     pub repair: String,
@@ -34,11 +34,11 @@ impl Check<'_> {
     /// `crds` are Flux's CRDs, and `finding` is what the pods of the controllers that are not ready say.
     pub fn cluster_side(&mut self, crds: &[Object], finding: Option<Error>, now: Timestamp) {
         let (state, sync, secret) = (self.state, self.state.sync(), self.state.sync_secret());
-        let health = |deployment: &Object| Controller {
+        let health = |deployment: &Object| ControllerStatus {
             name: deployment.name().to_owned(),
             ready: readiness::is_available(deployment) && readiness::is_rolled_out(deployment),
         };
-        self.status = Status {
+        self.status = ClusterStatus {
             namespace: state.namespace.to_string(),
             version: state.installed.components.as_ref().map(|components| components.version.to_string()),
             url: sync.url().map(|url| url.to_string()),
@@ -46,10 +46,10 @@ impl Check<'_> {
             path: sync.path().map(|path| path.to_string()),
             revision: state.applied_revision().map(str::to_owned),
             controllers: state.controllers.iter().map(health).collect(),
-            credential: link::kind_in_use(sync, Some(&secret)).map(|kind| Credential {
+            credential: link::kind_in_use(sync, Some(&secret)).map(|kind| CredentialStatus {
                 kind: kind.name(),
                 created: secret.annotation(Annotation::Created).map(str::to_owned),
-                ..Credential::default()
+                ..CredentialStatus::default()
             }),
             ..std::mem::take(&mut self.status)
         };
@@ -64,7 +64,7 @@ impl Check<'_> {
         // A deleted controller still shows in its CRDs.
         let expected: BTreeSet<&str> = crds.iter().filter_map(|crd| crd.label("app.kubernetes.io/component")).collect();
         let missing = expected.into_iter().filter(|name| state.controllers.iter().all(|found| found.name() != *name));
-        self.status.controllers.extend(missing.map(|name| Controller { name: name.to_owned(), ready: false }));
+        self.status.controllers.extend(missing.map(|name| ControllerStatus { name: name.to_owned(), ready: false }));
         match finding {
             Some(error) => self.status.problems.push(error.into()),
             None if self.status.controllers.iter().any(|controller| !controller.ready) || !state.follows_git() => {
@@ -88,14 +88,9 @@ impl Check<'_> {
         }
     }
 
-    pub fn credential(&mut self, observation: &Observation, repository: &RepositoryState) {
+    pub fn credential(&mut self, observation: &Observation) {
         let Some(mut shown) = self.status.credential.take() else { return };
-        let facts = CredentialFacts {
-            observation,
-            repository,
-            cluster: observation.cluster.as_ref().unwrap_or(self.state),
-            must_replace: false,
-        };
+        let (facts, repository) = (CredentialFacts::new(observation, self.state), &observation.repository);
         let (secret, key_owner) = (self.state.sync_secret(), KeyOwner::new(&observation.folder, &self.state.uid));
         let refusal = match observation.link.kind {
             CredentialKind::Key => repository.keys.as_ref().err(),
@@ -105,7 +100,7 @@ impl Check<'_> {
         self.status.skipped.extend(refusal.cloned().map(Problem::from));
         match observation.link.kind {
             _ if refusal.is_some()
-                || observation.unlisted_key_works
+                || observation.credential.unlisted_key_works
                 || repository.address.provider() == Provider::Git => {}
             CredentialKind::Key => {
                 let key = secret.key().and_then(|key| repository.registered(&key.public()));
@@ -162,11 +157,11 @@ impl Check<'_> {
     }
 
     pub fn host_keys(&mut self, observation: &Observation) {
-        if let HostKeys::Unreachable(error) = &observation.host_keys {
+        if let HostKeys::Unreachable(error) = &observation.credential.host_keys {
             self.status
                 .skipped
                 .push(error.clone().within("host keys").hint(text!("pass {KnownHostsFile}"; KnownHostsFile)).into());
-        } else if !observation.host_keys.offered().is_empty() {
+        } else if !observation.credential.host_keys.offered().is_empty() {
             let change = guards::host_key_change(observation, self.state);
             let is_misread = observation.misreads_host_keys(&self.state.sync_secret());
             self.status.host_keys_match = Some(change.is_none() && !is_misread);
@@ -178,8 +173,12 @@ impl Check<'_> {
         }
     }
 
-    pub fn webhook(&mut self, observation: &Observation, address: &WebhookUrl) {
-        let state = observation.webhook(observation.cluster.as_ref().unwrap_or(self.state));
+    pub fn webhook(&mut self, observation: &Observation) {
+        let Some(address) = &observation.in_git.record.webhook_url() else { return };
+        if let Some(error) = observation.hooks.failure() {
+            return self.status.skipped.push(error.clone().into());
+        }
+        let state = observation.webhook(self.state);
         let receiver = observation.impact.live(&receiver::reference(&observation.folder.namespace));
         if !receiver.zip(state.token.as_ref()).is_some_and(|(receiver, token)| readiness::is_receiving(receiver, token))
         {
@@ -196,8 +195,8 @@ impl Check<'_> {
     }
 
     /// The other Secrets that the installation needs, and the folder's place in the repository.
-    pub fn dependencies(&mut self, observation: &Observation, files: &dyn Files) {
-        let (desired, state) = (&observation.desired, observation.cluster.as_ref().unwrap_or(self.state));
+    pub fn dependencies(&mut self, observation: &Observation) {
+        let (desired, state) = (&observation.desired, self.state);
         if let Some(name) = desired.components.image_pull_secret.as_ref().filter(|name| !state.secret(name).exists()) {
             let problem =
                 format!("{}, which the controllers pull their images with, is missing", state.secret(name).id());
@@ -207,7 +206,7 @@ impl Check<'_> {
             let problem = format!("{}, which holds the key for SOPS, is missing", state.secret(AGE_SECRET).id());
             self.fix_by_bootstrap(problem, " --sops-age-key-file=FILE");
         }
-        let misplaced = guards::of_folder(observation, files).unwrap_or_else(Some);
+        let misplaced = guards::of_folder(&observation.folder, desired, &*observation.files).unwrap_or_else(Some);
         self.status.problems.extend(misplaced.map(Problem::from));
     }
 
@@ -234,7 +233,7 @@ impl Check<'_> {
             let ready = deployments
                 .iter()
                 .all(|deployment| observation.impact.live(deployment).is_some_and(readiness::is_rolled_out));
-            self.status.controllers.push(Controller { name: name.to_string(), ready });
+            self.status.controllers.push(ControllerStatus { name: name.to_string(), ready });
             let failure = observation
                 .impact
                 .added_sync(name, &observation.folder.namespace)

@@ -2,6 +2,44 @@
 
 mod checks;
 mod findings;
+mod remedy;
 
-pub use checks::Check;
-pub use findings::{Credential, Problem, Status, StatusReport};
+pub use findings::{ClusterStatus, ControllerStatus, CredentialStatus, Problem, StatusReport};
+
+use self::checks::Check;
+use super::guards;
+use crate::error::{ErrorKind, Result};
+use crate::state::{ObservedCluster, Reading};
+
+pub fn of(observed: &ObservedCluster) -> Result<ClusterStatus> {
+    let (Some(state), Some(context), Some(health)) = (&observed.cluster, &observed.context, &observed.health) else {
+        return Ok(ClusterStatus::default());
+    };
+    guards::of_named_folder(&observed.request.options, state)?;
+    let status = ClusterStatus {
+        name: observed.name.clone(),
+        context: context.name.clone(),
+        server: context.server.clone(),
+        ..ClusterStatus::default()
+    };
+    let mut check = Check { status, state, repair: remedy::repair_command(state, &observed.request) };
+    check.cluster_side(&health.crds, health.fault.clone(), observed.now);
+    match &observed.sync {
+        Reading::NotNeeded => {}
+        // The options give no way into the repository, which is no fault of the cluster's.
+        Reading::Unknown(error) if error.kind == ErrorKind::Usage => check.status.skipped.push(error.clone().into()),
+        Reading::Unknown(error) => check.status.problems.push(error.clone().into()),
+        Reading::Known(observation) => {
+            if state.sync().pin().is_none() {
+                check.status.tip = observation.repository.revision();
+            }
+            check.status.problems.extend(guards::of_project(&observation.repository, false).err().map(Problem::from));
+            check.credential(observation);
+            check.host_keys(observation);
+            check.dependencies(observation);
+            check.drift(observation);
+            check.webhook(observation);
+        }
+    }
+    Ok(check.status)
+}

@@ -1,7 +1,7 @@
 //! Tables of cases. Each starts from a cluster that is in sync, lets something happen to it, and gives some options.
 
 use super::world::{World, new_key};
-use crate::plan::{Place, Transition, guards};
+use crate::plan::{Place, Transition};
 use crate::settings::{Allow, OptionId, Settings};
 
 type Event = fn(&mut World);
@@ -116,10 +116,7 @@ fn each_danger_has_its_guard() {
         ),
         (|world| drop(world.files.insert(".sourceignore".into(), "gotk-*\n".into())), "hides", None),
     ];
-    let guards_after = |event| {
-        let world = after(event);
-        guards::of_bootstrap(&world.observe(&Settings::default()), &world.repository(), &world.files).unwrap()
-    };
+    let guards_after = |event| after(event).decide(&Settings::default()).guards;
     assert_eq!(guards_after(NOTHING).len(), 0);
     for (event, words, allow) in cases {
         let found: Vec<_> = guards_after(event).into_iter().map(|guard| (guard.error.message, guard.allow)).collect();

@@ -1,6 +1,7 @@
 //! A model of a host, its repository and a cluster, which can be observed and can carry out a plan.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use serde_json::json;
 
@@ -13,13 +14,14 @@ use crate::manifests::sync::SyncObjects;
 use crate::manifests::{ClusterRequest, FluxFolder, Inputs, Installed, Record, components, selection};
 use crate::object::{Object, ObjectId};
 use crate::overlay::InProcessOnly;
-use crate::plan::decide::{CredentialSupply, bootstrap};
+use crate::plan::Goal;
+use crate::plan::decide::{CredentialSupply, Decision, decide};
 use crate::plan::stages::ClusterPlan;
 use crate::plan::step::Step;
 use crate::settings::{OptionId, Settings};
 use crate::state::{
-    Address, ClusterImpact, ClusterState, Comparison, DeployKey, DeployToken, HostKeys, ManifestInputs, Observation,
-    Project, RepositoryState, Verdict, ownership,
+    Address, ClusterImpact, ClusterState, Comparison, CredentialState, DeployKey, DeployToken, HostKeys, Observation,
+    ObservedCluster, Placement, Project, Reading, RepositoryState, Verdict, ownership,
 };
 use crate::values::{FluxVersion, Provider, Visibility};
 
@@ -133,7 +135,7 @@ impl World {
                 record: record.unwrap_or_default(),
             },
             other_sources: Vec::new(),
-            other_logins: None,
+            leaving_since: None,
             secrets: self.secrets.clone(),
         }
     }
@@ -146,50 +148,62 @@ impl World {
             inputs: Inputs::default(),
             replaces_token,
         };
-        let mut observation = Observation::recalled(
-            &request,
-            folder(),
-            &repository,
-            &self.files,
-            Some(self.cluster()),
-            jiff::Timestamp::now(),
-        )
-        .unwrap();
-        let Observation { request, folder, in_git, link, .. } = &observation;
-        let earlier = observation.earlier();
-        let selection = selection::select(&request.options, &earlier, FluxVersion::DEFAULT, &folder.namespace).unwrap();
+        let (in_git, now) = (Installed::in_git(&self.files, &folder()).unwrap(), jiff::Timestamp::now());
+        let placement =
+            Placement::new(&request, folder(), repository.into(), in_git, Some(self.cluster()), now).unwrap();
+        let (earlier, request) = (placement.earlier(), &placement.request);
+        let selection =
+            selection::select(&request.options, &earlier, FluxVersion::DEFAULT, &folder().namespace).unwrap();
         let record = record_for(request, &selection, &earlier).unwrap();
         let text = components::render(&self.release, &selection.components).unwrap();
-        let inputs = ManifestInputs { request, folder, in_git, earlier: &earlier, source: Some((link, "main")) };
-        observation.desired =
-            inputs.composed(&InProcessOnly, &self.files, selection.components, record, &text).unwrap();
+        let inputs = placement.manifest_inputs(&earlier);
+        let desired = inputs.composed(&InProcessOnly, &self.files, selection.components, record, &text).unwrap();
 
-        observation.host_keys = HostKeys::Scanned(vec![self.host_key.clone()]);
-        observation.impact = ClusterImpact::unexamined(&observation.desired, NAMESPACE);
+        let mut impact = ClusterImpact::unexamined(&desired, NAMESPACE);
         let exists = |object: &&Object| self.objects.contains_key(&object.id());
-        observation.impact.pruned = observation.desired.removed.iter().filter(exists).cloned().collect();
-        for manifest in &observation.impact.manifests {
+        impact.pruned = desired.removed.iter().filter(exists).cloned().collect();
+        for manifest in &impact.manifests {
             let stored = self.objects.get(&manifest.id());
             let verdict = match stored {
                 None => Verdict::Missing,
                 Some(stored) if stored == manifest => Verdict::Same,
                 Some(stored) => Verdict::Differs { before: stored.json.clone(), after: manifest.json.clone() },
             };
-            observation
-                .impact
+            impact
                 .comparisons
                 .insert(manifest.id(), Comparison { live: stored.map(|stored| self.live(stored)), verdict });
         }
-        observation
+        let host_keys = HostKeys::Scanned(vec![self.host_key.clone()]);
+        let credential = CredentialState { host_keys, ..CredentialState::default() };
+        Observation::new(placement, Rc::new(self.files.clone()), desired, impact, credential, Reading::NotNeeded)
+            .unwrap()
+    }
+
+    pub fn decide(&self, settings: &Settings) -> Decision {
+        let observation = self.observe(settings);
+        let observed = ObservedCluster {
+            name: None,
+            now: observation.now,
+            request: observation.request.clone(),
+            context: None,
+            cluster: observation.cluster.clone(),
+            health: None,
+            installation: None,
+            sync: Reading::Known(observation),
+        };
+        let supply =
+            CredentialSupply { generate: &|_| Ok(new_key()), storable_token: Some(&TOKEN.into()), can_show_key: false };
+        decide(Goal::Bootstrap, &observed, &supply).unwrap()
     }
 
     pub fn plan(&self, settings: &Settings) -> ClusterPlan {
-        bootstrap(
-            &self.observe(settings),
-            &self.repository(),
-            &CredentialSupply { generate: &|_| Ok(new_key()), storable_token: Some(&TOKEN.into()) },
-        )
-        .unwrap()
+        let plan = self.decide(settings).plan.unwrap();
+        let revokes = plan.steps().any(|step| matches!(step, Step::RevokeKey { .. } | Step::RevokeDeployToken { .. }));
+        assert!(
+            !revokes || !self.observe(settings).keeps_its_only_credential(),
+            "other users of the credential would go unread"
+        );
+        plan
     }
 
     /// Whether the host would let the cluster's source in.

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 
 use crate::process::try_output;
 
-const PACKAGES: &str = "kubernetes-server=1.34 kubernetes-client=1.34 etcd gitea flux=2.8.8 kustomize git openssh gnupg time age go-sops openssl opentofu terraform kubernetes-helm";
+const PACKAGES: &str = "kubernetes-server=1.34 kubernetes-client=1.34 etcd gitea flux=2.8.8 kustomize git openssh gnupg time age go-sops openssl opentofu terraform kubernetes-helm crane zip";
 const INSTALLERS: [&str; 3] = ["micromamba", "mamba", "conda"];
 const NO_INSTALLER: &str = "the lab installs kube-apiserver, etcd, Gitea and flux from conda-forge, and found none of \
     `micromamba`, `mamba` and `conda` on PATH\nget micromamba, a single file, with `brew install micromamba` or as \

@@ -12,7 +12,7 @@ impl CredentialFacts<'_> {
     pub(super) fn pin_host_keys(&self, wanted: &mut Secret, unchecked: &mut Vec<Text>) -> Vec<PublicKey> {
         let (observation, text) = (self.observation, wanted.get_public("known_hosts").unwrap_or_default());
         let known = known_hosts::keys_for(&text, &observation.link.url.endpoint);
-        let is_outdated = match &observation.host_keys {
+        let is_outdated = match &observation.credential.host_keys {
             HostKeys::Scanned(offered) => known.is_empty() || known_hosts::contradicts(&known, offered),
             HostKeys::FromFile { listed, in_use } => {
                 if known != *listed && in_use.is_empty() {
@@ -30,8 +30,8 @@ impl CredentialFacts<'_> {
             HostKeys::NotNeeded => false,
         };
         if is_outdated || observation.misreads_host_keys(wanted) {
-            let mut keys = observation.host_keys.offered().to_vec();
-            keys.sort_by_key(|key| !observation.host_keys.in_use().contains(key));
+            let mut keys = observation.credential.host_keys.offered().to_vec();
+            keys.sort_by_key(|key| !observation.credential.host_keys.in_use().contains(key));
             wanted.set("known_hosts", &known_hosts::with_keys(&text, &observation.host_as_spelled(), &keys));
         }
         known
@@ -51,7 +51,7 @@ impl CredentialFacts<'_> {
             old.and_then(|old| known_hosts::without_confusing_lines(&text, &link.url.endpoint, &old.endpoint));
 
         let confusing = known_hosts::types_of_other_hosts(narrowed.as_ref().unwrap_or(&text), &link.url.endpoint);
-        let in_use = self.observation.host_keys.in_use();
+        let in_use = self.observation.credential.host_keys.in_use();
         let is_rsa_only = matches!(in_use, [only] if only.algorithm() == "ssh-rsa");
         let is_harmful = |key_type: &&String| is_rsa_only || in_use.iter().any(|key| key.algorithm() == *key_type);
         if let Some(key_type) = confusing.iter().find(is_harmful) {

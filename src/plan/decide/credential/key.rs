@@ -67,7 +67,7 @@ impl CredentialFacts<'_> {
         );
         let is_sound = |key: &KeyPair| match self.repository.registered(&key.public()) {
             _ if key.public().spec().is_some_and(|own| own != spec) => false,
-            None if self.observation.unlisted_key_works => true,
+            None if self.observation.credential.unlisted_key_works => true,
             // After a move to another path the title would no longer prove the key ours.
             Some(registered) if self.key_owner().is_on_earlier_path(&registered.title) => false,
             Some(registered) => !self.has_expired(registered.expires),
@@ -108,7 +108,7 @@ impl CredentialFacts<'_> {
             wanted.set_annotation(Annotation::KeyPermission, Some(permission(is_writable)));
         }
 
-        let (link, host_keys) = (&self.observation.link, &self.observation.host_keys);
+        let (link, host_keys) = (&self.observation.link, &self.observation.credential.host_keys);
         let known = self.pin_host_keys(wanted, &mut plan.unchecked);
         let is_registered_by_user = origin == KeyOrigin::Generated && !self.is_hosted();
         // A running cluster must not trade a key that works for one that does not.
@@ -146,7 +146,7 @@ impl CredentialFacts<'_> {
     /// Plans the key's registration. Returns whether it may then push, or `None` if it works without being a deploy key.
     pub(super) fn register(&self, key: &KeyPair, origin: KeyOrigin, plan: &mut CredentialPlan) -> Result<Option<bool>> {
         let is_generated = origin == KeyOrigin::Generated;
-        if self.observation.unlisted_key_works && !is_generated {
+        if self.observation.credential.unlisted_key_works && !is_generated {
             let refusal = self.repository.keys.as_ref().err();
             plan.unchecked.extend(
                 refusal.map(|_| "this login may not list deploy keys, so the key's permission was not checked".into()),
@@ -178,7 +178,7 @@ impl CredentialFacts<'_> {
                 Some(Step::AddKey { title, key, is_writable, is_generated })
             }
         };
-        if is_writable && self.observation.branch_blocks_key {
+        if is_writable && self.observation.credential.branch_blocks_key {
             let branch = &self.repository.branch;
             plan.warnings.push(
                 format!(

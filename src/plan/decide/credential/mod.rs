@@ -7,6 +7,7 @@ mod retirement;
 mod rotation;
 mod sharing;
 
+pub use retirement::{Kept, revocations};
 pub use rotation::rotation;
 
 use jiff::Timestamp;
@@ -26,6 +27,8 @@ use crate::values::Provider;
 pub struct CredentialSupply<'a> {
     pub generate: &'a dyn Fn(KeySpec) -> Result<KeyPair>,
     pub storable_token: Option<&'a SecretString>,
+    /// Whether a person is there to register a new key on a server that has no API.
+    pub can_show_key: bool,
 }
 
 #[derive(Default)]
@@ -55,7 +58,11 @@ pub struct CredentialFacts<'a> {
     pub must_replace: bool,
 }
 
-impl CredentialFacts<'_> {
+impl<'a> CredentialFacts<'a> {
+    pub fn new(observation: &'a Observation, cluster: &'a ClusterState) -> Self {
+        Self { observation, repository: &observation.repository, cluster, must_replace: false }
+    }
+
     fn key_owner(&self) -> KeyOwner {
         KeyOwner::new(&self.observation.folder, &self.cluster.uid)
     }
@@ -109,7 +116,7 @@ impl CredentialFacts<'_> {
         plan.warnings.extend(self.image_automation_cannot_push());
         plan.public_key = wanted.key().filter(|_| kind == CredentialKind::Key).map(|key| key.public());
         self.annotate(&mut wanted);
-        self.retire(wanted, &mut plan);
+        self.retire(wanted, &mut plan)?;
         if stored.is_immutable()
             && plan.store.iter().chain(&plan.drop_host_keys).chain(&plan.tidy).any(Step::changes_secret_values)
         {
@@ -155,7 +162,9 @@ impl CredentialFacts<'_> {
             self.observation.desired.components.components.iter().any(|name| &**name == "image-automation-controller");
         let remedy = match self.observation.link.kind {
             CredentialKind::Key
-                if self.is_hosted() && !self.wants_writable_key() && !self.observation.unlisted_key_works =>
+                if self.is_hosted()
+                    && !self.wants_writable_key()
+                    && !self.observation.credential.unlisted_key_works =>
             {
                 text!("pass {ReadWriteKey}"; ReadWriteKey)
             }

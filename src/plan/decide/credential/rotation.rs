@@ -5,15 +5,11 @@ use crate::credentials::secret::{Annotation, CredentialKind};
 use crate::error::{Error, Result};
 use crate::plan::stages::ClusterPlan;
 use crate::plan::step::Step;
-use crate::state::{AwaitFetch, Observation, RepositoryState, WhenToAsk};
+use crate::state::{AwaitFetch, Observation, WhenToAsk};
 use crate::text::text;
 
 /// The plan of `rotate-key`. At no point in it does the cluster hold a credential that the host refuses.
-pub fn rotation(
-    observation: &Observation,
-    repository: &RepositoryState,
-    supply: &CredentialSupply<'_>,
-) -> Result<ClusterPlan> {
+pub fn rotation(observation: &Observation, supply: &CredentialSupply<'_>) -> Result<ClusterPlan> {
     let synced = observation.cluster.as_ref().and_then(|cluster| Some((cluster, cluster.sync().source.clone()?)));
     let (cluster, source) = synced
         .ok_or_else(|| Error::refused("the cluster syncs no repository").hint("run `bowline bootstrap` first"))?;
@@ -27,9 +23,9 @@ pub fn rotation(
             text!("run `bowline bootstrap` with the new one and {TokenAuth} or {GithubAppId}"; TokenAuth, GithubAppId),
         ));
     }
-    let mut facts = CredentialFacts { observation, repository, cluster, must_replace: true };
+    let mut facts = CredentialFacts::new(observation, cluster);
     let secret = facts.current();
-    let on_host = || repository.registered(&secret.key()?.public())?.created;
+    let on_host = || observation.repository.registered(&secret.key()?.public())?.created;
     let created = secret.annotation(Annotation::Created).and_then(|noted| noted.parse().ok()).or_else(on_host);
     let age = created.map(|created| observation.now.duration_since(created).unsigned_abs());
     let is_young = observation.request.options.command.older_than.zip(age).is_some_and(|(limit, age)| age < *limit);

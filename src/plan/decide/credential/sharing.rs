@@ -19,7 +19,14 @@ impl CredentialFacts<'_> {
 
     /// Another source that fetches with the credential that `revocation` revokes, once the Secret holds `wanted`.
     pub fn other_user(&self, revocation: &Step, wanted: &Secret) -> Option<ObjectId> {
-        let logins = self.cluster.other_logins.iter().flatten().map(|login| (&login.source, &login.secret));
+        let logins = self
+            .observation
+            .credential
+            .other_logins
+            .known()
+            .into_iter()
+            .flatten()
+            .map(|login| (&login.source, &login.secret));
         let separate = logins.filter(|(_, secret)| secret.id() != wanted.id());
         let sharing = self.cluster.other_users_of(wanted).map(|source| (source, wanted));
         let uses_it = |(source, secret): &(&Object, &Secret)| match revocation {

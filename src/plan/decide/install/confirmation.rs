@@ -5,13 +5,14 @@
 use serde_json::Value;
 
 use super::Install;
-use crate::object::Object;
+
 use crate::plan::stages::Stages;
 use crate::plan::step::Step;
 use crate::state::{AwaitApplied, AwaitFetch, CORE_CONTROLLERS, Verdict, WhenToAsk};
 
 impl Install<'_> {
-    pub(super) fn add_confirmation(&self, stages: &mut Stages, source: &Object, kustomization: &Object) {
+    pub(super) fn add_confirmation(&self, stages: &mut Stages) {
+        let (source, kustomization) = (&self.source, &self.kustomization);
         let controllers = self.deployments().filter(|deployment| CORE_CONTROLLERS.contains(&deployment.name()));
         let changes = controllers.chain([source]).filter_map(|object| match self.observation.impact.verdict(object) {
             Verdict::Differs { before, after } if before["spec"] != after["spec"] => Some((before, after)),

@@ -7,6 +7,7 @@ use crate::manifests::sync::SyncObjects;
 use crate::object::Object;
 use crate::plan::step::Step;
 use crate::plan::{Action, Change, Diff, Place};
+use crate::settings::is_on;
 use crate::state::readiness::{self, Readiness};
 use crate::state::{Verdict, diagnosis, ownership};
 use crate::text::Text;
@@ -71,25 +72,22 @@ impl Install<'_> {
     }
 
     /// A step for each of Flux's objects that is not as Git builds it.
-    pub(super) fn object_steps(
-        &self,
-        wanted: &SyncObjects,
-        is_moving: bool,
-        unchecked: &mut Vec<Text>,
-    ) -> Result<Vec<Step>> {
+    pub(super) fn object_steps(&self, unchecked: &mut Vec<Text>) -> Result<Vec<Step>> {
+        let (wanted, is_moving) = (self.wanted(), self.is_moving());
         let (found, has_commit) = (&self.observation.impact, !self.observation.desired.edits.is_empty());
         // Patches further up, which Bowline does not build, make the cluster differ for good.
         let has_outer_patches = self.observation.has_outer_patches && self.flux_can_apply_commit();
         let (flux_can_apply, is_behind_git) = (self.flux_can_apply_commit(), self.is_behind_git());
         // A pull request writes nothing to the cluster, so it needs no right to.
-        let is_only_proposed = has_commit && self.observation.request.options.commit.is_only_proposed();
+        let options = &self.observation.request.options;
+        let is_only_proposed = has_commit && options.commit.is_only_proposed();
         let mut steps = Vec::new();
         for object in &found.manifests {
             let (live, verdict) = (found.live(object), found.verdict(object));
             let is_sync = wanted.both().any(|sync| sync.id() == object.id());
             let is_direct = !flux_can_apply
                 || (is_sync && is_moving)
-                || (is_sync && object.kind() == "Kustomization" && self.names_service_account(wanted))
+                || (is_sync && object.kind() == "Kustomization" && self.names_service_account())
                 || (live.is_none() && ownership::is_ignored(object))
                 || (live.is_none() && !has_outer_patches && (!has_commit || ACCESS_KINDS.contains(&object.kind())));
             // The dry run does not show the removal of fields that are about to be handed over.
@@ -98,7 +96,9 @@ impl Install<'_> {
                 Verdict::Exempt if !(is_sync && is_moving) => continue,
                 Verdict::Same if !(is_direct && may_differ) => continue,
                 _ if has_outer_patches && !is_direct && !has_commit && !is_behind_git => continue,
-                Verdict::Forbidden(error) if is_direct && !is_only_proposed => return Err(error.clone()),
+                Verdict::Forbidden(error) if is_direct && !is_only_proposed && !is_on(options.run.dry_run) => {
+                    return Err(error.clone());
+                }
                 Verdict::Forbidden(_) if live.is_some() => {
                     if !unchecked.iter().any(|line| &**line == NO_DRY_RUN) {
                         unchecked.push(NO_DRY_RUN.into());
@@ -140,10 +140,10 @@ impl Install<'_> {
     ///
     /// Flux would update its own Deployment first. If the new pod then took over before the Kustomization had its
     /// account, it would apply without any rights, and so could never finish.
-    pub(super) fn names_service_account(&self, wanted: &SyncObjects) -> bool {
+    pub(super) fn names_service_account(&self) -> bool {
         let has_account =
             |sync: &SyncObjects| Some(sync.kustomization.as_ref()?.at("/spec/serviceAccountName").is_string());
-        (has_account(self.cluster.sync()), has_account(wanted)) == (Some(false), Some(true))
+        (has_account(self.cluster.sync()), has_account(&self.wanted())) == (Some(false), Some(true))
             && !self.observation.desired.edits.is_empty()
     }
 
@@ -173,7 +173,7 @@ impl Install<'_> {
     }
 
     pub(super) fn unpruned(&self) -> impl Iterator<Item = Step> {
-        self.removed().filter(|_| !self.flux_prunes()).map(|object| Step::Delete(object.reference()))
+        self.removed().filter(|_| !self.flux_prunes()).map(|object| Step::Delete(object.clone()))
     }
 }
 

@@ -1,0 +1,49 @@
+//! What one cluster's steps have done so far. Later steps read it, and the clean-up follows from it alone.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard};
+
+use secrecy::SecretString;
+
+use crate::credentials::PublicKey;
+use crate::engine::session::locked;
+use crate::object::{Object, ObjectId};
+use crate::state::DeployToken;
+
+#[derive(Default)]
+pub struct Journal(Mutex<Entries>);
+
+/// A request without an answer may have taken effect, so a write is entered before it is sent.
+#[derive(Default)]
+pub struct Entries {
+    /// A credential that this run made, and that the cluster surely does not hold.
+    pub unstored: Option<NewCredential>,
+    pub deploy_token: Option<(DeployToken, SecretString)>,
+    /// The version of each Secret after this run's latest write to it.
+    pub secret_versions: BTreeMap<ObjectId, String>,
+    /// The objects that this run suspended and has not resumed, in that order.
+    pub suspended: Vec<Object>,
+    /// What the cluster has last fetched or applied.
+    pub revision: Option<String>,
+    /// Whether the latest stage waits for a controller.
+    pub is_waiting: bool,
+}
+
+pub enum NewCredential {
+    Key(PublicKey),
+    DeployToken { id: u64 },
+}
+
+impl Journal {
+    pub fn entries(&self) -> MutexGuard<'_, Entries> {
+        locked(&self.0)
+    }
+
+    pub fn revision(&self) -> Option<String> {
+        self.entries().revision.clone()
+    }
+
+    pub fn suspended(&self) -> Vec<Object> {
+        self.entries().suspended.clone()
+    }
+}

@@ -1,0 +1,167 @@
+//! The stages that each [`Part`] of a bootstrap consists of.
+
+use std::mem::take;
+
+use super::order::Part;
+use super::{ACCESS_KINDS, Install};
+use crate::manifests::sync::SyncObjects;
+use crate::object::Object;
+use crate::plan::decide::credential::CredentialPlan;
+use crate::plan::decide::webhook::WebhookPlan;
+use crate::plan::{ClusterPlan, Stages, Step, Transition};
+use crate::state::{AwaitApplied, AwaitFetch, WhenToAsk, ownership, readiness};
+
+/// The steps that have been worked out and still need their place.
+pub(super) struct Parts<'a> {
+    pub install: &'a Install<'a>,
+    pub credential: CredentialPlan,
+    pub secrets: Vec<Step>,
+    /// The steps on Secrets that wait until Flux no longer refers to them.
+    pub removals: Vec<Step>,
+    pub webhook: WebhookPlan,
+    pub migrations: Vec<Step>,
+    pub objects: Vec<Step>,
+    /// The waits for added controllers.
+    pub added: Vec<Step>,
+}
+
+/// When an object is applied.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum ApplyOrder {
+    /// Namespaces, CRDs and cluster roles.
+    Definitions,
+    Controllers,
+    /// Objects of the kinds that the definitions add.
+    CustomResources,
+    LeftToFlux,
+}
+
+impl Parts<'_> {
+    pub fn add_to(mut self, plan: &mut ClusterPlan, order: &[Part]) {
+        let (install, transition) = (self.install, plan.transition);
+        let (impact, root) = (&install.observation.impact, install.kustomization.reference());
+        for part in order {
+            let (before, after) = (&mut plan.before_commit, &mut plan.after_commit);
+            match part {
+                Part::Credential => {
+                    before.add("Registering the credential", take(&mut self.credential.register));
+                    before.add("Trying the credential", self.credential.try_credential.take());
+                }
+                Part::Secrets if install.takes_secrets_first() => {
+                    before.add("Updating Secrets", take(&mut self.secrets))
+                }
+                // These Secrets go in with the controllers.
+                Part::Secrets => {}
+                Part::Handover => {
+                    before.add("Taking over from earlier tools", install.adoptions());
+                    plan.before_merge.add("Migrating stored objects", take(&mut self.migrations));
+                }
+                // The group makes one commit for all of its clusters.
+                Part::Commit => {}
+                Part::Pause => {
+                    let is_running = install.cluster.sync().kustomization.is_some() && !install.was_left_suspended();
+                    after.add("Pausing the sync", is_running.then(|| Step::Suspend(root.clone())));
+                    let may_be_undone = transition == Transition::Move && install.cluster.follows_git();
+                    after.add("Waiting for a running sync", may_be_undone.then(|| Step::AwaitIdle(root.clone())));
+                }
+                Part::Objects => self.add_objects(after),
+                Part::Fetch => {
+                    let is_applied = self.applied().any(|object| object.id() == install.source.id());
+                    let ask =
+                        if transition == Transition::FirstInstall { WhenToAsk::IfStalled } else { WhenToAsk::AtOnce };
+                    let fetch = AwaitFetch { source: install.source.clone(), ask, is_applied };
+                    after.add("Waiting for the cluster to fetch", [Step::AwaitFetch(fetch)]);
+                }
+                Part::Resume => {
+                    let held = impact.left_suspended.iter().filter(|object| object.id() != root.id());
+                    after.add(
+                        "Resuming what an uninstall suspended",
+                        held.map(|object| Step::Resume(object.reference())),
+                    );
+                    let exists = install.cluster.sync().kustomization.is_some();
+                    after.add("Resuming the sync", exists.then(|| Step::Resume(root.clone())));
+                }
+                Part::Apply => {
+                    let (live, moved_to) = (install.cluster.sync(), install.is_moving().then(|| install.wanted()));
+                    let wait = await_applied(root.clone(), live.kustomization.as_ref(), &install.source, moved_to);
+                    let by_flux = self.in_order(ApplyOrder::LeftToFlux).chain(install.removals());
+                    after.add("Waiting for the cluster to apply", by_flux.chain([wait]));
+                    let added = self.added.extract_if(.., |step| matches!(step, Step::AwaitApplied { .. }));
+                    after.add("Waiting for added controllers", added);
+                }
+                Part::Rollout => {
+                    let must_sync = transition != Transition::InSync;
+                    let is_pending = |it: &&Object| must_sync || !impact.live(it).is_some_and(readiness::is_rolled_out);
+                    let rollouts =
+                        install.deployments().filter(is_pending).map(|it| Step::AwaitRollout(it.reference()));
+                    after.add("Waiting for the rollout", rollouts.chain(take(&mut self.added)));
+                    if must_sync {
+                        install.add_confirmation(after);
+                    }
+                }
+                Part::Leftovers => {
+                    // Their controller is gone, so remove their finalizers here.
+                    let orphans = impact.objects_of_removed_crds.iter().map(ownership::as_observed);
+                    let leftovers = orphans.map(Step::RemoveFinalizers).chain(install.unpruned());
+                    after.add("Removing what is left", leftovers.chain(take(&mut self.removals)));
+                }
+                Part::Revocation => {
+                    after.add("Revoking the old credential", take(&mut self.credential.revoke));
+                    after.add("Tidying the Secret", take(&mut self.credential.tidy));
+                }
+                Part::Webhook => take(&mut self.webhook).add_to(plan),
+            }
+        }
+    }
+
+    fn add_objects(&mut self, stages: &mut Stages) {
+        let (install, secrets) = (self.install, take(&mut self.secrets));
+        stages.add("Installing CRDs and roles", self.in_order(ApplyOrder::Definitions));
+        // A CRD that exists may be one that a killed run has only just made.
+        let new_kinds = self.in_order(ApplyOrder::CustomResources).filter_map(|step| {
+            let object = step.applied()?;
+            let is_new = install.observation.impact.live(object).is_none();
+            (is_new || self.applied().any(|crd| crd.defines(object))).then(|| Step::AwaitServed(object.reference()))
+        });
+        let controllers: Vec<Step> = secrets.into_iter().chain(self.in_order(ApplyOrder::Controllers)).collect();
+        let title = if controllers.is_empty() { "Waiting for the CRDs" } else { "Installing the controllers" };
+        stages.add(title, controllers.into_iter().chain(new_kinds));
+        if install.changes_cluster_domain() && !self.objects.is_empty() {
+            let restarted = install.deployments().filter(|deployment| deployment.name() == "source-controller");
+            stages.add("Waiting for source-controller", restarted.map(|it| Step::AwaitRollout(it.reference())));
+        }
+        stages.add("Removing the old host's keys", self.credential.drop_host_keys.take());
+        stages.add("Installing the sync", self.in_order(ApplyOrder::CustomResources));
+    }
+
+    fn applied(&self) -> impl Iterator<Item = &Object> {
+        self.objects.iter().filter_map(Step::applied)
+    }
+
+    fn in_order(&self, order: ApplyOrder) -> impl Iterator<Item = Step> {
+        let manifests = &self.install.observation.impact.manifests;
+        let crds: Vec<&Object> = manifests.iter().filter(|object| object.is_crd()).collect();
+        let order_of = move |step: &Step| match step.applied() {
+            None => ApplyOrder::LeftToFlux,
+            Some(object)
+                if object.namespace().is_empty() && (object.is_crd() || ACCESS_KINDS.contains(&object.kind())) =>
+            {
+                ApplyOrder::Definitions
+            }
+            Some(object) if crds.iter().any(|crd| crd.defines(object)) => ApplyOrder::CustomResources,
+            Some(_) => ApplyOrder::Controllers,
+        };
+        self.objects.iter().filter(move |step| order_of(step) == order).cloned()
+    }
+}
+
+pub(super) fn await_applied(
+    kustomization: Object,
+    live: Option<&Object>,
+    source: &Object,
+    moved_to: Option<SyncObjects>,
+) -> Step {
+    let last_attempted = live.and_then(|live| live.at("/status/lastAttemptedRevision").as_str()).map(str::to_owned);
+    let wait = AwaitApplied { kustomization, ask: WhenToAsk::IfStalled, last_attempted, moved_to };
+    Step::AwaitApplied { wait, source: source.reference() }
+}

@@ -1,0 +1,133 @@
+//! Which objects an uninstall deletes from the cluster, and which it has to keep.
+
+use crate::credentials::secret::Annotation;
+use crate::object::Object;
+use crate::plan::{ClusterPlan, Stages, Step};
+use crate::settings::{Options, is_on};
+use crate::state::ownership::{self, as_observed};
+use crate::state::{ClusterState, Inventory, Reading, readiness};
+
+/// Namespaces that Flux may have been put in but that are never its own.
+const SYSTEM_NAMESPACES: [&str; 3] = ["default", "kube-system", "kube-public"];
+/// How many of the objects that are kept a warning names.
+const NAMED: usize = 5;
+
+pub(super) struct Removal<'a> {
+    cluster: &'a ClusterState,
+    inventory: &'a Inventory,
+    keeps_namespace: bool,
+    /// The objects of Flux's kinds that go with this Flux, and that Git can bring back.
+    synced: Vec<&'a Object>,
+    /// Those that someone made by hand. They stay, and so do their CRDs.
+    handmade: Vec<&'a Object>,
+}
+
+impl<'a> Removal<'a> {
+    pub fn new(options: &Options, cluster: &'a ClusterState, inventory: &'a Inventory) -> Self {
+        let is_alone = inventory.other_fluxes.is_empty();
+        let own = inventory.instances.iter().filter(|object| is_alone || object.namespace() == &*cluster.namespace);
+        let is_root = |object: &Object| cluster.sync().both().any(|root| root.id() == object.id());
+        let (synced, handmade) = own.partition(|object| is_root(object) || ownership::is_made_by_a_controller(object));
+        Self { cluster, inventory, keeps_namespace: is_on(options.command.keep_namespace), synced, handmade }
+    }
+
+    /// A suspended Kustomization or HelmRelease leaves its workloads in place when it is deleted.
+    pub fn suspend(&self, stages: &mut Stages) {
+        let prunes = |object: &&Object| {
+            matches!(object.kind(), "Kustomization" | "HelmRelease") && !readiness::is_suspended(object)
+        };
+        // The root goes first, since its annotation tells a later bootstrap to look for the others.
+        let is_root = |object: &&Object| self.cluster.sync().kustomization.iter().any(|root| root.id() == object.id());
+        let (root, others): (Vec<&Object>, Vec<&Object>) =
+            self.synced.iter().copied().filter(prunes).partition(is_root);
+        stages.add("Suspending the sync", root.iter().map(|object| Step::Suspend(object.reference())));
+        stages.add("Suspending every other sync", others.iter().map(|object| Step::Suspend(object.reference())));
+    }
+
+    fn deployments(&self) -> impl Iterator<Item = &Object> {
+        self.inventory.parts.iter().filter(|part| part.kind() == "Deployment")
+    }
+
+    pub fn stop_controllers(&self, stages: &mut Stages) {
+        // A killed run may have left the pods of a Deployment that is gone.
+        let is_orphan = |pod: &&Object| self.deployments().all(|deployment| !pod.name().starts_with(deployment.name()));
+        let running = self.deployments().chain(self.inventory.pods.iter().filter(is_orphan));
+        stages.add("Stopping the controllers", running.cloned().map(Step::Stop));
+    }
+
+    pub fn delete(&self, plan: &mut ClusterPlan) {
+        let delete = |object: &Object| Step::Delete(as_observed(object));
+        let secret = self.cluster.sync_secret();
+        let is_in_use = self.cluster.sync().source.is_some() || secret.annotation(Annotation::Provider).is_some();
+        let own_secret = (secret.exists() && secret.manager().is_none() && is_in_use).then(|| secret.expose_object());
+        let rest = self.inventory.parts.iter().filter(|part| part.kind() != "Deployment");
+        let own: Vec<&Object> = rest.chain(own_secret).collect();
+        plan.after_commit.add("Removing Flux's objects", own.iter().copied().map(delete));
+
+        let is_kept = |crd: &&Object| {
+            !self.inventory.other_fluxes.is_empty() || self.handmade.iter().any(|object| crd.defines(object))
+        };
+        let (kept_crds, crds): (Vec<&Object>, Vec<&Object>) = self.inventory.crds.iter().partition(is_kept);
+        let synced = self.synced.iter().copied();
+        plan.after_commit.add("Releasing finalizers", synced.clone().map(as_observed).map(Step::RemoveFinalizers));
+        let outliving = synced.filter(|object| kept_crds.iter().any(|crd| crd.defines(object)));
+        plan.after_commit.add("Removing the syncs and their sources", outliving.map(delete));
+        // The CRDs' labels are how a later run finds a namespace of another name, so they go last.
+        let namespace = self.namespace_to_delete(&own, plan).map(delete);
+        plan.after_commit.add("Removing the namespace", namespace);
+        let crds = crds.into_iter().flat_map(|crd| [delete(crd), Step::AwaitGone(crd.reference())]);
+        plan.after_commit.add("Removing the CRDs", crds);
+
+        if !self.inventory.other_fluxes.is_empty() && !kept_crds.is_empty() {
+            let others = self.inventory.other_fluxes.join(", ");
+            plan.warnings.push(format!("Flux's CRDs stay, because the Flux in {others} uses them").into());
+        }
+        if !self.handmade.is_empty() {
+            let (names, verb) = (some_names(&self.handmade), if self.handmade.len() == 1 { "is" } else { "are" });
+            plan.warnings.push(format!("{names} {verb} not from Git, and so kept with the CRDs of those kinds").into());
+        }
+    }
+
+    /// The namespace, unless deleting it would take along something that is not Flux's.
+    fn namespace_to_delete(&self, own: &[&Object], plan: &mut ClusterPlan) -> Option<&Object> {
+        let namespace = self.inventory.namespace.as_ref()?;
+        let name = namespace.name();
+        let was_made_by_flux = namespace.label("app.kubernetes.io/part-of") == Some("flux")
+            || self.inventory.parts.iter().any(|part| part.namespace() == name);
+        if self.keeps_namespace
+            || SYSTEM_NAMESPACES.contains(&name)
+            || !was_made_by_flux
+            || ownership::is_leaving(namespace)
+        {
+            return None;
+        }
+        let contents = match &self.inventory.contents {
+            Reading::Known(contents) => contents,
+            unknown => {
+                let cause = unknown.failure().map(|error| format!(": {}", error.message)).unwrap_or_default();
+                plan.warnings
+                    .push(format!("the namespace {name} stays, because its objects could not be listed{cause}").into());
+                return None;
+            }
+        };
+        let own = || {
+            own.iter().copied().chain(self.deployments()).chain(&self.inventory.pods).chain(self.synced.iter().copied())
+        };
+        let is_foreign = |object: &&Object| {
+            own().all(|own| own.id() != object.id()) && !ownership::goes_with_namespace(object, &self.inventory.parts)
+        };
+        let foreign: Vec<&Object> = contents.iter().filter(is_foreign).collect();
+        if !foreign.is_empty() {
+            plan.warnings.push(format!("the namespace {name} stays, because it holds {}", some_names(&foreign)).into());
+        }
+        foreign.is_empty().then_some(namespace)
+    }
+}
+
+fn some_names(objects: &[&Object]) -> String {
+    let names: Vec<String> = objects.iter().take(NAMED).map(|object| object.id().to_string()).collect();
+    match objects.len() - names.len() {
+        0 => names.join(", "),
+        more => format!("{} and {more} more", names.join(", ")),
+    }
+}

@@ -1,0 +1,122 @@
+//! Where a cluster belongs: its repository, its folder, its way of logging in, and the options that earlier runs chose.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::desired::ManifestInputs;
+use super::link::LinkFacts;
+use super::{ClusterState, Link, RepositoryState};
+use crate::credentials::WEBHOOK_NAME;
+use crate::credentials::secret::{AGE_SECRET, CredentialKind, Secret};
+use crate::error::Result;
+use crate::manifests::sync::{DEFAULT_SECRET, SyncObjects};
+use crate::manifests::{ClusterRequest, FluxFolder, Installed};
+use crate::settings::{Only, WebhookUrl, chosen};
+
+pub struct Placement {
+    pub now: Timestamp,
+    /// The request, with earlier choices filled in.
+    pub request: ClusterRequest,
+    pub repository: Arc<RepositoryState>,
+    pub folder: FluxFolder,
+    pub in_git: Installed,
+    /// Absent with `--only=git`.
+    pub cluster: Option<ClusterState>,
+    pub link: Link,
+}
+
+impl Placement {
+    pub fn new(
+        request: &ClusterRequest,
+        folder: FluxFolder,
+        repository: Arc<RepositoryState>,
+        in_git: Installed,
+        cluster: Option<ClusterState>,
+        now: Timestamp,
+    ) -> Result<Self> {
+        let settings = request.settings.over(&earlier_choices(&in_git, cluster.as_ref()).as_settings());
+        let request = ClusterRequest { options: settings.options()?, settings, ..request.clone() };
+        let facts = LinkFacts {
+            request: &request,
+            repository: &repository,
+            cluster: cluster.as_ref(),
+            folder: &folder,
+            in_git: &in_git.sync,
+        };
+        let link = facts.link()?;
+        Ok(Self { now, request, repository, folder, in_git, cluster, link })
+    }
+
+    /// The choices of earlier runs.
+    pub fn earlier(&self) -> Installed {
+        earlier_choices(&self.in_git, self.cluster.as_ref())
+    }
+
+    /// What the cluster's folder is made from, given the earlier choices.
+    pub fn manifest_inputs<'a>(&'a self, earlier: &'a Installed) -> ManifestInputs<'a> {
+        let Self { request, folder, in_git, link, repository, .. } = self;
+        ManifestInputs { request, folder, in_git, earlier, source: Some((link, &repository.branch)) }
+    }
+
+    pub fn is_cluster_only(&self) -> bool {
+        self.request.options.run.only == Some(Only::Cluster)
+    }
+
+    /// Whether `--only=cluster` is asked for a credential that Git does not use yet. It is then only added to the
+    /// Secret, ready for a pull request.
+    pub fn only_adds_credential(&self) -> bool {
+        let is_running = self.cluster.as_ref().is_some_and(|cluster| cluster.sync().source.is_some());
+        self.is_cluster_only() && is_running && self.link.is_same_repository && !self.is_fetched_as(&self.in_git.sync)
+    }
+
+    /// Whether `--only=git` changes the credential that a cluster, which may be running, needs.
+    pub fn switches_unseen_cluster(&self) -> bool {
+        self.cluster.is_none() && self.in_git.sync.source.is_some() && !self.is_fetched_as(&self.in_git.sync)
+    }
+
+    pub(super) fn is_fetched_as(&self, sync: &SyncObjects) -> bool {
+        sync.url().is_some_and(|url| url.is_equivalent(&self.link.url))
+            && sync.uses_github_app() == (self.link.kind == CredentialKind::App)
+            && (sync.secret_name() == Some(self.secret_name()) || self.link.kind == CredentialKind::Anonymous)
+    }
+
+    pub fn secret_name(&self) -> &str {
+        chosen(&self.request.options.sync.secret_name).map_or(DEFAULT_SECRET, |name| name)
+    }
+
+    /// Where today's credential is: under another name, if `--secret-name` has just changed.
+    pub fn current_secret(&self, cluster: &ClusterState) -> Secret {
+        Some(cluster.secret(self.secret_name())).filter(Secret::exists).unwrap_or_else(|| cluster.sync_secret())
+    }
+
+    /// What `--webhook-url` is to be, and what it is in Git and in the cluster.
+    pub fn webhook_addresses(&self) -> Vec<WebhookUrl> {
+        let in_cluster = self.cluster.as_ref().and_then(|cluster| cluster.installed.record.webhook_url());
+        [chosen(&self.request.options.production.webhook_url).cloned(), self.in_git.record.webhook_url(), in_cluster]
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+
+    /// The Secrets that a decision needs to see.
+    pub fn secret_names(&self) -> Vec<String> {
+        let options = &self.request.options;
+        let has_age_key =
+            chosen(&options.customisation.sops_age_key_file).is_some() || self.earlier().record.has_age_key;
+        let had_age_key = self.cluster.as_ref().is_some_and(|cluster| cluster.installed.record.has_age_key);
+        let pull_secret = chosen(&options.components.image_pull_secret);
+        let names = [
+            Some(self.secret_name()),
+            (has_age_key || had_age_key).then_some(AGE_SECRET),
+            pull_secret.map(|name| &**name),
+            (options.production.webhook_url.is_some() || !self.webhook_addresses().is_empty()).then_some(WEBHOOK_NAME),
+        ];
+        names.into_iter().flatten().map(str::to_owned).collect()
+    }
+}
+
+/// What Git holds, and for what Git lacks, what the cluster runs.
+fn earlier_choices(in_git: &Installed, cluster: Option<&ClusterState>) -> Installed {
+    cluster.map_or_else(|| in_git.clone(), |cluster| in_git.or(&cluster.installed))
+}
