@@ -5,6 +5,7 @@ mod client;
 mod compare;
 mod connect;
 mod flux_objects;
+mod helm_storage;
 mod inventory;
 mod investigate;
 mod observe;

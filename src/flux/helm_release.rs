@@ -55,6 +55,7 @@ pub struct ChartSpec {
     pub version: String,
     pub source_ref: Reference,
     pub values_files: Vec<String>,
+    pub verify: Option<Value>,
 }
 
 /// A ConfigMap or Secret in the HelmRelease's own namespace.

@@ -3,6 +3,7 @@
 //! A view has only the fields that Bowline reads. It ignores all others, so it fits every API version of its kind.
 //! An absent field reads as empty.
 
+mod chart;
 mod deployment;
 mod helm_release;
 mod kind;
@@ -19,6 +20,7 @@ mod tests;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub use chart::{Access, Chart, ChartInstall};
 pub use deployment::{Deployment, Pod};
 pub use helm_release::{ChartSpec, HelmRelease, HelmReleaseSpec, ValuesReference};
 pub use kind::Kind;

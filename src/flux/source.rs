@@ -39,6 +39,8 @@ pub struct SourceSpec {
     pub chart: String,
     pub version: String,
     pub source_ref: Option<Reference>,
+    pub values_files: Vec<String>,
+    pub verify: Option<serde_json::Value>,
 }
 
 /// What a GitRepository or OCIRepository follows.

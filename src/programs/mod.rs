@@ -1,5 +1,6 @@
-//! Runs outside programs for the user: kustomize and the post-renderer.
+//! Runs outside programs for the user: kustomize, helm and the post-renderer.
 
+mod helm;
 mod kustomize;
 mod post_renderer;
 

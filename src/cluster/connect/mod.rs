@@ -5,6 +5,7 @@
 
 mod credential;
 mod exec_plugin;
+mod export;
 mod kubeconfig;
 mod oidc;
 
