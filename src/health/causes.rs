@@ -116,6 +116,14 @@ fn remedy_for(object: &FluxObject, state: State, message: &str) -> Text {
             format!("add the folder `{}` in Git, or correct the path", object.spec.path).into()
         }
         _ if is_about_decryption(message) => decryption_remedy(object),
+        _ if message.contains("substitute from 'ConfigMap/cluster-vars'")
+            || mentions(message, &["variable not set"]) =>
+        {
+            text!("set the variables with {Var} or {VarFile}"; Var, VarFile)
+        }
+        _ if mentions(message, &["secret"]) && mentions(message, &["not found"]) => {
+            text!("make that Secret, as {SecretEnv} and {SecretFile} do"; SecretEnv, SecretFile)
+        }
         _ if message.contains("system:serviceaccount:") && mentions(message, &["forbidden"]) => {
             format!("give {} a `serviceAccountName` whose account has that right", object.id()).into()
         }

@@ -102,6 +102,23 @@ const FETCH_REMEDIES: [Remedy; 10] = [
     (&[""], || "read source-controller's log with `kubectl logs`; a fault in the Secret is reported only there".into()),
 ];
 
+/// As above, for a source in a registry.
+const PULL_REMEDIES: [Remedy; 5] = [
+    (&["x509", "certificate"], || text!("pass the registry's certificate authority to {SyncCaFile}"; SyncCaFile)),
+    (
+        &["signature", "verif"],
+        || text!("sign the artifact with the key whose public half is in {SyncCosignKeyFile}"; SyncCosignKeyFile),
+    ),
+    (&["manifest_unknown", "name_unknown", "manifest unknown"], || {
+        "the registry lacks that tag; run `bowline publish`".into()
+    }),
+    (
+        &["unauthorized", "denied", "authenticat", "credential"],
+        || text!("the registry refuses the cluster's login; pass another to {SyncCreds}, or a cloud's identity to {SyncAuth}"; SyncCreds, SyncAuth),
+    ),
+    (&[""], || text!("check that the cluster can reach the address in {SyncFrom}"; SyncFrom)),
+];
+
 /// What a kubelet, a scheduler or a network plugin says of a node or a pod that has no network.
 const NO_NETWORK: [&str; 6] = [
     "networkpluginnotready",
@@ -119,6 +136,10 @@ fn remedy(text: &str, table: &[Remedy]) -> Option<Text> {
 pub fn pod_remedy(complaint: &str) -> Option<Text> {
     let taint = complaint.split_once("untolerated taint {").and_then(|(_, rest)| rest.split_once(':'));
     match taint {
+        _ if is_about_the_network(complaint) => Some(text!(
+            "if the network plugin is in Git, name its HelmRelease or Kustomization in {InstallFirst}; otherwise install it first";
+            InstallFirst
+        )),
         // Kubernetes sets these taints itself, and a pod that tolerated one would still not run.
         Some((key, _)) if key.starts_with("node.kubernetes.io/") || key.starts_with("node.cloudprovider.") => {
             Some("the nodes are not ready for pods; see why with `kubectl describe nodes`".into())
@@ -188,7 +209,7 @@ pub fn of_flux_object(object: &Object) -> Option<Error> {
         |remedies| Some((format!("the cluster cannot fetch {}", view.spec.url), remedy(message, remedies)?));
     let words = match view.kind {
         Kind::Kustomization => of_failed_apply(&view, reason, message),
-
+        Kind::OciRepository => cannot_fetch(&PULL_REMEDIES)?,
         _ => cannot_fetch(&FETCH_REMEDIES)?,
     };
     Some(failure(words, message))
@@ -305,12 +326,14 @@ mod tests {
     fn a_fault_of_the_cluster_or_a_registry_is_not_blamed_on_git() {
         let webhook = "dry-run failed: Internal error occurred: failed calling webhook \"policy.example.com\"";
         assert!(hint("Kustomization", "ReconciliationFailed", webhook).contains("not in Git"));
+        assert!(hint("OCIRepository", "OCIArtifactPullFailed", "GET x: UNAUTHORIZED").contains("--sync-creds"));
     }
 
     #[test]
     fn nodes_that_are_not_ready_are_not_to_be_tolerated() {
         let remedy = |taint: &str| pod_remedy(&format!("1 node(s) had untolerated taint {{{taint}: }}")).unwrap();
         assert!(remedy("node.kubernetes.io/not-ready").contains("describe nodes"));
+        assert!(remedy("node.cilium.io/agent-not-ready").contains("--install-first"));
     }
 
     #[test]
