@@ -60,6 +60,7 @@ mod engine;
 
 pub use engine::{Cancel, Engine, Environment, Event, Frontend, Plan, Question, Token, TokenWanted};
 pub use error::{Error, ErrorKind, Result};
+pub use health::Tally;
 pub use plan::status::{ClusterStatus, ControllerStatus, CredentialStatus, Problem, StatusReport};
 pub use plan::{Action, Change, ClusterOutcome, Goal, Outcome, Place, Report};
 pub use report::{Detail, Preview, TextStyle};

@@ -86,8 +86,18 @@ impl Progress {
             (Event::PullRequestOpen(url), _) => {
                 self.say(&Stream::Stderr.style().labelled("", &format!("Review and merge {url}")))
             }
+            (Event::Tree { summary, drawing }, _) if self.live.is_some() && cluster.is_none() => {
+                self.draw(summary, drawing)
+            }
+            (Event::Tree { summary, .. }, _) => self.show(cluster, Event::Pending(summary)),
             (_, Some((live, cluster))) => self.show_on_bar(live, cluster, event),
             (_, None) => self.show_as_line(cluster, event),
+        }
+    }
+
+    fn draw(&self, summary: &str, tree: &str) {
+        if let Some(Line { title, spinner: Some(spinner), .. }) = self.state().lines.get(&None) {
+            spinner.set_message(format!("{title}: {summary}\n{}", textwrap::indent(tree.trim_end(), "    ")));
         }
     }
 

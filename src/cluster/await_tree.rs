@@ -10,8 +10,12 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::health::{Baseline, End, Goal, Health, Wait, Waited};
 use crate::net::{Deadline, timed_out};
 use crate::object::{Object, ObjectId};
+use crate::state::BROKEN_BY_A_CHANGE;
 
 const REQUESTS_AT_ONCE: usize = 16;
+/// Kubernetes limits the size of an object's annotations.
+const MOST_MARKED: usize = 200;
+const TIME_TO_MARK: std::time::Duration = std::time::Duration::from_secs(4);
 
 /// Is told of each change in what a wait sees.
 pub type OnProgress<'a> = &'a (dyn Fn(&Health) + Sync);
@@ -42,6 +46,17 @@ impl Cluster {
         on_progress: OnProgress<'_>,
     ) -> Result<Waited> {
         self.await_tree(root, Goal::NoRegression(before), deadline, on_progress).await
+    }
+
+    /// Notes on the root Kustomization what is not ready, or takes that note away.
+    pub async fn mark_broken(&self, root: &Object, health: &Health) -> Result<()> {
+        let broken: Vec<String> = health.not_ready().take(MOST_MARKED).map(ObjectId::to_string).collect();
+        let mark = (!broken.is_empty()).then(|| broken.join(","));
+        let patch = serde_json::json!({"metadata": {"annotations": {BROKEN_BY_A_CHANGE: mark}}});
+        // The run's own time may be up.
+        self.limit(&Deadline::after(TIME_TO_MARK), format!("marking {}", root.id()), self.merge(root, "", &patch))
+            .await
+            .map(drop)
     }
 
     async fn await_tree(

@@ -77,7 +77,10 @@ impl Cluster {
         on_stage: &(dyn Fn(&[Workload]) + Sync),
     ) -> Result<BTreeSet<ObjectId>> {
         let halt = async {
-            at_once(teardown.suspend.iter().map(|object| self.set_suspended(object, true)).collect()).await?;
+            let (root, others) = teardown.suspend.split_at(teardown.suspend.len().min(1));
+            for objects in [root, others] {
+                at_once(objects.iter().map(|object| self.set_suspended(object, true)).collect()).await?;
+            }
             at_once(teardown.suspend.iter().map(|object| self.await_idle(object)).collect()).await
         };
         self.limit(deadline, "suspending the Kustomizations".to_owned(), halt).await.map_err(with_next_step)?;
@@ -158,5 +161,5 @@ enum Deletion {
 }
 
 fn with_next_step(error: Error) -> Error {
-    error.hint("Flux is still installed, with its Kustomizations suspended; run the command again to go on, or `flux resume kustomization --all` in each namespace to have the workloads back")
+    error.hint("Flux is still installed, with its Kustomizations suspended; run the command again to go on, or `bowline bootstrap` to have the workloads back")
 }

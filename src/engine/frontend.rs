@@ -20,6 +20,13 @@ pub enum Event<'a> {
     Reading(&'a str),
     /// The step under way is waiting for this.
     Pending(&'a str),
+    /// The step under way is waiting for the cluster's sources, Kustomizations and HelmReleases.
+    Tree {
+        /// How many are ready, in one line.
+        summary: &'a str,
+        /// Their tree, in at most 20 lines.
+        drawing: &'a str,
+    },
     /// The step under way has succeeded after this long.
     Finished(Duration),
     /// The step under way has failed. The error is in the report.

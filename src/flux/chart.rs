@@ -76,7 +76,8 @@ impl ChartInstall {
             }
             _ => Chart::Files(files(&name)?),
         };
-        let is_verified = template.verify.is_some() || between.into_iter().chain([source]).any(|it| it.spec.verify.is_some());
+        let is_verified =
+            template.verify.is_some() || between.into_iter().chain([source]).any(|it| it.spec.verify.is_some());
         if is_verified && matches!(&chart, Chart::Remote { name, .. } if !name.contains('@')) {
             return Err(Error::refused("Flux verifies the signature of its chart, and `helm` cannot")
                 .hint("take the chart from an OCIRepository whose `ref.digest` you have verified"));

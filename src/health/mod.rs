@@ -43,6 +43,19 @@ pub struct Node {
     pub waits_for: Vec<ObjectId>,
 }
 
+/// How many of a cluster's sources, Kustomizations and HelmReleases are in each state.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Tally {
+    /// Those that are ready at their source's revision.
+    pub ready: usize,
+    /// Those that have failed, wait for another, or are being worked on.
+    pub not_ready: usize,
+    /// Those that Flux has been told to leave alone.
+    pub suspended: usize,
+}
+
 impl Health {
     /// The whole cluster. `root` is the root Kustomization, whose tree comes first.
     pub fn of(objects: &FluxObjects, root: &ObjectId) -> Self {
@@ -61,9 +74,19 @@ impl Health {
         self.causes.iter().filter(|cause| cause.is_failure())
     }
 
-    /// How many objects are neither ready nor suspended.
-    pub fn not_ready(&self) -> usize {
-        self.nodes.iter().filter(|node| !matches!(node.state, State::Ready | State::Suspended)).count()
+    /// The objects that are neither ready nor suspended.
+    pub fn not_ready(&self) -> impl Iterator<Item = &ObjectId> {
+        self.nodes.iter().filter(|node| !matches!(node.state, State::Ready | State::Suspended)).map(|node| &node.id)
+    }
+
+    pub fn tally(&self) -> Tally {
+        let (not_ready, suspended) = (self.not_ready().count(), self.suspended().count());
+        Tally { ready: self.nodes.len() - not_ready - suspended, not_ready, suspended }
+    }
+
+    /// Nothing if a kind could not be read.
+    pub fn known_tally(&self) -> Option<Tally> {
+        self.unread.is_empty().then(|| self.tally())
     }
 
     pub fn suspended(&self) -> impl Iterator<Item = &ObjectId> {

@@ -51,6 +51,7 @@ pub enum WhyKept {
     /// It is this object's namespace or CRD, or the release that holds one of those.
     NeededBy(ObjectId),
     NeededByFlux,
+    NotFromGit,
     AppliesToAnotherCluster,
 }
 
@@ -61,6 +62,7 @@ impl std::fmt::Display for WhyKept {
             Self::LeftBy(owner) => write!(formatter, "{owner} does not prune it"),
             Self::NeededBy(user) => write!(formatter, "{user} stays and needs it"),
             Self::NeededByFlux => write!(formatter, "Flux needs it in order to run"),
+            Self::NotFromGit => write!(formatter, "it is not from this Flux's Git"),
             Self::AppliesToAnotherCluster => write!(formatter, "it applies to another cluster"),
         }
     }
@@ -68,7 +70,8 @@ impl std::fmt::Display for WhyKept {
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Teardown {
-    /// The Kustomizations to suspend first, so that they put nothing back.
+    /// The Kustomizations to suspend first, so that they put nothing back. The root comes first, since its
+    /// annotation tells a later bootstrap to look for the others.
     pub suspend: Vec<Object>,
     /// Each stage is gone, finalizers and all, before the next begins.
     pub stages: Vec<Vec<Workload>>,
@@ -95,13 +98,13 @@ struct Applied<'a> {
 
 impl Teardown {
     /// `live` has what the inventories name. `own` is what Bowline installs with Flux, which is neither deleted nor
-    /// listed. `needed` are the Kustomizations and HelmReleases without which Flux cannot run.
+    /// listed. `spared` are Kustomizations and HelmReleases that stay, with all that they installed.
     pub fn plan(
         all: &FluxObjects,
         root: &ObjectId,
         live: &BTreeMap<ObjectId, LiveMetadata>,
         own: &BTreeSet<ObjectId>,
-        needed: &BTreeSet<ObjectId>,
+        spared: &BTreeMap<ObjectId, WhyKept>,
     ) -> Self {
         let graph = Graph::of(all, root);
         let is_fluxes = |id: &ObjectId, metadata: &Metadata| {
@@ -119,7 +122,7 @@ impl Teardown {
                 }
             }
         }
-        let kept = what_stays(&graph, &applied, needed);
+        let kept = what_stays(&graph, &applied, spared);
         let (starts, ends) = levels(&graph);
         let mut stages = BTreeMap::<(usize, Phase), Vec<Workload>>::new();
         for (id, Applied { live, owner }) in applied.iter().filter(|(id, _)| !kept.contains_key(**id)) {
@@ -140,9 +143,10 @@ impl Teardown {
             }
         }
         let is_active = |object: &&FluxObject| object.kind == Kind::Kustomization && !object.spec.suspend;
-        let suspend = all.objects.values().filter(is_active).filter(|_| !stages.is_empty());
+        let suspend = all.objects.values().filter(is_active).filter(|object| !spared.contains_key(&object.id()));
+        let (first, others): (Vec<_>, Vec<_>) = suspend.partition(|object| object.id() == *root);
         Self {
-            suspend: suspend.map(FluxObject::reference).collect(),
+            suspend: first.into_iter().chain(others).map(FluxObject::reference).collect(),
             stages: stages.into_values().collect(),
             kept: kept.into_iter().map(|(id, why)| Kept { id, why }).collect(),
         }
@@ -157,12 +161,12 @@ impl Teardown {
 fn what_stays(
     graph: &Graph<'_>,
     applied: &BTreeMap<&ObjectId, Applied<'_>>,
-    needed: &BTreeSet<ObjectId>,
+    spared: &BTreeMap<ObjectId, WhyKept>,
 ) -> BTreeMap<ObjectId, WhyKept> {
     let mut kept = BTreeMap::new();
     for vertex in graph.vertices.iter().filter(|vertex| !vertex.object.kind.is_source()) {
         let why = match vertex.object {
-            _ if needed.contains(vertex.id) => WhyKept::NeededByFlux,
+            _ if spared.contains_key(vertex.id) => spared[vertex.id].clone(),
             object if object.is_remote() => WhyKept::AppliesToAnotherCluster,
             object if object.metadata.is_marked_against_pruning() => WhyKept::MarkedAgainstPruning,
             _ => continue,

@@ -295,7 +295,7 @@ fn only_what_was_ready_before_a_change_can_regress() {
         let mut world = World::with_chain(&["broken", "behind"]);
         world.fail(&ks("broken"), "BuildFailed", "kustomize build failed").ready(&ks("behind"), OLD);
         world.add("root", &ks("fine"), json!({})).ready(&ks("fine"), NEW);
-        world.wait = Wait::new(ks("root"), Goal::NoRegression(Baseline::of(&world.all())));
+        world.wait = Wait::new(ks("root"), Goal::NoRegression(Baseline::of(&world.all(), true, BTreeSet::new())));
         world.fail(&ks("behind"), "DependencyNotReady", "");
         world
             .asks(&["git"])
@@ -326,7 +326,13 @@ fn teardown(world: &mut World, workloads: &[(&ObjectId, &str, Value)]) -> String
         world.list(owner, &id);
         live.insert(id, LiveMetadata { api_version: "v1".into(), definition, metadata });
     }
-    let plan = Teardown::plan(&world.all(), &ks("root"), &live, &BTreeSet::new(), &BTreeSet::from([ks("network")]));
+    let plan = Teardown::plan(
+        &world.all(),
+        &ks("root"),
+        &live,
+        &BTreeSet::new(),
+        &BTreeMap::from([(ks("network"), WhyKept::NeededByFlux)]),
+    );
     let names =
         |stage: &Vec<Workload>| stage.iter().map(|workload| workload.id.to_string()).collect::<Vec<_>>().join(" ");
     let kept = plan.kept.iter().map(|kept| format!("{} stays: {}", kept.id, kept.why));

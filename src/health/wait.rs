@@ -36,13 +36,11 @@ pub struct Baseline {
 }
 
 impl Baseline {
-    pub fn of(all: &FluxObjects) -> Self {
-        let (ready, not_ready) = all.objects.keys().cloned().partition(|id| all.objects[id].is_healthy());
-        Self { ready, not_ready }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.ready.is_empty()
+    /// `broken` were ready before an earlier change. Unless this run has a change of its own, only they are awaited.
+    pub fn of(all: &FluxObjects, has_change: bool, broken: BTreeSet<ObjectId>) -> Self {
+        let others = all.objects.keys().filter(|id| !broken.contains(id)).cloned();
+        let (ready, not_ready): (BTreeSet<_>, _) = others.partition(|id| all.objects[id].is_healthy());
+        Self { ready: if has_change { &ready | &broken } else { broken }, not_ready }
     }
 }
 

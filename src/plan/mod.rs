@@ -14,6 +14,7 @@ pub mod status;
 mod step;
 #[cfg(test)]
 mod tests;
+mod tree_step;
 
 pub use change::{Action, Change, Place};
 pub use diff::Diff;
@@ -21,3 +22,4 @@ pub use guards::Guard;
 pub use outcome::{ClusterOutcome, Goal, Outcome, Report};
 pub use stages::{ClusterPlan, PlanSummary, ProjectPlan, PullRequestPlan, RepositoryPlan, Stage, Stages, Transition};
 pub use step::{Step, WhichProject};
+pub use tree_step::TreeStep;

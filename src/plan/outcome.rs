@@ -60,6 +60,8 @@ pub struct ClusterOutcome {
     pub outcome: Outcome,
     /// What the cluster has applied, or without a cluster what Git holds, as `BRANCH@sha1:COMMIT`.
     pub revision: Option<String>,
+    /// How many of the sources, Kustomizations and HelmReleases below the root are ready, if the run counted them.
+    pub objects: Option<crate::health::Tally>,
     /// What could not be checked, so that drift there would have gone unseen.
     pub unchecked: Vec<String>,
     /// Why it failed.
@@ -68,6 +70,8 @@ pub struct ClusterOutcome {
     pub(crate) is_first_install: bool,
     #[serde(skip)]
     pub(crate) awaits_merge: bool,
+    #[serde(skip)]
+    pub(crate) deletes_workloads: bool,
 }
 
 /// What a run planned, and what came of it.
@@ -111,6 +115,8 @@ impl ClusterOutcome {
             }),
             is_first_install: plan.transition == Transition::FirstInstall,
             awaits_merge: plan.awaits_merge,
+            objects: plan.tally,
+            deletes_workloads: plan.deletes_workloads,
             ..self
         }
     }

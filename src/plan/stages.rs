@@ -24,6 +24,11 @@ impl Stage {
         self.steps.iter().any(|step| step.awaited().is_some())
     }
 
+    /// Whether its steps end by themselves at the deadline, with an error that says more than a plain timeout.
+    pub fn keeps_time(&self) -> bool {
+        matches!(self.steps.last(), Some(Step::Tree(_))) && !self.is_waiting()
+    }
+
     /// The title, for the middle of a sentence.
     pub fn activity(&self) -> String {
         self.title[..1].to_lowercase() + &self.title[1..]
@@ -89,6 +94,9 @@ pub struct ClusterPlan {
     pub is_provisional: bool,
     /// The public key that the cluster has afterwards.
     pub public_key: Option<PublicKey>,
+    /// What is ready below the root, if the run has nothing to wait for and so will not count again.
+    pub tally: Option<crate::health::Tally>,
+    pub deletes_workloads: bool,
     /// The objects to look at when a wait drags on.
     pub watched: Vec<Object>,
     pub warnings: Vec<Text>,

@@ -90,6 +90,8 @@ pub enum Step {
     RemoveFinalizers(Object),
     Delete(Object),
 
+    Tree(Box<super::TreeStep>),
+
     /// Waits for the kind of this object.
     AwaitServed(Object),
     AwaitGone(Object),
@@ -152,6 +154,7 @@ impl Step {
             Self::WriteSecret { change, .. } => change.clone(),
             Self::Apply { object, exists, diff } => cluster(Action::to_reach(*exists), object).with_diff(diff.clone()),
             Self::LeaveToFlux(change) => change.clone(),
+            Self::Tree(step) => return step.change(),
             Self::Adopt(object) => {
                 cluster(Action::Update, object).noting("let Flux manage it in place of the tool that installed it")
             }
@@ -198,6 +201,7 @@ impl Step {
             Self::AwaitFetch(wait) => (&["patch", "list", "watch"], &wait.source),
             Self::AwaitApplied { wait, .. } => (&["patch", "list", "watch"], &wait.kustomization),
             Self::AwaitReceiver { receiver, .. } => (&["patch", "list", "watch"], receiver),
+            Self::Tree(step) => return step.rights(),
             _ => return Vec::new(),
         };
         verbs.iter().map(|verb| (*verb, object.reference())).collect()

@@ -168,9 +168,13 @@ fn failure(install: &ChartInstall, said: &str) -> Error {
     let hint = match said {
         _ if said.contains("unknown flag") => "use Helm 3.17 or later".to_owned(),
         _ if said.contains("is in progress") => {
-            format!("an earlier install was cut short; run `helm uninstall {name} -n {namespace}`, then this command again")
+            format!(
+                "an earlier install was cut short; run `helm uninstall {name} -n {namespace}`, then this command again"
+            )
         }
-        _ => "correct the HelmRelease or its source in Git, and check that the chart can be fetched from here".to_owned(),
+        _ => {
+            "correct the HelmRelease or its source in Git, and check that the chart can be fetched from here".to_owned()
+        }
     };
     let mut hidden = Vec::new();
     collect_texts(&install.values, &mut hidden);

@@ -7,6 +7,9 @@ use super::{TextStyle, counted, short_revision, table};
 use crate::plan::status::{ClusterStatus, CredentialStatus, Problem, StatusReport};
 use crate::values::revision;
 
+const ROOT_AND_ITS_SOURCE: usize = 2;
+const LINES_OF_TREE: usize = 60;
+
 impl StatusReport {
     /// What `bowline status` prints.
     pub fn text(&self, style: TextStyle) -> String {
@@ -77,6 +80,7 @@ fn cluster_text(status: &ClusterStatus, style: TextStyle) -> String {
         ("Applied", revision),
         ("Ready", names(true)),
         ("Not ready", names(false)),
+        ("Objects", status.objects.map(|tally| tally.to_string())),
         ("Credential", status.credential.as_ref().map(credential)),
         ("Other keys", (!status.other_keys.is_empty()).then(|| other_keys(&status.other_keys))),
         ("Host keys", status.host_keys_match.map(|matches| if matches { "unchanged" } else { "changed" }.to_owned())),
@@ -92,6 +96,9 @@ fn cluster_text(status: &ClusterStatus, style: TextStyle) -> String {
         .iter()
         .filter_map(|(name, value)| Some(style.labelled(&style.bold(format!("{name:12}")), value.as_ref()?)))
         .collect();
+    if style.width.is_some() && status.tree.nodes.len() > ROOT_AND_ITS_SOURCE {
+        text += &format!("\n{}", status.tree.tree(style, LINES_OF_TREE));
+    }
     let entry = |label: &str, colour: Style, entry: &Problem| {
         format!(
             "\n{}{}",

@@ -18,7 +18,7 @@ impl Report {
         }
         let cluster = self.clusters.first().cloned().unwrap_or_default();
         let state = state_of(&cluster, goal);
-        match cluster.outcome {
+        let lines = match cluster.outcome {
             Outcome::Pending if is_dry => dry_run,
             Outcome::Pending if goal == Goal::Uninstall && !cluster.awaits_merge => {
                 style.labelled("", &format!("{state}. Merge the request to remove its files."))
@@ -33,6 +33,15 @@ impl Report {
                 let next = next.map(|next| style.labelled(&style.bold("Next: "), &next)).unwrap_or_default();
                 style.labelled(&style.paint(Style::new().green().bold(), "Done: "), &state) + &next
             }
+        };
+        match cluster.objects {
+            Some(tally) if tally.not_ready > 0 => {
+                let words =
+                    format!("{} below the root; `--wait=all` waits for everything", counted(tally.not_ready, "object"));
+                lines + &style.labelled(&style.bold("Not ready yet: "), &words)
+            }
+            Some(tally) => lines + &style.labelled(&style.bold("Tree: "), &tally.to_string()),
+            None => lines,
         }
     }
 
@@ -60,6 +69,9 @@ fn state_of(cluster: &ClusterOutcome, goal: Goal) -> String {
         (cluster.path.as_deref().unwrap_or_default(), cluster.repository.as_deref().unwrap_or_default());
     let revision = cluster.revision.as_deref().map(short_revision).unwrap_or_default();
     match (goal, &cluster.context) {
+        (Goal::Uninstall, Some(context)) if cluster.deletes_workloads => {
+            format!("{context} runs no Flux, and its workloads are deleted")
+        }
         (Goal::Uninstall, Some(context)) => format!("{context} runs no Flux; its workloads are untouched"),
         (Goal::Uninstall, None) => format!("no cluster has a credential for {path} in {repository}"),
         (Goal::RotateKey, Some(context)) if cluster.outcome == Outcome::Changed => {
@@ -77,7 +89,7 @@ fn next_step(cluster: &ClusterOutcome) -> Option<String> {
             "a cluster that syncs this folder applies the commit; to install a new one, use `--only=cluster`"
                 .to_owned(),
         ),
-        Some(_) if cluster.is_first_install => Some(format!(
+        Some(_) if cluster.is_first_install && cluster.objects.is_none() => Some(format!(
             "commit manifests under {}, and Flux applies them; `bowline status` checks on it",
             cluster.path.as_deref()?
         )),

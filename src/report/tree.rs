@@ -4,7 +4,7 @@ use console::Style;
 
 use super::{TextStyle, counted, printable};
 use crate::flux::Kind;
-use crate::health::{Health, Node, State};
+use crate::health::{Health, Node, State, Tally};
 
 impl Health {
     /// The tree in at most `most_lines` lines. To fit, it leaves out what is ready, and then the end.
@@ -29,12 +29,18 @@ impl Health {
         }
         text
     }
+}
 
-    /// Such as `12 of 14 objects ready, 1 suspended`.
-    pub fn tally(&self) -> String {
-        let (total, suspended) = (self.nodes.len(), self.suspended().count());
-        let ready = format!("{} of {} ready", total - suspended - self.not_ready(), counted(total, "object"));
-        if suspended == 0 { ready } else { format!("{ready}, {suspended} suspended") }
+/// Such as `12 of 14 objects ready, 1 suspended`.
+impl std::fmt::Display for Tally {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            formatter,
+            "{} of {} ready",
+            self.ready,
+            counted(self.ready + self.not_ready + self.suspended, "object")
+        )?;
+        if self.suspended > 0 { write!(formatter, ", {} suspended", self.suspended) } else { Ok(()) }
     }
 }
 

@@ -32,6 +32,8 @@ pub struct ObservedCluster {
     pub health: Option<ControllerHealth>,
     /// Read only for `uninstall`.
     pub installation: Option<Inventory>,
+    /// What Flux has brought up. It is read only where something is decided from it.
+    pub tree: Option<super::LiveTree>,
     /// How the cluster and the repository fit together.
     pub sync: Reading<Observation>,
 }

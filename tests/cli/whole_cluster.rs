@@ -32,7 +32,10 @@ fn one_command_brings_every_level_up_and_a_changed_variable_reaches_its_readers(
         ("clusters/prod/apps.yaml", &kustomization("apps", reads)),
         ("apps/settings.yaml", &config_map("default", "apps", "{region: '${region}'}")),
     ]);
-    site.bootstrap(&format!("{MINIMAL} --var=region=eu-1 --wait=all")).run().succeeds().mentions(&["6 of 6 objects ready"]);
+    site.bootstrap(&format!("{MINIMAL} --var=region=eu-1 --wait=all"))
+        .run()
+        .succeeds()
+        .mentions(&["6 of 6 objects ready"]);
     let cluster = site.cluster();
     assert_eq!(data_of(cluster, "apps"), Some(json!({"region": "eu-1"})));
     assert!(data_of(cluster, "jobs").is_some());
@@ -48,7 +51,7 @@ fn one_command_brings_every_level_up_and_a_changed_variable_reaches_its_readers(
 fn a_wait_and_a_status_name_the_cause_and_not_its_victims() {
     let site = site_with_chain(&["infra", "apps", "jobs"]);
     site.repository().commit(&[("infra/settings.yaml", &config_map("nowhere", "infra", "{}"))]);
-    site.bootstrap(MINIMAL).run().succeeds().mentions(&["3 objects", "--wait=all"]);
+    site.bootstrap(MINIMAL).run().succeeds().mentions(&["Not ready yet: 3 objects", "--wait=all"]);
 
     let error = site.bootstrap("--wait=all --output=json").run().exits(1).json()["error"].take();
     assert_eq!((&error["kind"], error["details"].as_array().unwrap().len()), (&json!("not-ready"), 1), "{error:#}");
@@ -87,7 +90,8 @@ fn a_change_fails_only_if_it_breaks_what_was_ready() {
 
         // A Kustomization without a ServiceAccount loses its rights.
         let outcome = fleet("--multitenant").run();
-        let has_reached_later = site.repository().files().iter().any(|file| file.starts_with("clusters/later/flux-system/bowline/"));
+        let has_reached_later =
+            site.repository().files().iter().any(|file| file.starts_with("clusters/later/flux-system/bowline/"));
         assert_eq!(has_reached_later, !was_ready, "{outcome}");
         if was_ready {
             let revert = format!("git revert {}", &site.repository().tip().unwrap()[..12]);
@@ -140,7 +144,10 @@ fn site_with_network_chart() -> (Site, lab::Charts) {
         },
     });
     site.seed(&[
-        ("clusters/prod/network.yaml", &kustomization("network", "postBuild: {substituteFrom: [{kind: ConfigMap, name: cluster-vars}]}")),
+        (
+            "clusters/prod/network.yaml",
+            &kustomization("network", "postBuild: {substituteFrom: [{kind: ConfigMap, name: cluster-vars}]}"),
+        ),
         ("network/repository.yaml", &repository.to_string()),
         ("network/release.yaml", &release.to_string()),
     ]);
@@ -153,8 +160,13 @@ fn a_chart_is_installed_first_where_helm_controller_adopts_it() {
     let bootstrap = |flags: &str| {
         let inputs = "--var=cidr=10.0.0.0/8 --secret-env=cni:key=KEY --secret-env=charts:username=LOGIN --secret-env=charts:password=PASSWORD";
         let components = "--components=source-controller,kustomize-controller,helm-controller --network-policy=false";
-        let program = site.bootstrap(&format!("{components} {inputs} --install-first=HelmRelease/flux-system/cni {flags}"));
-        program.env("KEY", "wireguard-key").env("LOGIN", "reader").env("PASSWORD", "chart-password").env("HELM_NAMESPACE", "elsewhere")
+        let program =
+            site.bootstrap(&format!("{components} {inputs} --install-first=HelmRelease/flux-system/cni {flags}"));
+        program
+            .env("KEY", "wireguard-key")
+            .env("LOGIN", "reader")
+            .env("PASSWORD", "chart-password")
+            .env("HELM_NAMESPACE", "elsewhere")
     };
     site.read_only(bootstrap("--var=range=1.x")).fails(&["`helm`", "PATH"]);
     site.lab.put_on_path("helm");
@@ -163,9 +175,16 @@ fn a_chart_is_installed_first_where_helm_controller_adopts_it() {
 
     let cluster = site.cluster();
     let installed = cluster.get(NETWORK).unwrap();
-    assert_eq!([&installed["data"]["cidr"], &installed["data"]["key"]], ["10.0.0.0/8", "a8389a104c6c9df49f6f8aaad1380993aff32567"]);
-    let records = |namespace: &str| cluster.names(&format!("/api/v1/namespaces/{namespace}/secrets?labelSelector=owner%3Dhelm"));
-    assert_eq!((&*records("flux-system")[0], records("kube-system")), ("sh.helm.release.v1.kube-system-cni.v1", vec![]));
+    assert_eq!(
+        [&installed["data"]["cidr"], &installed["data"]["key"]],
+        ["10.0.0.0/8", "a8389a104c6c9df49f6f8aaad1380993aff32567"]
+    );
+    let records =
+        |namespace: &str| cluster.names(&format!("/api/v1/namespaces/{namespace}/secrets?labelSelector=owner%3Dhelm"));
+    assert_eq!(
+        (&*records("flux-system")[0], records("kube-system")),
+        ("sh.helm.release.v1.kube-system-cni.v1", vec![])
+    );
     if !lab::real_controllers().is_some_and(|folder| folder.join("helm-controller").is_file()) {
         return;
     }
@@ -174,7 +193,10 @@ fn a_chart_is_installed_first_where_helm_controller_adopts_it() {
     let release = cluster.get("/apis/helm.toolkit.fluxcd.io/v2/namespaces/flux-system/helmreleases/cni").unwrap();
     assert_eq!(release["status"]["lastAttemptedReleaseAction"], "upgrade", "{:#}", release["status"]);
     let adopted = cluster.get(NETWORK).unwrap();
-    assert_eq!([&adopted["metadata"]["uid"], &adopted["data"]["key"]], [&installed["metadata"]["uid"], &installed["data"]["key"]]);
+    assert_eq!(
+        [&adopted["metadata"]["uid"], &adopted["data"]["key"]],
+        [&installed["metadata"]["uid"], &installed["data"]["key"]]
+    );
     assert_eq!(adopted["data"]["install"], "false");
     site.read_only(bootstrap("--var=range=1.x --wait=all")).succeeds();
 }
@@ -182,7 +204,8 @@ fn a_chart_is_installed_first_where_helm_controller_adopts_it() {
 #[test]
 fn a_teardown_goes_from_the_dependants_down_and_waits_for_finalizers() {
     let site = site_with_chain(&["infra", "apps"]);
-    let marked = config_map("default", "kept", "{}").replace("  name:", "  annotations: {kustomize.toolkit.fluxcd.io/prune: disabled}\n  name:");
+    let marked = config_map("default", "kept", "{}")
+        .replace("  name:", "  annotations: {kustomize.toolkit.fluxcd.io/prune: disabled}\n  name:");
     site.repository().commit(&[("apps/kept.yaml", &marked)]);
     site.bootstrap(&format!("{MINIMAL} --wait=all")).run().succeeds();
     let (cluster, apps) = (site.cluster(), "/api/v1/namespaces/default/configmaps/apps");
@@ -192,7 +215,9 @@ fn a_teardown_goes_from_the_dependants_down_and_waits_for_finalizers() {
     site.read_only(teardown("")).exits(PENDING);
 
     cluster.merge(apps, json!({"metadata": {"finalizers": ["example.com/load-balancer"]}}));
-    teardown("--yes --timeout=10s").run().fails(&["ConfigMap/default/apps waits for the finalizer example.com/load-balancer"]);
+    teardown("--yes --timeout=10s")
+        .run()
+        .fails(&["ConfigMap/default/apps waits for the finalizer example.com/load-balancer"]);
     assert!(data_of(cluster, "infra").is_some() && cluster.names(Cluster::DEPLOYMENTS).len() == 2);
 
     cluster.merge(apps, json!({"metadata": {"finalizers": null}}));

@@ -22,8 +22,11 @@ impl KubeLogin {
                 *file = absolute.display().to_string();
             }
         }
-        let pem = |root| format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", BASE64_STANDARD.encode(root));
-        let roots = config.root_cert.as_ref().map(|roots| BASE64_STANDARD.encode(roots.iter().map(pem).collect::<String>()));
+        let pem = |root| {
+            format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", BASE64_STANDARD.encode(root))
+        };
+        let roots =
+            config.root_cert.as_ref().map(|roots| BASE64_STANDARD.encode(roots.iter().map(pem).collect::<String>()));
         let mut cluster = json!({
             "server": self.server(), "tls-server-name": config.tls_server_name,
             "proxy-url": self.route.proxy.as_ref().map(url::Url::as_str),

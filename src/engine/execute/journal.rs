@@ -25,6 +25,8 @@ pub struct Entries {
     pub suspended: Vec<Object>,
     /// What the cluster has last fetched or applied.
     pub revision: Option<String>,
+    /// What was ready below the root when it was last counted.
+    pub tally: Option<crate::health::Tally>,
     /// Whether the latest stage waits for a controller.
     pub is_waiting: bool,
 }

@@ -6,6 +6,7 @@ mod journal;
 mod proof;
 mod pull_request;
 mod steps;
+mod tree;
 mod waiting;
 
 use std::sync::Arc;
@@ -221,7 +222,8 @@ impl Execution<'_> {
             };
             let revision = journal.revision().or(around.pushed_revision()).or(cluster.outcome.revision.clone());
             around.session.dialogue.frontend.show(cluster.plan.name.as_deref(), Event::ClusterEnded(outcome));
-            *run = ClusterRun::Applied(ClusterOutcome { outcome, revision, ..cluster.outcome.clone() });
+            let objects = journal.entries().tally.or(cluster.outcome.objects);
+            *run = ClusterRun::Applied(ClusterOutcome { outcome, revision, objects, ..cluster.outcome.clone() });
         };
         join_all(self.clusters.iter_mut().map(finish)).await;
     }

@@ -39,6 +39,8 @@ pub struct Executor<'a> {
     pub repository: Option<Repository>,
     /// The tip before this run's commit, which a lagging mirror may still serve.
     pub outdated: Option<CommitId>,
+    /// This run's commit, once it has landed.
+    pub pushed: Option<CommitId>,
     pub connection: OnceCell<Arc<Cluster>>,
 }
 
@@ -56,6 +58,7 @@ impl<'a> Surroundings<'a> {
             name: cluster.plan.name.as_deref(),
             repository: self.repository.as_ref().map(|repository| repository.until(deadline.clone())),
             outdated: if let Commit::Landed { replaced, .. } = self.commit { replaced } else { None },
+            pushed: if let Commit::Landed { id, .. } = self.commit { Some(id) } else { None },
             connection: OnceCell::new(),
             deadline,
         }
@@ -74,7 +77,7 @@ impl Executor<'_> {
     async fn stage(&self, stage: &Stage) -> Result<()> {
         let steps = stream::iter(&stage.steps).map(|step| Box::pin(self.step(step)));
         let work = steps.buffer_unordered(STEPS_AT_ONCE).try_collect();
-        if !stage.steps.iter().any(Step::is_in_cluster) {
+        if stage.keeps_time() || !stage.steps.iter().any(Step::is_in_cluster) {
             return work.await;
         }
         let client = self.client().await?;
@@ -138,6 +141,7 @@ impl Executor<'_> {
                 self.try_credential(url, key.as_ref(), *is_registered_by_user).await
             }
             Step::LeaveToFlux(_) => Ok(()),
+            Step::Tree(step) => Box::pin(self.tree_step(step)).await,
 
             Step::WriteSecret { secret, takes_deploy_token, .. } => {
                 self.write_secret(secret.clone(), *takes_deploy_token).await

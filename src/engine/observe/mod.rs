@@ -9,6 +9,7 @@ mod credential;
 mod dropped_apis;
 mod early;
 mod impact;
+mod live_tree;
 pub mod manifests;
 mod reader;
 mod recipe;
@@ -114,8 +115,12 @@ pub async fn observe(
             read => read,
         }
     };
-    let ((sync, repository), health, installation) =
-        tokio::try_join!(in_repository, observer.health(state.as_ref()), observer.installation(state.as_ref()))?;
+    let ((sync, repository), health, installation, tree) = tokio::try_join!(
+        in_repository,
+        observer.health(state.as_ref()),
+        observer.installation(state.as_ref()),
+        observer.live_tree(state.as_ref())
+    )?;
     let observed = ObservedCluster {
         name: cluster.name.clone(),
         now: Timestamp::now(),
@@ -126,6 +131,7 @@ pub async fn observe(
 
         health,
         installation,
+        tree,
     };
     Ok(Observed { observed, client, repository })
 }

@@ -5,6 +5,7 @@ mod files;
 mod install;
 mod project;
 mod secrets;
+mod tree;
 mod uninstall;
 pub mod upgrade;
 mod warnings;
@@ -12,6 +13,7 @@ mod webhook;
 
 pub use credential::{CredentialFacts, CredentialSupply};
 pub use project::project;
+pub use tree::files_in_git;
 pub use uninstall::removal_edits;
 
 use super::stages::ClusterPlan;
@@ -44,6 +46,7 @@ pub fn decide(goal: Goal, observed: &ObservedCluster, supply: &CredentialSupply<
         if let (Goal::Bootstrap | Goal::RotateKey, Some(observation)) = (goal, observed.sync.known()) {
             plan.warnings.extend(guards::of_plan(observation, &plan, supply.can_show_key)?);
             if goal == Goal::Bootstrap {
+                tree::add_waits(&mut plan, observed, observation);
                 plan.warnings.extend(warnings::omitted_options(&observed.request.settings, observation));
             }
         }

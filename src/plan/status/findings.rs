@@ -65,6 +65,10 @@ pub struct ClusterStatus {
     pub host_keys_match: Option<bool>,
     /// The objects that differ from Git; absent if Git was not read.
     pub drift: Option<Vec<String>>,
+    /// How many of the cluster's sources, Kustomizations and HelmReleases are ready; absent if not all were read.
+    pub objects: Option<crate::health::Tally>,
+    #[serde(skip)]
+    pub(crate) tree: crate::health::Health,
     /// What needs fixing.
     pub problems: Vec<Problem>,
     /// The checks that could not be made.

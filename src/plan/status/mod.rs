@@ -3,6 +3,7 @@
 mod checks;
 mod findings;
 mod remedy;
+mod tree;
 
 pub use findings::{ClusterStatus, ControllerStatus, CredentialStatus, Problem, StatusReport};
 
@@ -40,6 +41,9 @@ pub fn of(observed: &ObservedCluster) -> Result<ClusterStatus> {
             check.drift(observation);
             check.webhook(observation);
         }
+    }
+    if let Some(live) = &observed.tree {
+        tree::check(&mut check.status, observed, state, live);
     }
     Ok(check.status)
 }

@@ -182,6 +182,7 @@ impl World {
     pub fn decide(&self, settings: &Settings) -> Decision {
         let observation = self.observe(settings);
         let observed = ObservedCluster {
+            tree: None,
             name: None,
             now: observation.now,
             request: observation.request.clone(),

@@ -4,6 +4,7 @@
 
 mod files;
 mod objects;
+mod workloads;
 
 pub use files::removal_edits;
 
@@ -24,7 +25,10 @@ pub fn plan(observed: &ObservedCluster) -> Result<ClusterPlan> {
         observation.into_iter().try_for_each(|observation| retire(&mut plan, observation))?;
         return Ok(plan);
     };
-    let removal = Removal::new(&observed.request.options, cluster, inventory);
+    let mut removal = Removal::new(&observed.request.options, cluster, inventory);
+    if let Some(live) = &observed.tree {
+        removal.gone = workloads::tear_down(&mut plan, &removal, (cluster, inventory, live))?;
+    }
     removal.suspend(&mut plan.before_commit);
     removal.stop_controllers(&mut plan.after_commit);
     if let Some(observation) = observation {

@@ -1,7 +1,9 @@
 //! Which objects an uninstall deletes from the cluster, and which it has to keep.
 
+use std::collections::BTreeSet;
+
 use crate::credentials::secret::Annotation;
-use crate::object::Object;
+use crate::object::{Object, ObjectId};
 use crate::plan::{ClusterPlan, Stages, Step};
 use crate::settings::{Options, is_on};
 use crate::state::ownership::{self, as_observed};
@@ -20,6 +22,8 @@ pub(super) struct Removal<'a> {
     synced: Vec<&'a Object>,
     /// Those that someone made by hand. They stay, and so do their CRDs.
     handmade: Vec<&'a Object>,
+    /// The workloads that are deleted before Flux is.
+    pub gone: BTreeSet<ObjectId>,
 }
 
 impl<'a> Removal<'a> {
@@ -28,13 +32,26 @@ impl<'a> Removal<'a> {
         let own = inventory.instances.iter().filter(|object| is_alone || object.namespace() == &*cluster.namespace);
         let is_root = |object: &Object| cluster.sync().both().any(|root| root.id() == object.id());
         let (synced, handmade) = own.partition(|object| is_root(object) || ownership::is_made_by_a_controller(object));
-        Self { cluster, inventory, keeps_namespace: is_on(options.command.keep_namespace), synced, handmade }
+        Self {
+            cluster,
+            inventory,
+            keeps_namespace: is_on(options.command.keep_namespace),
+            synced,
+            handmade,
+            gone: BTreeSet::new(),
+        }
+    }
+
+    pub fn synced(&self) -> impl Iterator<Item = &Object> {
+        self.synced.iter().copied()
     }
 
     /// A suspended Kustomization or HelmRelease leaves its workloads in place when it is deleted.
     pub fn suspend(&self, stages: &mut Stages) {
         let prunes = |object: &&Object| {
-            matches!(object.kind(), "Kustomization" | "HelmRelease") && !readiness::is_suspended(object)
+            matches!(object.kind(), "Kustomization" | "HelmRelease")
+                && !readiness::is_suspended(object)
+                && !self.gone.contains(&object.id())
         };
         // The root goes first, since its annotation tells a later bootstrap to look for the others.
         let is_root = |object: &&Object| self.cluster.sync().kustomization.iter().any(|root| root.id() == object.id());
@@ -113,8 +130,14 @@ impl<'a> Removal<'a> {
         let own = || {
             own.iter().copied().chain(self.deployments()).chain(&self.inventory.pods).chain(self.synced.iter().copied())
         };
+        let mut releases = self.inventory.instances.iter().filter(|object| object.kind() == "HelmRelease");
+        let has_release_left = releases.any(|release| !self.gone.contains(&release.id()));
         let is_foreign = |object: &&Object| {
-            own().all(|own| own.id() != object.id()) && !ownership::goes_with_namespace(object, &self.inventory.parts)
+            let is_helms_record = !self.gone.is_empty() && object.label("owner") == Some("helm") && !has_release_left;
+            !is_helms_record
+                && !self.gone.contains(&object.id())
+                && own().all(|own| own.id() != object.id())
+                && !ownership::goes_with_namespace(object, &self.inventory.parts)
         };
         let foreign: Vec<&Object> = contents.iter().filter(is_foreign).collect();
         if !foreign.is_empty() {

@@ -1,0 +1,78 @@
+//! Carries out the steps that concern everything below the root Kustomization.
+
+use super::steps::Executor;
+use crate::engine::Event;
+use crate::error::{Error, Result};
+use crate::flux::{FluxObject, View};
+use crate::health::{End, Health, Waited};
+use crate::object::Object;
+use crate::plan::TreeStep;
+use crate::report::TextStyle;
+use crate::state::has_tree_below;
+
+/// As much of the tree as a terminal can redraw in place.
+const LINES_OF_TREE: usize = 20;
+
+impl Executor<'_> {
+    pub(super) async fn tree_step(&self, step: &TreeStep) -> Result<()> {
+        let (client, dialogue) = (self.client().await?, &self.session.dialogue);
+        let frontend = &dialogue.frontend;
+        let name = self.name;
+        let show = |health: &Health| {
+            let (summary, drawing) = (health.tally().to_string(), health.tree(TextStyle::default(), LINES_OF_TREE));
+            frontend.show(name, Event::Tree { summary: &summary, drawing: &drawing });
+        };
+        match step {
+            TreeStep::Count { root } => {
+                if client.get(root).await?.is_some_and(|root| has_tree_below(&FluxObject::of(&root))) {
+                    let health = Health::below(&client.flux_objects().await, &root.id());
+                    self.journal.entries().tally = health.known_tally();
+                }
+                Ok(())
+            }
+            TreeStep::AwaitAll { root, changed_inputs, files } => {
+                let waited = client.await_all(&root.id(), changed_inputs.clone(), &self.deadline, &show).await?;
+                waited
+                    .health
+                    .suspended()
+                    .for_each(|id| dialogue.warn(name, format!("{id} is suspended, and was not waited for")));
+                self.journal.entries().tally = waited.health.known_tally();
+                waited.error(files).map_or(Ok(()), Err)
+            }
+            TreeStep::AwaitNoRegression { root, before, is_repeat, files } => {
+                let waited = client.await_no_regression(&root.id(), before.clone(), &self.deadline, &show).await?;
+                if *is_repeat || waited.end != End::Ready {
+                    client.mark_broken(root, &waited.health).await?;
+                }
+                waited.error(files).map_or(Ok(()), |error| Err(self.as_regression(error, root, &waited)))
+            }
+            TreeStep::TearDown(teardown) => {
+                let show = |stage: &[crate::health::Workload]| {
+                    let others = if stage.len() > 1 { format!(" and {} more", stage.len() - 1) } else { String::new() };
+                    frontend.show(name, Event::Pending(&format!("{}{others}", stage[0].id)));
+                };
+                for id in client.tear_down(teardown, &self.deadline, &show).await? {
+                    dialogue.warn(name, format!("{id} stays: it was made again after the plan"));
+                }
+                Ok(())
+            }
+        }
+    }
+
+    fn as_regression(&self, error: Error, root: &Object, waited: &Waited) -> Error {
+        let broken: Vec<_> = waited.health.not_ready().collect();
+        let subject = match broken[..] {
+            [only] => format!("{only} was"),
+            _ => format!("{} objects were", broken.len()),
+        };
+        let message = match waited.end {
+            End::TimedOut => format!("{subject} ready before this change, and did not become so again in time"),
+            _ => format!("{subject} ready before this change, and not after it"),
+        };
+        let undo = match self.pushed {
+            Some(commit) => format!("to undo the change, run `git revert {commit:.12}` and push"),
+            None => format!("to undo the change, revert the last commit to Flux's folder that {} applied", root.id()),
+        };
+        error.reworded(message).hint(undo).hint("until it is ready, suspended or deleted, every run stops here")
+    }
+}

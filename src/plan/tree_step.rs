@@ -1,0 +1,51 @@
+//! The steps that concern everything below the root Kustomization. Each keeps the deadline itself.
+
+use std::collections::BTreeSet;
+
+use super::{Action, Change, Place};
+use crate::flux::Kind;
+use crate::health::{Baseline, FilesInGit, Teardown};
+use crate::object::{Object, ObjectId};
+
+#[derive(Debug, Clone)]
+pub enum TreeStep {
+    /// Counts what is ready, for the run's last line.
+    Count {
+        root: Object,
+    },
+    AwaitAll {
+        root: Object,
+        changed_inputs: BTreeSet<ObjectId>,
+        files: FilesInGit,
+    },
+    /// `is_repeat` says that an earlier run's check failed, and left its mark on the root.
+    AwaitNoRegression {
+        root: Object,
+        before: Baseline,
+        is_repeat: bool,
+        files: FilesInGit,
+    },
+    /// The objects that it deletes are listed by steps beside it.
+    TearDown(Teardown),
+}
+
+impl TreeStep {
+    pub(super) fn change(&self) -> Option<Change> {
+        let Self::AwaitNoRegression { root, is_repeat: true, .. } = self else { return None };
+        Some(Change::new(Place::Cluster, Action::Update, root.id()).noting("check again what an earlier change broke"))
+    }
+
+    pub(super) fn rights(&self) -> Vec<(&'static str, Object)> {
+        match self {
+            Self::Count { .. } => Vec::new(),
+            Self::AwaitAll { root, .. } | Self::AwaitNoRegression { root, .. } => {
+                let everywhere = Object::named(root.api_version(), Kind::Kustomization.name(), "", "");
+                ["list", "watch", "patch"].map(|verb| (verb, everywhere.clone())).into()
+            }
+            Self::TearDown(teardown) => {
+                let deletions = teardown.workloads().map(|workload| ("delete", workload.reference()));
+                teardown.suspend.iter().map(|object| ("patch", object.clone())).chain(deletions).collect()
+            }
+        }
+    }
+}
