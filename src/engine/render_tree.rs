@@ -1,1 +1,79 @@
 //! `bowline render --tree`: prints what Flux would apply from a checkout.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::error::{Error, Result};
+use crate::files::{Checkout, Files};
+use crate::manifests::{FluxFolder, components};
+use crate::object::Object;
+use crate::overlay::Kustomize;
+use crate::text::text;
+use crate::tree::{Inputs, Live, Root, Tree};
+use crate::values::FluxVersion;
+use crate::yaml;
+
+const MASK: &str = "**MASKED**";
+/// The last minor that fills in nothing for an unset variable.
+const LENIENT: FluxVersion = FluxVersion::new(2, 8, 0);
+
+/// Without a `version`, Flux is taken to be the one in the checkout.
+pub(super) fn render_tree(
+    checkout: &Path,
+    folder: &FluxFolder,
+    version: Option<&FluxVersion>,
+    kustomize: &dyn Kustomize,
+    warn: &dyn Fn(&str),
+) -> Result<String> {
+    let files = Checkout::open(checkout).map_err(|error| error.within(text!("{Tree}"; Tree)))?;
+    let in_checkout = || components::read_back(&files.read_text(&folder.components()).ok()??).ok()?;
+    let flux = version.cloned().or_else(|| Some(in_checkout()?.version)).unwrap_or(FluxVersion::DEFAULT);
+    let (root, live) =
+        (Root::Path { path: folder.cluster.clone(), namespace: folder.namespace.to_string() }, Live::offline());
+    let tree = Tree::build(Inputs { files: &files, root: &root, flux: &flux, live: &live, kustomize })?;
+
+    let mut failures = tree.failures().chain(tree.breakage(&LENIENT, &flux, &live).certain);
+    if let Some(first) = failures.next() {
+        return Err(with_root_hint(first, &tree).list(failures.map(|other| other.message)));
+    }
+    tree.warnings(&live).iter().for_each(|warning| warn(warning));
+    tree.unchecked().iter().for_each(|line| warn(&format!("unchecked: {line}")));
+
+    let mut output = String::new();
+    for node in &tree.nodes {
+        let owner = format!("{}/{}", node.definition.object.namespace(), node.definition.object.name());
+        for applied in node.objects() {
+            let _ = writeln!(output, "---\n# {}: {}", owner.escape_debug(), applied.file.escape_debug());
+            output += &yaml::emit(&masked(&applied.object).json);
+        }
+    }
+    Ok(output)
+}
+
+fn with_root_hint(error: Error, tree: &Tree) -> Error {
+    if tree.root().objects().is_empty() {
+        error.hint(text!("check that {Name} or {Path} leads to the cluster's folder"; Name, Path))
+    } else {
+        error
+    }
+}
+
+fn masked(object: &Object) -> Object {
+    let mut object = object.clone();
+    if object.kind() == "Secret" {
+        for field in ["data", "stringData"] {
+            match object.json.get_mut(field) {
+                Some(Value::Object(entries)) => entries.values_mut().for_each(|value| *value = MASK.into()),
+                Some(other) => *other = MASK.into(),
+                None => {}
+            }
+        }
+        // kubectl keeps a copy of the values in this annotation.
+        let copy = object.json.pointer_mut("/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration");
+        copy.into_iter().for_each(|copy| *copy = MASK.into());
+        json_patch::merge(&mut object.json, &json!({"sops": null}));
+    }
+    object
+}

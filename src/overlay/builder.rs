@@ -1,99 +1,245 @@
 //! The build in process: gathers a kustomization's objects, then applies its fields in kustomize's order.
 
-use super::kustomization::{Image, Kustomization, Labels, PatchEntry, Replicas};
-use super::patch::{self, Listing};
-use super::resource::{self, Resource, check_distinct};
-use super::{Built, Kustomize, Stop, Unmatched, fields, namespace, paths};
+use serde_json::json;
+
+use super::field_spec::Configuration;
+use super::generators::{self, Generator};
+use super::kustomization::{Kustomization, Reading};
+use super::loader::Loader;
+use super::resource::{self, Resource};
+use super::resources::Resources;
+use super::schema::{self, Schemas};
+use super::selector::Selector;
+use super::steps::{Action, Step};
+use super::{Kustomize, Unmatched, paths, references, vars};
 use crate::error::{Error, Result};
 use crate::files::Files;
+use crate::yaml;
 
 const MAX_DEPTH: usize = 32;
 /// Kustomizations that each list the next one twice would otherwise take for ever.
 const MAX_KUSTOMIZATIONS: usize = 10_000;
 
-pub fn build(files: &dyn Files, folder: &str, kustomize: &dyn Kustomize) -> Result<Built, Stop> {
-    let root = Kustomization::load(files, folder)?.ok_or_else(|| no_kustomization(folder))?;
-    let mut builder = Builder { files, kustomize, open_folders: Vec::new(), count: 0, unmatched: Vec::new() };
-    let mut resources = Vec::new();
-    builder.run(&root, None, &mut resources)?;
-    namespace::follow_moves(&mut resources, kustomize).map_err(|stop| stop.within(format_args!("`{}`", root.path)))?;
-    Ok(Built { objects: resources.into_iter().filter_map(Resource::finish).collect(), unmatched: builder.unmatched })
-}
-
-/// What to call a patch: its path, or its place in the list.
-pub fn patch_name(entry: &PatchEntry, listing: Listing, index: usize) -> String {
-    if entry.path.is_empty() { format!("{}[{index}]", listing.field()) } else { entry.path.clone() }
-}
-
-fn no_kustomization(folder: &str) -> Error {
+pub fn no_kustomization(folder: &str) -> Error {
     Error::new(format!("`./{folder}` has no `kustomization.yaml`")).hint("add one, or list the folder's files instead")
 }
 
-struct Builder<'a> {
-    files: &'a dyn Files,
+pub struct Builder<'a> {
+    pub loader: Loader<'a>,
     kustomize: &'a dyn Kustomize,
     open_folders: Vec<String>,
     count: usize,
-    unmatched: Vec<Unmatched>,
+    schemas: Schemas,
+    /// The root's `buildMetadata`.
+    metadata: Vec<String>,
+    /// The patches that selected nothing. After a remote entry, that speaks only of the local objects.
+    pub unmatched: Vec<(Unmatched, Selector)>,
 }
 
-impl Builder<'_> {
-    /// Adds to `resources` and changes them all. Only a component is given any to start with.
-    fn run(
-        &mut self,
-        kustomization: &Kustomization,
-        as_component: Option<bool>,
-        resources: &mut Vec<Resource>,
-    ) -> Result<(), Stop> {
-        kustomization.check(as_component)?;
-        self.open_folders.push(kustomization.folder.clone());
-        for field in ["resources", "bases", "components"] {
-            for entry in kustomization.get::<Vec<String>>(field)? {
-                self.include(kustomization, &entry, field == "components", resources)?;
-            }
-            check_distinct(resources).map_err(|error| error.within(format_args!("`{}`", kustomization.path)))?;
+impl<'a> Builder<'a> {
+    pub fn new(files: &'a dyn Files, kustomize: &'a dyn Kustomize) -> Self {
+        Self {
+            loader: Loader::new(files),
+            kustomize,
+            open_folders: Vec::new(),
+            count: 0,
+            schemas: Schemas::default(),
+            metadata: Vec::new(),
+            unmatched: Vec::new(),
         }
-        self.open_folders.pop();
-        self.transform(kustomization, resources)
     }
 
-    fn include(
-        &mut self,
-        parent: &Kustomization,
-        entry: &str,
-        is_component: bool,
-        resources: &mut Vec<Resource>,
-    ) -> Result<(), Stop> {
-        self.kustomize.check_time()?;
-        let in_parent = |error: Error| error.within(format_args!("`{}`", parent.path));
-        let path = paths::resolve(&parent.folder, entry).map_err(in_parent)?;
-        if let Some(text) = paths::read(self.files, &path)? {
-            if is_component {
-                return Err(in_parent(
-                    Error::new(format!("the component `{entry}` is a file")).hint("list its folder"),
-                )
-                .into());
+    /// The finished objects, or `None` if the loader met a remote entry. Every local file has been read either way.
+    pub fn build(&mut self, root: &Kustomization) -> Result<Option<Vec<Resource>>> {
+        self.metadata = root.get("buildMetadata")?;
+        let mut resources = Resources::default();
+        self.run(root, None, &mut resources)?;
+        if !self.loader.remote.is_empty() {
+            return Ok(None);
+        }
+        resources.change_all(|resource| {
+            if resource.needs_hash {
+                generators::add_hash(resource);
             }
-            resources.extend(resource::parse(&text, &path)?);
+        });
+        references::follow_renames(&mut resources, self.kustomize)
+            .and_then(|()| vars::expand_all(&mut resources))
+            .map_err(|error| error.within(format_args!("`{}`", root.path)))?;
+        Ok(Some(resources.into_list().filter_map(|resource| self.finish(resource)).collect()))
+    }
+
+    fn finish(&self, mut resource: Resource) -> Option<Resource> {
+        resource.tidy_annotations();
+        let reports = [
+            ("originAnnotations", "config.kubernetes.io/origin", resource.origin.take().unwrap_or_default()),
+            ("transformerAnnotations", "alpha.config.kubernetes.io/transformations", resource.transformations.clone()),
+        ];
+        for (option, key, text) in reports {
+            if self.reports(option) && !text.is_empty() {
+                resource.object.json["metadata"]["annotations"][key] = text.into();
+            }
+        }
+        if self.reports("managedByLabel") {
+            let labels = json!({"metadata": {"labels": {"app.kubernetes.io/managed-by": "kustomize-(devel)"}}});
+            json_patch::merge(&mut resource.object.json, &labels);
+        }
+        (!resource.is_local()).then_some(resource)
+    }
+
+    fn reports(&self, option: &str) -> bool {
+        self.metadata.iter().any(|wanted| wanted == option)
+    }
+
+    /// Adds to `resources` and changes them all. Only a component is given any to start with.
+    fn run(&mut self, owner: &Kustomization, as_component: Option<bool>, resources: &mut Resources) -> Result<()> {
+        let in_owner = |error: Error| error.within(format_args!("`{}`", owner.path));
+        owner.check(as_component)?;
+        self.loader.paths.insert(owner.path.clone());
+        self.open_folders.push(owner.folder.clone());
+        let remote_before = self.loader.remote.len();
+        self.schemas.load(&mut self.loader, owner)?;
+        for field in ["resources", "bases"] {
+            for entry in owner.get::<Vec<String>>(field)? {
+                self.include(owner, field, &entry, resources)?;
+            }
+        }
+        resources.check_distinct().map_err(in_owner)?;
+        self.configure(owner, &mut resources.configuration)?;
+
+        let mut generators = Generator::listed_in(&mut self.loader, owner)?;
+        for plugin in self.plugins(owner, "generators")? {
+            generators.push(Generator::from_plugin(&mut self.loader, &plugin)?);
+        }
+        resources.is_partial |= self.loader.remote.len() > remote_before;
+        if !resources.is_partial {
+            for mut generator in generators {
+                let plugin = format!("{}Generator", generator.resource.object.kind());
+                generator.resource.origin = self.origin_in(&generator.resource.file, &plugin);
+                generator.add_to(resources).map_err(in_owner)?;
+            }
+        }
+        for entry in owner.get::<Vec<String>>("components")? {
+            self.include(owner, "components", &entry, resources)?;
+        }
+
+        let mut steps = Step::listed_in(&mut self.loader, owner)?;
+        for plugin in self.plugins(owner, "transformers")? {
+            steps.extend(Step::from_plugin(&mut self.loader, &plugin)?);
+        }
+        // A validator changes nothing, but kustomize reads its files.
+        for plugin in self.plugins(owner, "validators")? {
+            Step::from_plugin(&mut self.loader, &plugin)?;
+        }
+        resources.is_partial |= self.loader.remote.len() > remote_before;
+        for step in steps {
+            self.apply(&step, resources).map_err(|error| error.within(format_args!("`{}`", step.file)))?;
+        }
+        resources.vars.extend(owner.get::<Vec<vars::Var>>("vars")?);
+        self.open_folders.pop();
+        resources.check_distinct().map_err(in_owner)
+    }
+
+    fn apply(&mut self, step: &Step, resources: &mut Resources) -> Result<()> {
+        self.kustomize.check_time()?;
+        if let Action::Patch(patch) = &step.action
+            && let Some(target) = &patch.target
+            && let Ok(selector) = target.compile()
+            && selector.find(resources).is_empty()
+        {
+            let (kustomization, patch) = (step.file.clone(), patch.name.clone());
+            self.unmatched.push((Unmatched { kustomization, patch, target: target.to_string() }, selector));
+        }
+        if resources.is_partial {
             return Ok(());
         }
-        let Some(child) = Kustomization::load(self.files, &path)? else {
-            if paths::is_remote(entry) {
-                // The entry is left out, since a URL may hold a password.
-                let field = if is_component { "components" } else { "resources" };
-                return Err(Stop::NeedsTool(format!("`{}`: a remote entry of `{field}`", parent.path)));
+        step.apply(resources, &self.schemas)?;
+        if self.reports("transformerAnnotations")
+            && let Some(origin) = self.origin_in(&step.file, step.action.plugin())
+        {
+            let item = format!("- {}\n", origin.trim_end().replace('\n', "\n  "));
+            resources.change_all(|resource| resource.transformations += &item);
+        }
+        Ok(())
+    }
+
+    /// A path as `buildMetadata` reports it, if the root asks for any.
+    fn reported(&self, path: &str) -> Option<String> {
+        (!self.metadata.is_empty()).then(|| paths::relative(&self.open_folders[0], path))
+    }
+
+    fn origin_in(&self, file: &str, plugin: &str) -> Option<String> {
+        let file = self.reported(file)?;
+        Some(format!("configuredIn: {file}\nconfiguredBy:\n  apiVersion: builtin\n  kind: {plugin}\n"))
+    }
+
+    fn configure(&mut self, owner: &Kustomization, configuration: &mut Configuration) -> Result<()> {
+        for field in ["configurations", "crds"] {
+            for entry in owner.get::<Vec<String>>(field)? {
+                let text = self.loader.text(owner, field, &entry)?;
+                let path = paths::join(&owner.folder, &entry);
+                let Some(document) = yaml::documents(&text, &format!("`{path}`"))?.into_iter().next() else { continue };
+                configuration.absorb(match field {
+                    "crds" => schema::configuration_of_types(&document),
+                    _ => owner.part(&path, document)?.whole()?,
+                });
             }
-            let error =
-                if self.files.walk(&path)?.is_empty() { paths::missing(entry) } else { no_kustomization(&path) };
-            return Err(in_parent(error).into());
+        }
+        Ok(())
+    }
+
+    /// The configurations of the plugins that a field lists, inline or as files or as folders to build.
+    fn plugins(&mut self, owner: &Kustomization, field: &str) -> Result<Vec<Kustomization>> {
+        let (inline, named): (Vec<String>, _) =
+            owner.get::<Vec<String>>(field)?.into_iter().partition(|entry| resource::is_inline(entry));
+        let mut found = Resources::default();
+        for text in inline {
+            resource::parse(&text, &owner.path)?.into_iter().for_each(|plugin| found.push(plugin));
+        }
+        named.iter().try_for_each(|entry| self.include(owner, field, entry, &mut found))?;
+        let as_plugin = |plugin: Resource| {
+            if plugin.object.api_version() != "builtin" {
+                return Err(Error::new(format!(
+                    "`{}`: {} is not built into kustomize",
+                    plugin.file,
+                    plugin.object.id()
+                ))
+                .hint("Flux runs no other plugin; commit its output instead"));
+            }
+            owner.part(&plugin.file, plugin.object.into_json())
         };
-        self.check_bounds(&path).map_err(in_parent)?;
+        found.into_list().map(as_plugin).collect()
+    }
+
+    fn include(&mut self, owner: &Kustomization, field: &str, entry: &str, resources: &mut Resources) -> Result<()> {
+        self.kustomize.check_time()?;
+        let in_owner = |error: Error| error.within(format_args!("`{}`", owner.path));
+        let (is_component, path) = (field == "components", paths::resolve(&owner.folder, entry).map_err(in_owner)?);
+        if let Some(text) = self.loader.text_at(&path)? {
+            if is_component {
+                return Err(in_owner(Error::new(format!("the component `{entry}` is a file")).hint("list its folder")));
+            }
+            let origin = self.reported(&path).map(|path| format!("path: {path}\n"));
+            for mut resource in resource::parse(&text, &path)? {
+                resource.origin.clone_from(&origin);
+                resources.push(resource);
+            }
+            return Ok(());
+        }
+        let Some(child) = Kustomization::load(self.loader.files, &path, Reading::Strict)? else {
+            if paths::is_remote(entry) {
+                self.loader.note_remote(owner, field);
+                return Ok(());
+            }
+            let is_absent = self.loader.files.walk(&path)?.is_empty();
+            return Err(in_owner(if is_absent { paths::missing(entry) } else { no_kustomization(&path) }));
+        };
+        self.check_bounds(&path).map_err(in_owner)?;
         if is_component {
             return self.run(&child, Some(true), resources);
         }
-        let mut own = Vec::new();
+        let mut own = Resources::default();
         self.run(&child, Some(false), &mut own)?;
-        resources.extend(own);
+        resources.absorb(own);
         Ok(())
     }
 
@@ -111,90 +257,5 @@ impl Builder<'_> {
             .hint("include fewer folders"));
         }
         Ok(())
-    }
-
-    fn transform(&mut self, kustomization: &Kustomization, resources: &mut Vec<Resource>) -> Result<(), Stop> {
-        let place = format!("`{}`", kustomization.path);
-        self.patch(kustomization, Listing::StrategicMerge, resources)?;
-        self.patch(kustomization, Listing::Patches, resources)?;
-
-        let namespace: String = kustomization.get("namespace")?;
-        if !namespace.is_empty() {
-            resources.iter_mut().for_each(|resource| namespace::move_to(resource, &namespace));
-        }
-        let (prefix, suffix): (String, String) = (kustomization.get("namePrefix")?, kustomization.get("nameSuffix")?);
-        if !(prefix.is_empty() && suffix.is_empty()) {
-            resources.iter_mut().for_each(|resource| namespace::add_to_name(resource, &prefix, &suffix));
-        }
-        let mut labels: Vec<Labels> = kustomization.get("labels")?;
-        labels.push(Labels {
-            pairs: kustomization.get("commonLabels")?,
-            include_selectors: true,
-            include_templates: true,
-        });
-        let annotations = kustomization.get("commonAnnotations")?;
-        labels.retain(|labels| !labels.pairs.is_empty());
-        for resource in resources.iter_mut() {
-            let labelled = labels.iter().try_for_each(|labels| fields::add_labels(resource, labels));
-            labelled
-                .and_then(|()| fields::add_annotations(resource, &annotations))
-                .map_err(|stop| stop.within(&place))?;
-        }
-
-        self.patch(kustomization, Listing::Json6902, resources)?;
-        for replicas in kustomization.get::<Vec<Replicas>>("replicas")? {
-            fields::set_replicas(resources, &replicas).map_err(|error| error.within(&place))?;
-        }
-        for image in kustomization.get::<Vec<Image>>("images")? {
-            fields::set_image(resources, &image).map_err(|stop| stop.within(&place))?;
-        }
-        Ok(check_distinct(resources).map_err(|error| error.within(&place))?)
-    }
-
-    fn patch(
-        &mut self,
-        kustomization: &Kustomization,
-        listing: Listing,
-        resources: &mut Vec<Resource>,
-    ) -> Result<(), Stop> {
-        let entries: Vec<PatchEntry> = match listing {
-            Listing::StrategicMerge => {
-                kustomization.get::<Vec<String>>(listing.field())?.into_iter().map(path_or_text).collect()
-            }
-            _ => kustomization.get(listing.field())?,
-        };
-        for (index, entry) in entries.iter().enumerate() {
-            self.kustomize.check_time()?;
-            let name = patch_name(entry, listing, index);
-            let has_matched = self
-                .patch_text(&kustomization.folder, entry)
-                .and_then(|text| patch::apply(resources, &text, entry.target.as_ref(), listing))
-                .map_err(|stop| stop.within(format_args!("`{}`: patch `{name}`", kustomization.path)))?;
-            if let Some(target) = entry.target.as_ref().filter(|_| !has_matched) {
-                let kustomization = kustomization.path.clone();
-                self.unmatched.push(Unmatched { kustomization, patch: name, target: target.to_string() });
-            }
-        }
-        Ok(())
-    }
-
-    fn patch_text(&self, folder: &str, entry: &PatchEntry) -> Result<String, Stop> {
-        match (entry.path.as_str(), entry.patch.trim()) {
-            ("", text) if !text.is_empty() => Ok(entry.patch.clone()),
-            (path, "") if paths::is_remote(path) => Err(Stop::NeedsTool("a remote patch".to_owned())),
-            (path, "") if !path.is_empty() => {
-                Ok(paths::read(self.files, &paths::resolve(folder, path)?)?.ok_or_else(|| paths::missing(path))?)
-            }
-            _ => Err(Error::new("it needs either `path` or `patch`").hint("give one of the two").into()),
-        }
-    }
-}
-
-/// An entry of `patchesStrategicMerge` is the patch itself if it reads as one, or was surely meant to.
-fn path_or_text(entry: String) -> PatchEntry {
-    if resource::is_inline(&entry) || entry.contains('\n') {
-        PatchEntry { patch: entry, ..Default::default() }
-    } else {
-        PatchEntry { path: entry, ..Default::default() }
     }
 }

@@ -1,34 +1,25 @@
 //! Strategic merge as kustomize does it, which is not quite as the API server does.
 
-use std::collections::BTreeSet;
+use serde_json::{Map, Value, json};
 
-use serde_json::{Map, Value};
-
-use super::Stop;
-use super::kinds::Shape;
 use super::resource::as_text;
-use crate::error::Error;
+use super::schema::Shape;
+use crate::error::{Error, Result};
 use crate::yaml;
 
 const DIRECTIVE: &str = "$patch";
 
 /// The patched value, or `None` if the patch deletes it. `field` names it in errors.
-pub fn merge(original: Option<Value>, patch: &Value, shape: Shape, field: &str) -> Result<Option<Value>, Stop> {
+pub fn merge(original: Option<Value>, patch: &Value, shape: Shape<'_>, field: &str) -> Result<Option<Value>> {
     match (original.unwrap_or_default(), patch) {
         (_, Value::Null) => Ok(None),
         (Value::Object(original), Value::Object(patch)) => merge_fields(original, patch, shape),
         (Value::Null, Value::Object(patch)) => merge_fields(Map::new(), patch, shape),
-        (Value::Null, Value::Array(patch))
-            if shape != Shape::Plain && patch.iter().any(|item| list_directive(item).is_some()) =>
-        {
-            Err(Stop::NeedsTool(format!("a `{DIRECTIVE}` for the absent list `{field}`")))
-        }
-        (Value::Array(original), Value::Array(patch)) => merge_items(original, patch, shape, field),
-        (Value::Null, Value::Array(patch)) => merge_items(Vec::new(), patch, shape, field),
+        (Value::Array(original), Value::Array(patch)) => merge_list(Some(original), patch, shape, field),
+        (Value::Null, Value::Array(patch)) => merge_list(None, patch, shape, field),
         (Value::Object(_) | Value::Array(_), _) | (_, Value::Object(_) | Value::Array(_)) => {
             Err(Error::new(format!("`{field}` has one type in the patch and another in the object"))
-                .hint("check the patch's indentation and dashes there")
-                .into())
+                .hint("check the patch's indentation and dashes there"))
         }
         // Kustomize keeps the quotes of the value that it replaces.
         (Value::String(quoted), scalar) if yaml::is_ambiguous(&quoted) => Ok(Some(as_text(scalar).into())),
@@ -36,35 +27,43 @@ pub fn merge(original: Option<Value>, patch: &Value, shape: Shape, field: &str) 
     }
 }
 
-/// Kustomize rewrites each list that merges, patched or not, and loses items whose key is missing or repeated.
-pub fn check_keys(value: &Value, shape: Shape, field: &str) -> Result<(), Stop> {
-    match (value, shape) {
-        (_, Shape::Plain) => Ok(()),
-        (Value::Object(fields), _) => {
-            fields.iter().try_for_each(|(name, value)| check_keys(value, shape.field(name), name))
+/// Kustomize ignores a patch that asks to replace a whole object or an item of a list.
+pub fn is_replacement(patch: &Value) -> bool {
+    patch[DIRECTIVE] == "replace"
+}
+
+/// Removes the field at a path if it is null, and if a merge would come across it.
+pub fn drop_blank(value: &mut Value, path: &[String], shape: Shape<'_>) {
+    match (value, path) {
+        (Value::Object(fields), [key]) if fields.get(key).is_some_and(Value::is_null) => drop(fields.remove(key)),
+        (Value::Object(fields), [key, rest @ ..]) => {
+            fields.get_mut(key).into_iter().for_each(|field| drop_blank(field, rest, shape.field(key)));
         }
-        (Value::Array(items), Shape::List(keys, item_shape)) => {
-            let mut seen = BTreeSet::new();
-            let items = || items.iter().filter(|item| list_directive(item).is_none());
-            let is_distinct = items().all(|item| key_of(item, keys).is_some_and(|key| seen.insert(key)));
-            if !is_distinct || is_ambiguous(items(), keys) {
-                return Err(Stop::NeedsTool(format!("a merge of `{field}`, where items lack a key or share one")));
+        (Value::Array(items), [index, rest @ ..]) => {
+            let item = index.parse().ok().and_then(|index: usize| items.get_mut(index));
+            if let (Some(item), Some((_, shape))) = (item, shape.merge_keys()) {
+                drop_blank(item, rest, shape);
             }
-            items().try_for_each(|item| check_keys(item, *item_shape, field))
         }
-        _ => Ok(()),
+        _ => {}
     }
 }
 
-fn merge_fields(
-    mut fields: Map<String, Value>,
-    patch: &Map<String, Value>,
-    shape: Shape,
-) -> Result<Option<Value>, Stop> {
+fn merge_fields(mut fields: Map<String, Value>, patch: &Map<String, Value>, shape: Shape<'_>) -> Result<Option<Value>> {
     match patch.get(DIRECTIVE).map(Directive::new).transpose()? {
         Some(Directive::Delete) => return Ok(None),
         Some(Directive::Replace) => fields.clear(),
         Some(Directive::Merge) | None => {}
+    }
+    // Kustomize rewrites each list that merges, patched or not, and so drops items whose key is repeated.
+    for (name, field) in fields.iter_mut().filter(|(name, _)| !patch.contains_key(*name)) {
+        let shape = shape.field(name);
+        let nothing = match field {
+            Value::Object(_) if !shape.is_plain() => json!({}),
+            Value::Array(_) if shape.merge_keys().is_some() => json!([]),
+            _ => continue,
+        };
+        *field = merge(Some(field.take()), &nothing, shape, name)?.unwrap_or_default();
     }
     for (name, patch) in patch.iter().filter(|(name, _)| *name != DIRECTIVE) {
         if let Some(value) = merge(fields.remove(name), patch, shape.field(name), name)? {
@@ -74,68 +73,92 @@ fn merge_fields(
     Ok(Some(fields.into()))
 }
 
-/// The patch's items come first. Only in a list that uses two keys do existing items keep their place.
-fn merge_items(mut original: Vec<Value>, patch: &[Value], shape: Shape, field: &str) -> Result<Option<Value>, Stop> {
-    let Shape::List(keys, item_shape) = shape else { return Ok(Some(patch.into())) };
-    let directive = patch.iter().find_map(list_directive);
-    if directive.is_some() && patch.iter().filter(|item| item.get(DIRECTIVE).is_some()).count() > 1 {
-        return Err(Stop::NeedsTool(format!("a `{DIRECTIVE}` both for the list `{field}` and for its items")));
-    }
-    match directive.map(Directive::new).transpose()? {
-        Some(Directive::Delete) => return Ok(None),
-        Some(Directive::Replace) => original.clear(),
-        Some(Directive::Merge) | None => {}
-    }
+fn merge_list(original: Option<Vec<Value>>, patch: &[Value], shape: Shape<'_>, field: &str) -> Result<Option<Value>> {
+    let Some((keys, item_shape)) = shape.merge_keys() else { return Ok(Some(patch.into())) };
+    let directive = patch.iter().find(|item| item.get(DIRECTIVE).is_some()).and_then(list_directive);
     let patch: Vec<&Value> = patch.iter().filter(|item| list_directive(item).is_none()).collect();
-    // Kustomize silently skips a port that is given without the protocol which the object has, or the reverse.
-    if matches!(patch[..], [only] if is_ambiguous(original.iter().chain([only]), keys)) {
-        return Ok(Some(original.into()));
-    }
-    let all = || original.iter().chain(patch.iter().copied());
-    let lacks_second = |item: &Value| keys.get(1).is_none_or(|second| item[second].is_null());
-    let keeps_places = !all().all(lacks_second);
-    let deletes_by_half_a_key =
-        keeps_places && patch.iter().any(|item| lacks_second(item) && item[DIRECTIVE] == "delete");
-    if deletes_by_half_a_key || is_ambiguous(all(), keys) {
-        return Err(Stop::NeedsTool(format!(
-            "a merge of `{field}` where only some items have `{}`",
-            keys.join("` and `")
-        )));
-    }
-    let mut front = Vec::new();
-    for item in patch {
-        let position = original.iter().position(|present| key_of(present, keys) == key_of(item, keys));
-        let merged = match position.map(|index| original.remove(index)) {
-            Some(present) if is_replacement(item) => Some(present),
-            present => merge(present, item, *item_shape, field)?,
-        };
-        match position.filter(|_| keeps_places) {
-            Some(index) => drop(original.splice(index..index, merged)),
-            None => front.extend(merged),
+    let merged = match (directive.map(Directive::new).transpose()?, original) {
+        (Some(Directive::Delete), _) => return Ok(None),
+        (Some(Directive::Replace), _) | (_, None) => {
+            let fresh = patch.iter().filter_map(|item| merge(None, item, item_shape, field).transpose());
+            merge_items(fresh.collect::<Result<_>>()?, &[], &keys, item_shape, field)?
+        }
+        (_, Some(original)) => merge_items(original, &patch, &keys, item_shape, field)?,
+    };
+    Ok(Some(merged.into()))
+}
+
+/// The patch's items come first. Only in a list that uses two keys do existing items keep their place.
+///
+/// Of the items that share a key, the patch changes the first, and the last is the one that stays.
+fn merge_items(
+    mut original: Vec<Value>,
+    patch: &[&Value],
+    keys: &[&str],
+    shape: Shape<'_>,
+    field: &str,
+) -> Result<Vec<Value>> {
+    let mut identities: Vec<Vec<String>> = Vec::new();
+    for identity in patch.iter().copied().chain(&original).map(|item| key_of(item, keys)) {
+        if !identities.contains(&identity) {
+            identities.push(identity);
         }
     }
-    front.extend(original);
-    Ok(Some(front.into()))
+    // A port without a protocol is taken for the same port with one, so a patch that differs in that finds nothing.
+    for index in 0..identities.len() {
+        let is_whole = |other: &&Vec<String>| other[0] == identities[index][0] && !other.contains(&String::new());
+        if identities[index].contains(&String::new())
+            && let Some(whole) = identities.iter().find(is_whole)
+        {
+            identities[index] = whole.clone();
+        }
+    }
+    let keeps_places = identities.iter().any(|identity| identity.iter().skip(1).any(|part| !part.is_empty()));
+
+    let mut merged: Vec<Value> = Vec::new();
+    let mut done = Vec::new();
+    for identity in &identities {
+        if done.contains(&identity) {
+            continue;
+        }
+        done.push(identity);
+        let is_it = |item: &Value| key_of(item, keys) == *identity;
+        let position = original.iter().position(is_it);
+        let result = match (position.map(|at| original[at].clone()), patch.iter().find(|item| is_it(item))) {
+            (Some(present), Some(item)) if is_replacement(item) => Some(present),
+            (present, Some(item)) => merge(present, item, shape, field)?,
+            (Some(present @ Value::Object(_)), None) => merge(Some(present), &json!({}), shape, field)?,
+            (present, None) => present,
+        };
+        match (result.filter(|item| *item != json!({})), position) {
+            (Some(item), Some(at)) => {
+                original[at] = item.clone();
+                merged.push(item);
+            }
+            (Some(item), None) => merged.push(item),
+            (None, _) => original.retain(|item| !is_it(item)),
+        }
+    }
+    for item in original {
+        let identity = key_of(&item, keys);
+        let is_same = |other: &Value| {
+            identity.iter().zip(key_of(other, keys)).all(|(own, other)| own.is_empty() || *own == other)
+        };
+        match merged.iter().position(is_same) {
+            Some(at) if !keeps_places => merged[at] = item,
+            _ => {
+                merged.retain(|other| !is_same(other));
+                merged.push(item);
+            }
+        }
+    }
+    Ok(merged)
 }
 
-/// Kustomize ignores a patch that asks to replace a whole object or an item of a list.
-pub fn is_replacement(patch: &Value) -> bool {
-    patch[DIRECTIVE] == "replace"
-}
-
-/// An item's value for each merge key, of which only the first is required. A scalar is its own key.
-fn key_of(item: &Value, keys: &[&str]) -> Option<Vec<String>> {
+/// An item's value for each merge key, empty where it has none. A scalar is its own key.
+fn key_of(item: &Value, keys: &[&str]) -> Vec<String> {
     let parts: Vec<&Value> = if keys.is_empty() { vec![item] } else { keys.iter().map(|key| &item[key]).collect() };
-    let key: Vec<String> =
-        parts.into_iter().map(|part| if part.is_null() { String::new() } else { as_text(part) }).collect();
-    (!key[0].is_empty()).then_some(key)
-}
-
-/// Whether two items share the first merge key, and only one of them has the second.
-fn is_ambiguous<'a>(items: impl Iterator<Item = &'a Value>, keys: &[&str]) -> bool {
-    let [first, second] = keys else { return false };
-    let forms: BTreeSet<_> = items.map(|item| (as_text(&item[first]), item[second].is_null())).collect();
-    forms.iter().any(|(key, lacks_second)| *lacks_second && forms.contains(&(key.clone(), false)))
+    parts.into_iter().map(|part| if part.is_null() { String::new() } else { as_text(part) }).collect()
 }
 
 /// The directive of an item that holds nothing else, and so speaks of the whole list.
@@ -150,7 +173,7 @@ enum Directive {
 }
 
 impl Directive {
-    fn new(value: &Value) -> Result<Self, Error> {
+    fn new(value: &Value) -> Result<Self> {
         match value.as_str() {
             Some("merge") => Ok(Self::Merge),
             Some("replace") => Ok(Self::Replace),

@@ -1,28 +1,40 @@
-//! Builds a kustomization: in process for what overlays of Flux use, and through kustomize for the rest.
-//!
-//! Where kustomize's result hangs on a quirk that is not reproduced here, the build goes to kustomize as well.
+//! Builds a kustomization as kustomize does. Only one with a remote entry needs the real program.
 
 mod builder;
 #[cfg(all(test, unix))]
 mod differential;
+mod field_spec;
 mod fields;
-#[cfg(all(test, unix))]
-mod generator;
-mod inputs;
+mod generators;
+mod images;
 mod kinds;
 mod kustomization;
+mod loader;
 mod merge;
 mod namespace;
+mod operations;
 mod patch;
-mod paths;
+pub mod paths;
+mod references;
+mod replacements;
 mod resource;
+mod resources;
+#[cfg(all(test, unix))]
+mod samples;
+mod schema;
 mod selector;
+mod steps;
 #[cfg(test)]
 mod tests;
+mod vars;
 
-pub use resource::shared_objects;
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::Arc;
+
+use builder::Builder;
+pub use kustomization::{Kustomization, Reading};
+pub use resource::shared_objects;
 
 use crate::error::{Error, Result};
 use crate::files::Files;
@@ -56,7 +68,7 @@ pub trait Kustomize: Sync {
     /// Runs the real kustomize on `folder`, and returns its output.
     ///
     /// `copy_files` writes the files into an empty folder and returns where the repository's root is.
-    /// `feature` names what Bowline could not build by itself.
+    /// `feature` names the remote entry that Bowline cannot build by itself.
     fn run(&self, copy_files: &CopyFiles<'_>, folder: &str, feature: &str) -> Result<String>;
 }
 
@@ -75,27 +87,20 @@ impl Kustomize for InProcessOnly {
     }
 }
 
-/// Why a build in process ended early.
-#[derive(Debug)]
-enum Stop {
-    Failed(Error),
-    /// Names what only kustomize can do.
-    NeedsTool(String),
+/// What a build gives without the real kustomize.
+pub enum Offline {
+    Built(Vec<Placed>),
+    /// Says where a remote entry is listed.
+    Remote(String),
 }
 
-impl From<Error> for Stop {
-    fn from(error: Error) -> Self {
-        Self::Failed(error)
-    }
-}
-
-impl Stop {
-    fn within(self, place: impl std::fmt::Display) -> Self {
-        match self {
-            Self::Failed(error) => Self::Failed(error.within(place.to_string())),
-            Self::NeedsTool(feature) => Self::NeedsTool(format!("{place}: {feature}")),
-        }
-    }
+/// A built object, and where it is from.
+pub struct Placed {
+    pub object: Object,
+    /// The file that holds it, or the kustomization that generates it.
+    pub file: Arc<str>,
+    /// Whether its name ends in a hash of its content.
+    pub is_hashed: bool,
 }
 
 /// The path and text of a folder's kustomization. Fails if it has several.
@@ -113,33 +118,56 @@ pub fn find(files: &dyn Files, folder: &str) -> Result<Option<(String, String)>>
 
 /// The objects that `kustomize build --load-restrictor=LoadRestrictionsNone` gives for a folder, in any order.
 pub fn build(files: &dyn Files, folder: &str, kustomize: &dyn Kustomize) -> Result<Built> {
-    let feature = match builder::build(files, folder, kustomize) {
-        Ok(built) => return Ok(built),
-        Err(Stop::Failed(error)) => return Err(error),
-        Err(Stop::NeedsTool(feature)) => feature,
+    let mut builder = Builder::new(files, kustomize);
+    let resources = match builder.build(&load(files, folder)?)? {
+        Some(resources) => resources,
+        None => {
+            let output = kustomize.run(&|copy| builder.loader.copy_to(copy), folder, &builder.loader.remote[0])?;
+            let resources = resource::parse(&output, "kustomize build")?;
+            // The program does not say what a patch selected, so one counts if it fits anything in the output.
+            builder.unmatched.retain(|(_, selector)| !resources.iter().any(|resource| selector.selects(resource)));
+            resources
+        }
     };
-    let inputs = inputs::Inputs::gather(files, folder)?;
-    let output = kustomize.run(&|copy| inputs.write(copy), folder, &feature)?;
-    let resources = resource::parse(&output, "kustomize build")?;
-    let unmatched = inputs.unmatched(&resources);
-    Ok(Built { objects: resources.into_iter().map(|resource| resource.object).collect(), unmatched })
+    Ok(Built {
+        objects: resources.into_iter().map(|resource| resource.object).collect(),
+        unmatched: builder.unmatched.into_iter().map(|(unmatched, _)| unmatched).collect(),
+    })
+}
+
+/// Builds a kustomization that need not be a file, and starts no program.
+pub fn build_offline(files: &dyn Files, root: &Kustomization, kustomize: &dyn Kustomize) -> Result<Offline> {
+    let mut builder = Builder::new(files, kustomize);
+    let placed =
+        |found: resource::Resource| Placed { object: found.object, file: found.file, is_hashed: found.needs_hash };
+    Ok(match builder.build(root)? {
+        Some(resources) => Offline::Built(resources.into_iter().map(placed).collect()),
+        None => Offline::Remote(builder.loader.remote.swap_remove(0)),
+    })
+}
+
+fn load(files: &dyn Files, folder: &str) -> Result<Kustomization> {
+    Kustomization::load(files, folder, Reading::Strict)?.ok_or_else(|| builder::no_kustomization(folder))
 }
 
 /// Whether a patch's target selects an object. A target that cannot be read selects nothing, and fails the build.
 pub fn selects(target: &serde_json::Value, object: &Object) -> bool {
-    let test = serde_json::from_value::<selector::Target>(target.clone()).ok().and_then(|target| target.compile().ok());
-    test.is_some_and(|test| test(&resource::Resource::new(object.clone())))
+    let selector =
+        serde_json::from_value::<selector::Target>(target.clone()).ok().and_then(|target| target.compile().ok());
+    selector.is_some_and(|selector| selector.selects(&resource::Resource::new(object.clone(), Arc::default())))
 }
 
 /// Whether a folder's kustomization does more than list resources.
 pub fn transforms(files: &dyn Files, folder: &str) -> Result<bool> {
     let is_inert = |field: &String| matches!(&**field, "apiVersion" | "kind" | "metadata" | "resources");
-    Ok(kustomization::Kustomization::load(files, folder)?.is_some_and(|found| !found.fields.keys().all(is_inert)))
+    Ok(Kustomization::load(files, folder, Reading::Lenient)?.is_some_and(|found| !found.fields.keys().all(is_inert)))
 }
 
 /// The path of every file that a build of the folder reads.
 pub fn inputs(files: &dyn Files, folder: &str) -> Result<Vec<String>> {
-    Ok(inputs::Inputs::gather(files, folder)?.into_paths())
+    let mut builder = Builder::new(files, &InProcessOnly);
+    builder.build(&load(files, folder)?)?;
+    Ok(builder.loader.paths.into_iter().collect())
 }
 
 /// Every file and folder that a kustomization pulls in as a resource or component, at any depth, sorted.
@@ -149,7 +177,7 @@ pub fn references(files: &dyn Files, folder: &str) -> Result<Vec<String>> {
     let mut found = BTreeSet::new();
     let mut pending = vec![folder.to_owned()];
     while let Some(next) = pending.pop() {
-        let loaded = kustomization::Kustomization::load(files, &next);
+        let loaded = Kustomization::load(files, &next, Reading::Lenient);
         let Some(kustomization) = (if next == folder { loaded? } else { loaded.unwrap_or(None) }) else { continue };
         let entries = ["resources", "bases", "components"].into_iter().flat_map(|field| kustomization.texts(field));
         for path in entries.filter_map(|entry| paths::resolve(&next, entry).ok()) {

@@ -1,18 +1,18 @@
 //! Reads a patch of either form and applies it to the objects that it is meant for.
 
-use json_patch::{AddOperation, PatchOperation, ReplaceOperation};
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Stop;
-use super::fields::check_shared_pairs;
-use super::kinds::Shape;
-use super::merge::{check_keys, is_replacement, merge};
+use super::fields::spread_shared_pairs;
+use super::kustomization::PatchOptions;
+use super::merge::{drop_blank, is_replacement, merge};
+use super::operations;
 use super::resource::{self, Identity, Resource, as_text};
+use super::resources::Resources;
+use super::schema::Schemas;
 use super::selector::Target;
 use crate::error::{Error, Result};
 use crate::object::Object;
-use crate::yaml;
+use crate::yaml::{self, Blanks};
 
 /// The field of a kustomization that lists a patch.
 #[derive(Clone, Copy, PartialEq)]
@@ -32,165 +32,140 @@ impl Listing {
     }
 }
 
-/// Applies the text of a patch, and tells whether its target, if it has one, selected anything.
-pub fn apply(
-    resources: &mut Vec<Resource>,
-    text: &str,
-    target: Option<&Target>,
-    listing: Listing,
-) -> Result<bool, Stop> {
-    let invalid = |cause: &str, hint: &str| Err(Error::new(cause).hint(hint).into());
-    if let [Value::Array(operations), more @ ..] = yaml::documents_with_old_booleans(text, "its text")?.as_slice() {
-        return match target {
-            _ if !more.is_empty() => Err(Stop::NeedsTool("a JSON patch with several documents".to_owned())),
-            _ if text.starts_with('[') && serde_json::from_str::<Value>(text).is_err() => invalid(
+pub struct Patch {
+    /// Its path, or its place in the list.
+    pub name: String,
+    pub text: String,
+    pub target: Option<Target>,
+    pub options: PatchOptions,
+    pub listing: Listing,
+}
+
+fn invalid(cause: &str, hint: &str) -> Result<()> {
+    Err(Error::new(cause).hint(hint))
+}
+
+impl Patch {
+    pub fn apply(&self, resources: &mut Resources, schemas: &Schemas) -> Result<()> {
+        let documents = resource::documents(&self.text, "its text");
+        // Only a JSON patch may repeat a key, so one that cannot be read as manifests gets a second reading.
+        if !documents.as_ref().is_ok_and(|found| found.first().is_none_or(|(first, _)| first.is_object()))
+            && let Some(Value::Array(operations)) = yaml::documents_with_old_booleans(&self.text, "its text")?.first()
+        {
+            return self.apply_operations(resources, operations);
+        }
+        let documents = documents?;
+        if self.listing == Listing::Json6902 {
+            return invalid("it is not a list of operations", "list it under `patches`");
+        }
+        if self.target.is_some() && documents.len() > 1 {
+            return invalid("a patch with a `target` must be one document", "give each document an entry of its own");
+        }
+        for (document, blanks) in documents {
+            let mut patch = Object::new(document);
+            if patch.kind().is_empty() || patch.name().is_empty() {
+                return invalid("it lacks `kind` or `metadata.name`", "add them; beside a `target` any name will do");
+            }
+            if self.target.is_some() || self.listing == Listing::StrategicMerge {
+                make_text_of_metadata(&mut patch, &blanks);
+            }
+            let positions = match &self.target {
+                Some(target) => target.compile()?.find(resources),
+                None => vec![only_one_named_like(&patch, resources)?],
+            };
+            for position in positions {
+                resources.change(position, |resource| self.merge_into(resource, &patch, schemas))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn merge_into(&self, resource: &mut Resource, patch: &Object, schemas: &Schemas) -> Result<()> {
+        let PatchOptions { allow_name_change, allow_kind_change } = self.options;
+        if allow_name_change || allow_kind_change {
+            resource.remember_identity();
+        }
+        if is_replacement(&patch.json) {
+            return Ok(());
+        }
+        let (id, object) = (resource.object.id(), &mut resource.object);
+        let shape = schemas.shape_of(object.api_version(), object.kind());
+        // What names the patch is merged only where the options allow it.
+        let names = json!({
+            "apiVersion": object.api_version(),
+            "kind": if allow_kind_change { patch.kind() } else { object.kind() },
+            "metadata": {
+                "name": if allow_name_change { patch.name() } else { object.name() },
+                "namespace": Some(object.namespace()).filter(|namespace| !namespace.is_empty()),
+            },
+        });
+        for path in resource.blanks.drain(..) {
+            drop_blank(&mut object.json, &path, shape);
+        }
+        if let Some(mut merged) =
+            merge(Some(object.json.take()), &patch.json, shape, "").map_err(|error| error.within(id.to_string()))?
+        {
+            json_patch::merge(&mut merged, &names);
+            object.json = merged;
+            spread_shared_pairs(resource);
+        }
+        Ok(())
+    }
+
+    fn apply_operations(&self, resources: &mut Resources, operations: &[Value]) -> Result<()> {
+        let Some(target) = &self.target else {
+            return invalid("a JSON patch needs a `target`", "list it under `patches`, with a `target`");
+        };
+        if self.text.starts_with('[') && serde_json::from_str::<Value>(&self.text).is_err() {
+            return invalid(
                 "kustomize reads a patch that starts with `[` as strict JSON",
                 "quote its keys and values, or write it as a `- op:` list",
-            ),
-            None => invalid("a JSON patch needs a `target`", "list it under `patches`, with a `target`"),
-            Some(target) if listing == Listing::Json6902 && target.name.as_deref().is_none_or(str::is_empty) => {
-                invalid("its `target` needs a `name`", "add one, or list the patch under `patches`")
+            );
+        }
+        if self.listing == Listing::Json6902 && target.name.as_deref().is_none_or(str::is_empty) {
+            return invalid("its `target` needs a `name`", "add one, or list the patch under `patches`");
+        }
+        let apply = |resource: &mut Resource| {
+            if self.listing == Listing::Patches {
+                resource.remember_identity();
             }
-            Some(target) => apply_operations(resources, operations, target, listing),
+            // Kustomize passes the object through JSON here, which gives each place its own value and spells out nulls.
+            resource.shared_pairs.clear();
+            resource.blanks.clear();
+            let id = resource.object.id();
+            // Kustomize keeps its notes in annotations, and many patches rely on that mapping being there.
+            if resource.earlier().next().is_some() || resource.needs_hash || resource.origin.is_some() {
+                json_patch::merge(&mut resource.object.json, &json!({"metadata": {"annotations": {}}}));
+            }
+            for (index, operation) in operations.iter().enumerate() {
+                let place = format_args!("operation {} on {id}", index + 1);
+                operations::apply(&mut resource.object.json, operation).map_err(|error| error.within(place))?;
+            }
+            resource.object = Object::checked(resource.object.json.take(), &format!("the patched {id}"))?;
+            Ok(())
         };
-    }
-    let patches: Vec<Object> = resource::documents(text, "its text")?.into_iter().map(Object::new).collect();
-    match (target, patches.as_slice()) {
-        _ if listing == Listing::Json6902 => invalid("it is not a list of operations", "list it under `patches`"),
-        (_, []) => Err(Stop::NeedsTool("an empty patch".to_owned())),
-        _ if patches.iter().any(|patch| patch.kind().is_empty() || patch.name().is_empty()) => {
-            invalid("it lacks `kind` or `metadata.name`", "add them; beside a `target` any name will do")
-        }
-        (None, _) if listing == Listing::StrategicMerge => patches
-            .iter()
-            .try_for_each(|patch| merge_by_name(resources, &with_text_metadata(patch, text)?))
-            .map(|()| true),
-        (None, _) => patches.iter().try_for_each(|patch| merge_by_name(resources, patch)).map(|()| true),
-        (Some(target), [patch]) => merge_into(resources, &with_text_metadata(patch, text)?, target.compile()?),
-        (Some(_), _) => {
-            invalid("a patch with a `target` must be one document", "give each document an entry of its own")
-        }
+        target.compile()?.find(resources).into_iter().try_for_each(|position| resources.change(position, apply))
     }
 }
 
 /// Beside a `target`, and in `patchesStrategicMerge`, kustomize reads labels and annotations as text, even a null.
-fn with_text_metadata(patch: &Object, text: &str) -> Result<Object, Stop> {
-    let mut patch = patch.clone();
+fn make_text_of_metadata(patch: &mut Object, blanks: &Blanks) {
     for field in ["labels", "annotations"] {
         let found = patch.json["metadata"].as_object_mut().and_then(|metadata| metadata.remove(field));
         for (key, value) in found.iter().filter_map(Value::as_object).flatten() {
-            // An empty value and `~` parse as null too, but kustomize keeps their own text.
-            let is_spelled_out = |rest: &str| rest.trim_start_matches(['"', '\'', ':', ' ']).starts_with("null");
-            if value.is_null() && !text.split(key.as_str()).skip(1).any(is_spelled_out) {
-                return Err(Stop::NeedsTool(format!("`{key}` without a value in `{field}`")));
-            }
-            patch.json["metadata"][field][key] = as_text(value).into();
-        }
-    }
-    Ok(patch)
-}
-
-fn merge_by_name(resources: &mut Vec<Resource>, patch: &Object) -> Result<(), Stop> {
-    let wanted = Identity::of(patch);
-    let is_named = |resource: &Resource| resource.was_ever(|identity| *identity == wanted);
-    match resources.iter().filter(|resource| is_named(resource)).count() {
-        1 => merge_into(resources, patch, is_named).map(drop),
-        count => {
-            Err(Error::new(format!("{} object is {}", if count == 0 { "no" } else { "more than one" }, patch.id()))
-                .hint("check the patch's `apiVersion`, `kind`, name and namespace, or give it a `target`")
-                .into())
+            let is_blank = blanks.iter().any(|path| *path == ["metadata", field, key]);
+            patch.json["metadata"][field][key] = if is_blank { String::new() } else { as_text(value) }.into();
         }
     }
 }
 
-fn merge_into(
-    resources: &mut Vec<Resource>,
-    patch: &Object,
-    selects: impl Fn(&Resource) -> bool,
-) -> Result<bool, Stop> {
-    // What names the patch is never merged.
-    let mut changes = patch.json.clone();
-    let names = json!({"apiVersion": null, "kind": null, "metadata": {"name": null, "namespace": null}});
-    json_patch::merge(&mut changes, &names);
-
-    let mut has_matched = false;
-    for mut resource in std::mem::take(resources) {
-        if selects(&resource) {
-            has_matched = true;
-            let Some(merged) = merge_object(resource.object, &changes)? else { continue };
-            resource.object = merged;
-            check_shared_pairs(&mut resource)?;
+fn only_one_named_like(patch: &Object, resources: &Resources) -> Result<usize> {
+    match resources.known_as(Identity::of(patch))[..] {
+        [position] => Ok(position),
+        ref found => {
+            let count = if found.is_empty() { "no" } else { "more than one" };
+            Err(Error::new(format!("{count} object is {}", patch.id()))
+                .hint("check the patch's `apiVersion`, `kind`, name and namespace, or give it a `target`"))
         }
-        resources.push(resource);
     }
-    Ok(has_matched)
-}
-
-fn merge_object(object: Object, changes: &Value) -> Result<Option<Object>, Stop> {
-    if is_replacement(changes) {
-        return Ok(Some(object));
-    }
-    let id = object.id();
-    let shape = Shape::of(object.api_version(), object.kind());
-    let namespace = Some(&id.namespace).filter(|namespace| !namespace.is_empty());
-    let metadata = json!({"name": id.name, "namespace": namespace});
-    let names = json!({"apiVersion": object.api_version(), "kind": id.kind, "metadata": metadata});
-    let merged = check_keys(&object.json, shape, "")
-        .and_then(|()| check_keys(changes, shape, ""))
-        .and_then(|()| merge(Some(object.into_json()), changes, shape, ""));
-    Ok(merged.map_err(|stop| stop.within(&id))?.map(|mut merged| {
-        json_patch::merge(&mut merged, &names);
-        Object::new(merged)
-    }))
-}
-
-fn apply_operations(
-    resources: &mut [Resource],
-    operations: &[Value],
-    target: &Target,
-    listing: Listing,
-) -> Result<bool, Stop> {
-    let selects = target.compile()?;
-    let mut has_matched = false;
-    for resource in resources.iter_mut().filter(|resource| selects(resource)) {
-        has_matched = true;
-        if listing == Listing::Patches {
-            resource.remember_identity();
-        }
-        // Kustomize passes the object through JSON here, which gives each place its own value.
-        resource.shared_pairs.clear();
-        let id = resource.object.id();
-        // Kustomize keeps earlier names in annotations, and many patches rely on that mapping being there.
-        if !resource.earlier.is_empty() {
-            json_patch::merge(&mut resource.object.json, &json!({"metadata": {"annotations": {}}}));
-        }
-        for (index, operation) in operations.iter().enumerate() {
-            let place = format_args!("operation {} on {id}", index + 1);
-            apply_operation(&mut resource.object.json, operation).map_err(|stop| stop.within(place))?;
-        }
-        resource.object = Object::checked(resource.object.json.take(), &format!("the patched {id}"))?;
-    }
-    Ok(has_matched)
-}
-
-fn apply_operation(object: &mut Value, operation: &Value) -> Result<(), Stop> {
-    let path = operation["path"].as_str().unwrap_or_default();
-    // Kustomize is lenient beyond the standard, in more ways than are worth copying.
-    let irregular = || Stop::NeedsTool(format!("the non-standard or mistyped operation on `{path}`"));
-    let has_parent_mapping =
-        path.rsplit_once('/').and_then(|(parent, _)| object.pointer(parent)).is_some_and(Value::is_object);
-    let parsed = match PatchOperation::deserialize(operation).map_err(|_| irregular())? {
-        PatchOperation::Replace(ReplaceOperation { path, value }) if has_parent_mapping => {
-            PatchOperation::Add(AddOperation { path, value })
-        }
-        other => other,
-    };
-    json_patch::patch_unsafe(object, &[parsed]).map_err(|error| {
-        let is_odd_index = |step: &str| step.parse::<i64>().is_ok_and(|index| index < 0 || index.to_string() != step);
-        let may_read_null = operation["op"] == "copy" || operation["op"] == "test" && operation["value"].is_null();
-        if may_read_null || path.split('/').any(is_odd_index) {
-            return irregular();
-        }
-        Error::new(format!("`{path}`: {}", error.kind)).hint("compare the patch with the object that it selects").into()
-    })
 }

@@ -1,7 +1,6 @@
 //! The paths that a kustomization names, kept inside the repository.
 
 use crate::error::{Error, Result};
-use crate::files::Files;
 
 pub fn join(folder: &str, name: &str) -> String {
     if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
@@ -34,9 +33,11 @@ pub fn is_remote(entry: &str) -> bool {
     host.contains([':', '@']) || host.eq_ignore_ascii_case("github.com")
 }
 
-/// The text at a path, or `None` if it is not a file. The path may be the root.
-pub fn read(files: &dyn Files, path: &str) -> Result<Option<String>> {
-    if path.is_empty() { Ok(None) } else { files.read_text(path) }
+/// A path as seen from a folder.
+pub fn relative(folder: &str, path: &str) -> String {
+    let (from, to): (Vec<&str>, Vec<&str>) = (folder.split_terminator('/').collect(), path.split('/').collect());
+    let common = from.iter().zip(&to).take_while(|(from, to)| from == to).count();
+    "../".repeat(from.len() - common) + &to[common..].join("/")
 }
 
 pub fn missing(entry: &str) -> Error {

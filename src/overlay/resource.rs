@@ -1,83 +1,128 @@
 //! An object on its way through a build, with the names that it had before.
 
-use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::kinds::is_cluster_wide;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::memo::Memo;
 use crate::object::Object;
-use crate::yaml;
+use crate::yaml::{self, Blanks};
 
 /// An object's name as kustomize compares it.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Identity {
-    pub api_version: String,
-    pub kind: String,
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Identity<'a> {
+    pub api_version: &'a str,
+    pub kind: &'a str,
     /// `None` for a kind outside any namespace; `default` if the object names none.
-    pub namespace: Option<String>,
-    pub name: String,
+    pub namespace: Option<&'a str>,
+    pub name: &'a str,
 }
 
-impl Identity {
-    pub fn of(object: &Object) -> Self {
+impl<'a> Identity<'a> {
+    pub fn of(object: &'a Object) -> Self {
+        let (api_version, kind) = (object.api_version(), object.kind());
         let namespace = Some(object.namespace()).filter(|namespace| !namespace.is_empty()).unwrap_or("default");
-        Self {
-            api_version: object.api_version().to_owned(),
-            kind: object.kind().to_owned(),
-            namespace: (!is_cluster_wide(object.api_version(), object.kind())).then(|| namespace.to_owned()),
-            name: object.name().to_owned(),
-        }
+        let namespace = (!is_cluster_wide(api_version, kind)).then_some(namespace);
+        Self { api_version, kind, namespace, name: object.name() }
     }
 }
 
+#[derive(Clone)]
+struct EarlierName {
+    kind: String,
+    namespace: Option<String>,
+    name: String,
+}
+
+/// A label or annotation that one step added in several places. Kustomize holds those as one value.
+#[derive(Clone)]
+pub struct SharedPair {
+    pub key: String,
+    pub value: Value,
+    pub paths: Vec<String>,
+}
+
+#[derive(Clone)]
 pub struct Resource {
     pub object: Object,
+    /// The file that holds it, or the kustomization that generates it.
+    pub file: Arc<str>,
     /// What it was called before each step that could rename it, oldest first.
-    pub earlier: Vec<Identity>,
-    /// Each label or annotation that one step added in several places, with the paths of those.
-    pub shared_pairs: Vec<(String, Vec<String>)>,
+    earlier: Vec<EarlierName>,
+    pub prefixes: Vec<String>,
+    pub suffixes: Vec<String>,
+    pub needs_hash: bool,
+    pub shared_pairs: Vec<SharedPair>,
+    /// A strategic merge drops these fields, and keeps those where `null` is spelled out.
+    pub blanks: Blanks,
+    /// What `buildMetadata` reports: where it came from, and the steps that it went through.
+    pub origin: Option<String>,
+    pub transformations: String,
 }
 
 impl Resource {
-    pub fn new(object: Object) -> Self {
-        Self { object, earlier: Vec::new(), shared_pairs: Vec::new() }
+    pub fn new(object: Object, file: Arc<str>) -> Self {
+        Self {
+            object,
+            file,
+            earlier: Vec::new(),
+            prefixes: Vec::new(),
+            suffixes: Vec::new(),
+            needs_hash: false,
+            shared_pairs: Vec::new(),
+            blanks: Blanks::new(),
+            origin: None,
+            transformations: String::new(),
+        }
     }
 
-    pub fn current(&self) -> Identity {
+    pub fn current(&self) -> Identity<'_> {
         Identity::of(&self.object)
     }
 
-    pub fn original(&self) -> Identity {
-        self.earlier.first().cloned().unwrap_or_else(|| self.current())
+    pub fn earlier(&self) -> impl Iterator<Item = Identity<'_>> {
+        self.earlier.iter().map(|EarlierName { kind, namespace, name }| Identity {
+            api_version: self.object.api_version(),
+            kind,
+            namespace: namespace.as_deref(),
+            name,
+        })
+    }
+
+    pub fn original(&self) -> Identity<'_> {
+        self.earlier().next().unwrap_or_else(|| self.current())
     }
 
     pub fn remember_identity(&mut self) {
-        self.earlier.push(self.current());
+        let Identity { kind, namespace, name, .. } = self.current();
+        let earlier = EarlierName { kind: kind.into(), namespace: namespace.map(Into::into), name: name.into() };
+        self.earlier.push(earlier);
     }
 
-    pub fn was_ever(&self, test: impl Fn(&Identity) -> bool) -> bool {
-        self.earlier.iter().any(&test) || test(&self.current())
+    pub fn was_ever(&self, test: impl Fn(Identity<'_>) -> bool) -> bool {
+        self.earlier().any(&test) || test(self.current())
     }
 
-    /// The finished object, unless it is only there to configure the build.
-    pub fn finish(mut self) -> Option<Object> {
-        self.object.at("/metadata").as_object()?;
+    /// Drops kustomize's own annotations, and makes text of the others.
+    pub fn tidy_annotations(&mut self) {
         let annotations = self.object.at("/metadata/annotations").as_object().into_iter().flatten();
         let kept =
             annotations.filter(|(key, _)| !is_bookkeeping(key)).map(|(key, value)| (key.clone(), as_text(value)));
         let kept = Some(kept.collect::<Value>()).filter(|kept| *kept != json!({}));
         // An object that stays as it is stays shared.
-        if self.object.json["metadata"].get("annotations") != kept.as_ref() {
-            let metadata = self.object.json["metadata"].as_object_mut()?;
+        if self.object.json["metadata"].get("annotations") != kept.as_ref()
+            && let Some(metadata) = self.object.json["metadata"].as_object_mut()
+        {
             metadata.remove("annotations");
             metadata.extend(kept.map(|kept| ("annotations".to_owned(), kept)));
         }
-        self.object
-            .annotation("config.kubernetes.io/local-config")
-            .is_none_or(|local| local == "false")
-            .then_some(self.object)
+    }
+
+    /// Whether it is only there to configure the build.
+    pub fn is_local(&self) -> bool {
+        self.object.annotation("config.kubernetes.io/local-config").is_some_and(|local| local != "false")
     }
 }
 
@@ -99,15 +144,19 @@ pub fn as_text(value: &Value) -> String {
 }
 
 /// The documents of a file, with the items of each `List` in its place.
-pub fn documents(text: &str, origin: &str) -> Result<Vec<Value>> {
-    let mut pending: Vec<Value> = yaml::documents(text, origin)?.into_iter().rev().collect();
+pub fn documents(text: &str, origin: &str) -> Result<Vec<(Value, Blanks)>> {
+    let mut pending: Vec<_> = yaml::documents_with_blanks(text, origin)?.into_iter().rev().collect();
     let mut documents = Vec::new();
-    while let Some(mut document) = pending.pop() {
+    while let Some((mut document, blanks)) = pending.pop() {
         let is_list = document["kind"].as_str().is_some_and(|kind| kind.ends_with("List"));
-        match document.get_mut("items").filter(|_| is_list) {
-            Some(Value::Array(items)) => pending.extend(items.drain(..).rev()),
-            Some(Value::Null) => {}
-            _ => documents.extend(Some(document).filter(|document| *document != json!({}))),
+        let is_empty = document == json!({});
+        match document.get_mut("items") {
+            Some(Value::Array(items)) if is_list => {
+                pending.extend(items.drain(..).rev().map(|item| (item, Blanks::new())));
+            }
+            Some(Value::Null) if is_list => {}
+            _ if is_empty => {}
+            _ => documents.push((document, blanks)),
         }
     }
     Ok(documents)
@@ -115,7 +164,7 @@ pub fn documents(text: &str, origin: &str) -> Result<Vec<Value>> {
 
 /// Whether an entry that may be either is a manifest. Kustomize takes whatever is not for a path.
 pub fn is_inline(entry: &str) -> bool {
-    let is_named = |document: Value| {
+    let is_named = |(document, _)| {
         let object = Object::new(document);
         !object.kind().is_empty() && !object.name().is_empty()
     };
@@ -124,34 +173,37 @@ pub fn is_inline(entry: &str) -> bool {
 
 /// The objects of a file.
 pub fn parse(text: &str, path: &str) -> Result<Vec<Resource>> {
-    let origin = format!("`{path}`");
-    let objects = match path.ends_with("gotk-components.yaml").then(|| shared_objects(text, &origin)) {
+    let (origin, file) = (format!("`{path}`"), Arc::<str>::from(path));
+    let objects = match path.ends_with("gotk-components.yaml").then(|| shared_documents(text, &origin)) {
         Some(Ok(objects)) => objects,
         // Only the whole file gives the line of a mistake.
         _ => objects(text, &origin)?,
     };
-    Ok(objects.into_iter().map(Resource::new).collect())
+    Ok(objects.into_iter().map(|(object, blanks)| Resource { blanks, ..Resource::new(object, file.clone()) }).collect())
 }
 
-fn objects(text: &str, origin: &str) -> Result<Vec<Object>> {
-    documents(text, origin)?.into_iter().map(|document| Object::checked(document, origin)).collect()
+fn objects(text: &str, origin: &str) -> Result<Vec<(Object, Blanks)>> {
+    let checked = |(document, blanks): (Value, Blanks)| {
+        let mut object = Object::checked(document, origin)?;
+        for path in &blanks {
+            if let ["metadata", "annotations", key] = Vec::from_iter(path.iter().map(String::as_str))[..] {
+                object.json["metadata"]["annotations"][key] = "".into();
+            }
+        }
+        Ok((object, blanks))
+    };
+    documents(text, origin)?.into_iter().map(checked).collect()
 }
 
 /// Parses each document of Flux's components once, however many clusters have it.
 pub fn shared_objects(text: &str, origin: &str) -> Result<Vec<Object>> {
-    static DOCUMENTS: Memo<String, Vec<Object>, 256> = Memo::new();
+    Ok(shared_documents(text, origin)?.into_iter().map(|(object, _)| object).collect())
+}
+
+fn shared_documents(text: &str, origin: &str) -> Result<Vec<(Object, Blanks)>> {
+    static DOCUMENTS: Memo<String, Vec<(Object, Blanks)>, 256> = Memo::new();
     yaml::check_size(text, origin)?;
     let parsed =
         yaml::split(text).into_iter().map(|document| DOCUMENTS.get_or_try(document, || objects(document, origin)));
     Ok(parsed.collect::<Result<Vec<_>>>()?.concat())
-}
-
-pub fn check_distinct(resources: &[Resource]) -> Result<()> {
-    let mut seen = BTreeSet::new();
-    match resources.iter().find(|resource| !seen.insert(resource.current())) {
-        Some(repeated) => {
-            Err(Error::new(format!("{} is there twice", repeated.object.id())).hint("keep one of the two"))
-        }
-        None => Ok(()),
-    }
 }

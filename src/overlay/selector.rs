@@ -7,8 +7,9 @@ use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Stop;
 use super::resource::{Identity, Resource, as_text};
+use super::resources::{Names, Resources};
+use crate::error::{Error, Result};
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
@@ -40,53 +41,124 @@ impl fmt::Display for Target {
 }
 
 impl Target {
-    /// The test for an object. Names and namespaces match as they were read, or as they are now.
-    pub fn compile(&self) -> Result<impl Fn(&Resource) -> bool + use<>, Stop> {
-        let (group, version, kind) =
-            (Pattern::new(&self.group)?, Pattern::new(&self.version)?, Pattern::new(&self.kind)?);
-        let (name, namespace) = (Pattern::new(&self.name)?, Pattern::new(&self.namespace)?);
-        let (labels, annotations) = (requirements(&self.label_selector)?, requirements(&self.annotation_selector)?);
-        Ok(move |resource: &Resource| {
-            let object = &resource.object;
-            let either = |test: &dyn Fn(Identity) -> bool| test(resource.original()) || test(resource.current());
-            kind.matches(object.kind())
-                && group.matches(object.group())
-                && version.matches(object.api_version().rsplit('/').next().unwrap_or_default())
-                && either(&|identity| name.matches(&identity.name))
-                && either(&|identity| namespace.matches(identity.namespace.as_deref().unwrap_or("_non_namespaceable_")))
-                && labels.iter().all(|requirement| requirement.holds(object.at("/metadata/labels")))
-                && annotations.iter().all(|requirement| requirement.holds(object.at("/metadata/annotations")))
+    pub fn compile(&self) -> Result<Selector> {
+        Ok(Selector {
+            group: Pattern::new(&self.group)?,
+            version: Pattern::new(&self.version)?,
+            kind: Pattern::new(&self.kind)?,
+            name: Pattern::new(&self.name)?,
+            namespace: Pattern::new(&self.namespace)?,
+            labels: requirements(&self.label_selector)?,
+            annotations: requirements(&self.annotation_selector)?,
         })
+    }
+}
+
+pub struct Selector {
+    group: Pattern,
+    version: Pattern,
+    kind: Pattern,
+    name: Pattern,
+    namespace: Pattern,
+    labels: Vec<Requirement>,
+    annotations: Vec<Requirement>,
+}
+
+impl Selector {
+    /// The test of a patch. Names and namespaces match as they were read, or as they are now.
+    pub fn selects(&self, resource: &Resource) -> bool {
+        let both = [resource.current(), resource.original()];
+        self.fits_kind(both[0])
+            && both.iter().any(|identity| self.name.matches(identity.name))
+            && both.iter().any(|identity| self.namespace.matches(identity.namespace.unwrap_or("_non_namespaceable_")))
+            && self.fits_metadata(resource)
+    }
+
+    pub fn find(&self, resources: &Resources) -> Vec<usize> {
+        resources.find(self.names(), |resource| self.selects(resource))
+    }
+
+    /// The test of a replacement's `select`.
+    pub fn selects_by_any_name(&self, resource: &Resource) -> bool {
+        self.fits_any_name(resource) && self.fits_metadata(resource)
+    }
+
+    /// The test of a replacement's `reject`, where the names and the selectors each suffice.
+    pub fn rejects(&self, resource: &Resource) -> bool {
+        let patterns = [&self.group, &self.version, &self.kind, &self.name, &self.namespace];
+        let has_names = patterns.iter().any(|pattern| !matches!(pattern, Pattern::Any));
+        let has_selectors = !self.labels.is_empty() || !self.annotations.is_empty();
+        has_names && self.fits_any_name(resource) || has_selectors && self.fits_metadata(resource)
+    }
+
+    pub fn names(&self) -> Names<'_> {
+        match &self.name {
+            Pattern::Word(word) => {
+                word.split_once('.').map_or(Names::Exactly(word), |(start, _)| Names::StartingWith(start))
+            }
+            Pattern::Any | Pattern::Expression(_) => Names::Any,
+        }
+    }
+
+    fn fits_any_name(&self, resource: &Resource) -> bool {
+        let as_written = Identity { namespace: Some(resource.object.namespace()), ..resource.current() };
+        resource.earlier().chain([as_written]).any(|identity| {
+            self.fits_kind(identity)
+                && self.name.matches(identity.name)
+                && self.namespace.matches(identity.namespace.unwrap_or_default())
+        })
+    }
+
+    fn fits_kind(&self, identity: Identity<'_>) -> bool {
+        let (group, version) = identity.api_version.split_once('/').unwrap_or(("", identity.api_version));
+        self.kind.matches(identity.kind) && self.group.matches(group) && self.version.matches(version)
+    }
+
+    fn fits_metadata(&self, resource: &Resource) -> bool {
+        let object = &resource.object;
+        self.labels.iter().all(|requirement| requirement.holds(object.at("/metadata/labels")))
+            && self.annotations.iter().all(|requirement| requirement.holds(object.at("/metadata/annotations")))
     }
 }
 
 /// A regular expression for a whole value. Most are plain words, which are compared without compiling anything.
 enum Pattern {
     Any,
+    /// A dot in it stands for any character.
     Word(String),
     Expression(Regex),
 }
 
 impl Pattern {
-    fn new(text: &Option<String>) -> Result<Self, Stop> {
+    fn new(text: &Option<String>) -> Result<Self> {
         match text.as_deref().unwrap_or_default() {
             "" => Ok(Self::Any),
-            word if word.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') => Ok(Self::Word(word.to_owned())),
-            text => Regex::new(&format!("^(?:{text})$")).map(Self::Expression).map_err(|_| unreadable("pattern", text)),
+            word if word.chars().all(|c| c.is_ascii_alphanumeric() || "-.:_".contains(c)) => {
+                Ok(Self::Word(word.into()))
+            }
+            text => {
+                // Go reads braces that hold no count, as in `${NAME}`, as plain characters.
+                let compile = |text: &str| Regex::new(&format!("^(?:{text})$"));
+                let compiled = compile(text).or_else(|_| compile(&text.replace('{', "\\{").replace('}', "\\}")));
+                compiled.map(Self::Expression).map_err(|_| unreadable("pattern", text))
+            }
         }
     }
 
     fn matches(&self, text: &str) -> bool {
         match self {
             Self::Any => true,
-            Self::Word(word) => word == text,
+            Self::Word(word) => {
+                word.len() == text.len()
+                    && word.bytes().zip(text.bytes()).all(|(own, other)| own == other || own == b'.')
+            }
             Self::Expression(expression) => expression.is_match(text),
         }
     }
 }
 
-fn unreadable(what: &str, text: &str) -> Stop {
-    Stop::NeedsTool(format!("the unusual or mistyped {what} `{text}`"))
+fn unreadable(what: &str, text: &str) -> Error {
+    Error::new(format!("`{text}` is not a valid {what}")).hint("correct it")
 }
 
 /// One of the comma-separated terms of a Kubernetes selector.
@@ -112,7 +184,7 @@ impl Requirement {
     }
 }
 
-fn requirements(selector: &Option<String>) -> Result<Vec<Requirement>, Stop> {
+fn requirements(selector: &Option<String>) -> Result<Vec<Requirement>> {
     static TERM: LazyLock<Regex> = LazyLock::new(|| {
         let forms = [r"(!) *([\w./-]+)", r"([\w./-]+)(?: *(==|!=|=|<|>) *([\w.-]*)| +(in|notin) *\(([\w., -]*)\))?"];
         Regex::new(&format!("(?-u)^ *(?:{}) *(?:,|$)", forms.join("|"))).expect("the pattern is valid")

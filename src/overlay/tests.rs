@@ -44,14 +44,17 @@ fn targets_that_select_nothing_are_reported() {
 fn errors_name_the_file_and_the_cause() {
     let cases = [
         ("resources: [gone.yaml]", "`gone.yaml` is not in the repository"),
-        ("resources: [map.yaml, ./map.yaml]", "ConfigMap/a is there twice"),
+        ("resources: [map.yaml, ./map.yaml]", "ConfigMap/a is there twice, from `top/map.yaml`"),
         ("resources: [../other]", "cycle"),
         ("resources: [.]", "cycle"),
         ("kind: Kustomization", "is empty"),
         ("patches: [{patch: '{apiVersion: v1, kind: Secret, metadata: {name: typo}}'}]", "no object is Secret/typo"),
         ("images: [{name: a, newTag: 1.5}]", "needs quotes"),
-        ("buildMetadata: []", "the field `buildMetadata` needs `kustomize` or `kubectl`"),
-        ("images: [{name: a, tagSuffix: b}]", "the field `images.tagSuffix` needs"),
+        ("images: [{name: a, newTga: b}]", "no field `newTga`"),
+        ("helmCharts: [{name: a}]", "use a HelmRelease"),
+        ("configMapGenerator: [{name: a, literals: [k=1, k=2]}]", "the key `k` twice"),
+        ("configMapGenerator: [{name: a, behavior: merge}]", "there is no ConfigMap/a to merge"),
+        ("transformers: [map.yaml]", "Flux runs no other plugin"),
         ("resources: ['https://127.0.0.1/a.yaml']", "a remote entry of `resources` needs"),
     ];
     for (kustomization, cause) in cases {
@@ -64,15 +67,17 @@ fn errors_name_the_file_and_the_cause() {
 fn no_path_leads_out_of_the_repository() {
     let tools = Programs { kustomize: Some("never-run".into()), ..Default::default() };
     let fields = [
-        "resources: ['PATH']",
+        "resources: ['https://127.0.0.1/a', 'PATH']",
         "patches: [{path: 'PATH'}]",
-        "buildMetadata: []\ncomponents: ['PATH']",
-        "buildMetadata: []\npatchesStrategicMerge: ['PATH']",
+        "components: ['PATH']",
+        "patchesStrategicMerge: ['PATH']",
+        "replacements: [{path: 'PATH'}]",
+        "configurations: ['PATH']",
         "secretGenerator: [{name: a, files: ['key=PATH']}]",
         "CONFIGMAPGENERATOR: [{name: a, Envs: ['PATH']}]",
         "validators: ['PATH']",
         "openapi: {path: 'PATH'}",
-        "transformers:\n- |\n  kind: PatchTransformer\n  metadata: {name: a}\n  path: 'PATH'",
+        "transformers:\n- |\n  apiVersion: builtin\n  kind: PatchTransformer\n  metadata: {name: a}\n  path: 'PATH'",
     ];
     for path in [
         "../../a",
@@ -96,7 +101,13 @@ fn the_tool_gets_only_the_given_environment_and_the_files_it_needs() {
     let folder = tempfile::tempdir().unwrap();
     // The shell stands in for the tool, and takes its first argument for a script: no new executable is needed.
     let script = format!("(echo top/*; export) > '{}'", folder.path().join("seen").display());
-    let files = repository(&[("top/kustomization.yaml", "crds: [../build]"), ("build", &script)]);
+    let files = repository(&[
+        (
+            "top/kustomization.yaml",
+            "resources: ['https://127.0.0.1/a']\nsecretGenerator: [{name: a, files: [../build]}]",
+        ),
+        ("build", &script),
+    ]);
     let tools = Programs {
         kustomize: Some("/bin/sh".into()),
         environment: vec![("GIVEN".into(), "1".into())],
@@ -115,7 +126,7 @@ fn references_are_followed_without_building() {
     let files = repository(&[
         (
             "top/kustomization.yaml",
-            "buildMetadata: []\nresources: [map.yaml, gone, ../../out, 'https://127.0.0.1/a']\ncomponents: [../part]",
+            "resources: [map.yaml, gone, ../../out, 'https://127.0.0.1/a']\ncomponents: [../part]",
         ),
         ("part/kustomization.yml", "bases: [../top/flux-system/, ../part]"),
         ("top/flux-system/gotk-sync.yaml", "not: [yaml"),

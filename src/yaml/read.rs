@@ -13,27 +13,48 @@ use super::scan::without_byte_order_mark;
 use super::{Fault, MAX_COPIED_VALUES, MAX_DEPTH, MAX_LISTS_AND_MAPS, MAX_MANIFEST_BYTES, check_size, scalar};
 use crate::error::Result;
 
+const MAX_BLANKS: usize = 256;
+
+/// The paths of a document's fields that have nothing after their colon. They read as null.
+pub type Blanks = Vec<Vec<String>>;
+
 /// All documents that are not empty, typed as kustomize types a manifest: `yes` is text and `0644` is 420.
 pub fn documents(text: &str, origin: &str) -> Result<Vec<Value>> {
+    values(text, origin, Dialect::Manifest)
+}
+
+pub fn documents_with_blanks(text: &str, origin: &str) -> Result<Vec<(Value, Blanks)>> {
     read(text, origin, Dialect::Manifest)
 }
 
-/// Like [`documents`], but as kustomize types its own file and JSON patches: `yes` is true and a date is text.
+/// Like [`documents`], but as kustomize reads its own file and JSON patches: `yes` is true, a date is text, and the
+/// last of two equal keys counts.
 pub fn documents_with_old_booleans(text: &str, origin: &str) -> Result<Vec<Value>> {
-    read(text, origin, Dialect::OldBooleans)
+    values(text, origin, Dialect::OldBooleans)
 }
 
 /// Like [`documents`], but every scalar other than null is its text.
 pub fn documents_as_text(text: &str, origin: &str) -> Result<Vec<Value>> {
-    read(text, origin, Dialect::Text)
+    values(text, origin, Dialect::Text)
 }
 
-fn read(text: &str, origin: &str, dialect: Dialect) -> Result<Vec<Value>> {
+fn values(text: &str, origin: &str, dialect: Dialect) -> Result<Vec<Value>> {
+    Ok(read(text, origin, dialect)?.into_iter().map(|(document, _)| document).collect())
+}
+
+fn read(text: &str, origin: &str, dialect: Dialect) -> Result<Vec<(Value, Blanks)>> {
     check_size(text, origin)?;
     let options = granit_parser::options! { block_scalar_eof_without_line_feed: true };
     let parser = Parser::new_from_str_with_options(without_byte_order_mark(text), options);
-    let mut reader =
-        Reader { parser, dialect, line: 1, anchors: HashMap::new(), copied: Size::default(), collections: 0 };
+    let mut reader = Reader {
+        parser,
+        dialect,
+        line: 1,
+        anchors: HashMap::new(),
+        copied: Size::default(),
+        collections: 0,
+        blanks: Blanks::new(),
+    };
     reader.documents().map_err(|fault| fault.at(origin, reader.line))
 }
 
@@ -101,16 +122,21 @@ struct Reader<'a> {
     anchors: HashMap<usize, Value>,
     copied: Size,
     collections: usize,
+    /// Those of the current document. Each path grows towards the root as its parents end.
+    blanks: Blanks,
 }
 
 impl<'a> Reader<'a> {
-    fn documents(&mut self) -> Result<Vec<Value>, Fault> {
+    fn documents(&mut self) -> Result<Vec<(Value, Blanks)>, Fault> {
         let mut documents = Vec::new();
         loop {
             match self.next()? {
                 Event::StreamEnd { .. } => return Ok(documents),
                 event if event.is_node() => {
-                    documents.extend(Some(self.value(event, Place::Root, 0)?).filter(|document| !document.is_null()));
+                    let document = self.value(event, Place::Root, 0)?;
+                    if !document.is_null() {
+                        documents.push((document, std::mem::take(&mut self.blanks)));
+                    }
                 }
                 _ => {}
             }
@@ -167,7 +193,11 @@ impl<'a> Reader<'a> {
         loop {
             match self.next()? {
                 Event::SequenceEnd { .. } => return Ok(items.into()),
-                event => items.push(self.value(event, Place::Elsewhere, depth)?),
+                event => {
+                    let known = self.blanks.len();
+                    items.push(self.value(event, Place::Elsewhere, depth)?);
+                    self.blanks[known..].iter_mut().for_each(|path| path.insert(0, (items.len() - 1).to_string()));
+                }
             }
         }
     }
@@ -184,11 +214,18 @@ impl<'a> Reader<'a> {
             let Value::String(key) = self.value(event, Place::Key, depth)? else {
                 return Err(syntax("a key must be text"));
             };
-            if !is_merge && fields.contains_key(&key) {
+            if !is_merge && self.dialect != Dialect::OldBooleans && fields.contains_key(&key) {
                 return Err(Fault::DuplicateKey(key));
             }
-            let event = self.next()?;
-            match self.value(event, place.below(&key), depth)? {
+            let (event, known) = (self.next()?, self.blanks.len());
+            let is_blank = event.scalar().is_some_and(|(_, style)| style.is_omitted());
+            // Each path is as long as its field is deep, so their number needs a limit of its own.
+            if is_blank && known < MAX_BLANKS {
+                self.blanks.push(Vec::new());
+            }
+            let value = self.value(event, place.below(&key), depth)?;
+            self.blanks[known..].iter_mut().for_each(|path| path.insert(0, key.clone()));
+            match value {
                 Value::Array(sources) if is_merge => merged.extend(sources),
                 source if is_merge => merged.push(source),
                 value => drop(fields.insert(key, value)),
@@ -212,7 +249,7 @@ impl<'a> Reader<'a> {
         let typed = match (place, self.dialect) {
             _ if !is_typed => None,
             (Place::Key, _) => None,
-            (Place::Annotation, _) | (_, Dialect::Text) => scalar::resolve(text).filter(Value::is_null),
+            (Place::Annotation, Dialect::Manifest) | (_, Dialect::Text) => scalar::resolve(text).filter(Value::is_null),
             (_, Dialect::Manifest) => scalar::resolve(text).or_else(|| scalar::timestamp(text).map(Value::from)),
             (_, Dialect::OldBooleans) => scalar::resolve(text).or_else(|| scalar::old_boolean(text).map(Value::from)),
         };

@@ -23,7 +23,7 @@ pub fn resolve(text: &str) -> Option<Value> {
 /// The booleans that only YAML 1.1 has.
 pub fn old_boolean(text: &str) -> Option<bool> {
     match text {
-        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "WhichProject" | "ON" => Some(true),
+        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => Some(true),
         "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => Some(false),
         _ => None,
     }

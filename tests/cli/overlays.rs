@@ -1,6 +1,8 @@
 //! The overlay build, against the real kustomize.
 
 use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
 
 use fastrand::Rng;
 use lab::{Lab, tool};
@@ -125,16 +127,26 @@ fn what_kustomize_refuses_is_refused() {
 }
 
 #[test]
-fn any_other_field_goes_to_kustomize_or_kubectl_or_is_refused_by_name() {
-    let fields = "configMapGenerator: [{name: extra, namespace: flux-system, literals: [a=b]}]\n";
+fn only_a_remote_base_needs_kustomize_or_kubectl() {
+    let generator = "configMapGenerator: [{name: extra, namespace: flux-system, literals: [a=b]}]\n";
+    assert!(Builders::start().agree_on(generator));
+
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let fields = format!("bases: ['http://{}/remote.yaml']\n{generator}", server.local_addr().unwrap());
+    std::thread::spawn(move || {
+        let body = "{apiVersion: v1, kind: ConfigMap, metadata: {name: remote}}";
+        for mut stream in server.incoming().flatten() {
+            BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).for_each(drop);
+            let _ = write!(stream, "HTTP/1.0 200 OK\r\nContent-Length: {}\r\n\r\n{body}", body.len());
+        }
+    });
     for program in ["kustomize", "kubectl"] {
         let builders = Builders::start();
         builders.0.write("overlay.yaml", format!("resources: [gotk-components.yaml, gotk-sync.yaml]\n{fields}"));
-        bowline(&builders.0, "render --built --kustomization-override=overlay.yaml")
-            .run()
-            .fails(&["configMapGenerator"]);
+        let render = bowline(&builders.0, "render --built --kustomization-override=overlay.yaml");
+        render.run().fails(&["a remote entry of `bases`", "kubectl"]);
         builders.0.put_on_path(program);
-        assert!(builders.agree_on(fields));
+        assert!(builders.agree_on(&fields));
     }
 }
 
@@ -143,7 +155,7 @@ fn the_timeout_holds_against_a_kustomize_that_hangs() {
     let lab = quick_lab();
     bowline(&lab, "render").run().succeeds();
     lab.script("bin/kustomize", "exec sleep 3600");
-    lab.write("overlay.yaml", "resources: [gotk-components.yaml]\nconfigMapGenerator: [{name: a}]\n");
+    lab.write("overlay.yaml", "resources: [gotk-components.yaml, 'https://127.0.0.1/a']\n");
     let render = bowline(&lab, "render --built --kustomization-override=overlay.yaml --timeout=2s");
     render.run().fails(&["--timeout", "kustomize", "remote resources"]);
 }

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::yaml;
 
 const NAMES: [&str; 3] = ["web", "db", "default"];
+const GENERATED: [&str; 3] = ["settings", "login", "web"];
 const NAMESPACES: [&str; 3] = ["one", "two", "default"];
 const KINDS: [(&str, &str); 17] = [
     ("apps/v1", "Deployment"),
@@ -111,7 +112,8 @@ impl Generator {
             json!({
                 "image": image,
                 "args": self.some(json!(["--a", "--b=1"])),
-                "env": self.some(json!([variable("A"), variable("B"), variable("C")])),
+                "env": self.some(json!([variable("A"), variable("B"), variable(self.pick(&["A", "C", "C", "C"]))])),
+ "envFrom": [{self.pick(&["configMapRef", "secretRef"]): {"name": self.pick(&GENERATED)}}],
                 "volumeMounts": self.some(json!([mount("/a"), mount("/b")])),
                 "ports": self.some(ports),
                 "resources": {"limits": self.some(json!({"cpu": self.pick(&["1m", "2m"]), "memory": "1Gi"}))},
@@ -125,6 +127,7 @@ impl Generator {
             "initContainers": [self.container("setup")],
             "tolerations": self.some(json!([{"key": "a"}, {"key": "b"}])),
             "nodeSelector": self.pairs(),
+            "serviceAccountName": self.pick(&NAMES),
             "imagePullSecrets": self.some(json!([{"name": "a"}, {"name": "b"}])),
             "volumes": self.some(json!([{"name": "a", "emptyDir": {}}, {"name": "b", "image": {"reference": "nginx"}}])),
             "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}},
@@ -296,6 +299,16 @@ impl Generator {
             json!({"pairs": self.pairs()}),
             json!({"includeSelectors": self.one_in(2), "includeTemplates": true}),
         );
+        let mut generated = json!({"name": self.pick(&GENERATED), "literals": self.some(json!(["A=1", "B=<b>"]))});
+        generated =
+            self.with(generated, json!({"namespace": self.pick(&NAMESPACES), "options": {"labels": self.pairs()}}));
+        if self.one_in(12) {
+            generated["behavior"] = self.pick(&["merge", "replace"]).into();
+        }
+        let replacement = json!({
+            "source": {"kind": object["kind"], "name": name},
+            "targets": [{"select": self.target(&self.pick(objects)), "fieldPaths": ["metadata.labels.copied"], "options": {"create": true}}],
+        });
         let by_name = self.entry(folder, yaml::emit(&self.merge_patch(&object)));
         let optional = [
             ("patches", 1, (0..self.below(3)).map(|_| self.patch_entry(folder, objects)).collect()),
@@ -309,8 +322,10 @@ impl Generator {
             ),
             ("namespace", 3, self.pick(&["moved", "one"]).into()),
             ("labels", 3, json!([labels])),
-            (self.pick(&["namePrefix", "nameSuffix"]), 30, "x".into()),
-            ("commonLabels", 5, self.some(json!({"common": "a", "shared": "1"}))),
+            (self.pick(&["namePrefix", "nameSuffix"]), 3, self.pick(&["x", "z"]).into()),
+            (self.pick(&["configMapGenerator", "secretGenerator"]), 2, json!([generated])),
+            ("replacements", 8, json!([replacement])),
+            ("commonLabels", 5, self.some(json!({"common": "a", "app": "1"}))),
             ("commonAnnotations", 4, self.pairs()),
             ("images", 3, json!([image])),
             ("replicas", if object["kind"] == "Deployment" { 2 } else { 40 }, json!([{"name": name, "count": 4}])),
