@@ -1,7 +1,7 @@
 //! The token that a Git host and the cluster's Receiver share, and the path that Flux derives from it.
 //!
 //! Hooks have no title on most hosts, and a rebuilt cluster has lost its token. So a token is picked such that its
-//! path starts with a mark of the cluster's folder, by which a later cluster knows its predecessor's hook.
+//! path starts with a mark of the cluster's folder, which helps a later cluster to find its predecessor's hook.
 
 use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};

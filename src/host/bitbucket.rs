@@ -132,10 +132,10 @@ impl Host for Bitbucket {
         is_public(visibility).map(drop)
     }
 
-    async fn create_project(&self, _: &Owner, visibility: Visibility) -> Result<Project> {
+    async fn create_project(&self, _: &Owner, visibility: Visibility, branch: &str) -> Result<Project> {
         let route = format!("/api/1.0/projects/{}/repos", self.path.owner);
         let body =
-            json!({"name": self.path.name, "scmId": "git", "public": is_public(visibility)?, "defaultBranch": "main"});
+            json!({"name": self.path.name, "scmId": "git", "public": is_public(visibility)?, "defaultBranch": branch});
         let request = || async {
             let created: RepositoryRecord = self.api.call_json(Method::POST, &route, Some(&body)).await?;
             Ok(created.describe(&self.path, &self.hostname, None)?)

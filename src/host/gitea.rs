@@ -181,7 +181,7 @@ impl Host for Gitea {
         is_private(visibility).map(drop)
     }
 
-    async fn create_project(&self, owner: &Owner, visibility: Visibility) -> Result<Project> {
+    async fn create_project(&self, owner: &Owner, visibility: Visibility, _: &str) -> Result<Project> {
         let route = if owner.is_user { "/user/repos".to_owned() } else { format!("/orgs/{}/repos", self.path.owner) };
         let body = json!({ "name": self.path.name, "private": is_private(visibility)? });
         let request =

@@ -211,7 +211,7 @@ impl Host for GitHub {
         Ok(())
     }
 
-    async fn create_project(&self, owner: &Owner, visibility: Visibility) -> Result<Project> {
+    async fn create_project(&self, owner: &Owner, visibility: Visibility, _: &str) -> Result<Project> {
         // `private` is set for `internal` too, so that a server that ignores `visibility` errs on the safe side.
         let mut body = json!({ "name": self.asked.name, "private": visibility != Visibility::Public });
         let route = if !owner.is_user {

@@ -160,7 +160,7 @@ impl Host for GitLab {
         Ok(())
     }
 
-    async fn create_project(&self, owner: &Owner, visibility: Visibility) -> Result<Project> {
+    async fn create_project(&self, owner: &Owner, visibility: Visibility, _: &str) -> Result<Project> {
         let name = self.path.name.as_str();
         let mut endpoint = projects::CreateProject::builder();
         endpoint.name(name).path(name).namespace_id(owner.id).visibility(visibility_level(visibility));

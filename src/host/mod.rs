@@ -54,8 +54,8 @@ pub trait Host: Send + Sync {
     async fn owner(&self) -> Result<Owner>;
     /// Fails if the host would refuse a new project with this visibility.
     async fn check_new_project(&self, owner: &Owner, visibility: Visibility) -> Result<()>;
-    /// Creates an empty project.
-    async fn create_project(&self, owner: &Owner, visibility: Visibility) -> Result<Project>;
+    /// Creates an empty project. Most hosts make the first branch that is pushed the default; the others are told `branch`.
+    async fn create_project(&self, owner: &Owner, visibility: Visibility, branch: &str) -> Result<Project>;
     /// Sets what is given; the branch exists.
     async fn update_project(&self, visibility: Option<Visibility>, default_branch: Option<&str>) -> Result<()>;
 

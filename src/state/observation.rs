@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use jiff::Timestamp;
 
-use super::{ClusterImpact, ClusterState, CredentialState, Desired, Hook, Inventory, Placement, Reading, WebhookState};
+use super::{ClusterImpact, ClusterState, CredentialState, Desired, Hook, Inventory, Placement, Reading};
 use crate::credentials::known_hosts;
 use crate::credentials::secret::Secret;
 use crate::error::{Error, Result};
@@ -131,9 +131,5 @@ impl Observation {
 
     pub fn listed_hooks(&self) -> &[Hook] {
         self.hooks.known().map_or(&[], Vec::as_slice)
-    }
-
-    pub fn webhook(&self, cluster: &ClusterState) -> WebhookState<'_> {
-        WebhookState::new(self.listed_hooks(), cluster, &self.folder, &self.webhook_addresses())
     }
 }

@@ -1,6 +1,7 @@
 //! Bad input is refused with its cause, before anything is written.
 
 use std::fs::File;
+use std::io::Read;
 
 use lab::{FLUX_VERSION, Host, Lab, Reply, without_schemas};
 
@@ -136,4 +137,20 @@ fn input_past_a_limit_is_refused() {
     lab.script("pack", "head -c 70000000 /dev/zero > rbac.yaml && tar -czf inflating.tar.gz rbac.yaml");
     lab.program("/bin/sh").arg("pack").run().succeeds();
     bowline(&lab, "render --version=v2.8.8 --manifests=inflating.tar.gz").run().rejects(&["64 MiB"]);
+}
+
+#[test]
+fn every_member_of_a_gzip_file_is_read() {
+    let lab = quick_lab();
+    let mut packed = Vec::new();
+    for name in ["first", "second"] {
+        let manifest =
+            format!("---\napiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {name}, namespace: default}}\n");
+        flate2::read::GzEncoder::new(manifest.as_bytes(), Default::default()).read_to_end(&mut packed).unwrap();
+    }
+    lab.write("both.yaml.gz", packed);
+    bowline(&lab, "render --built --components-extra=both=both.yaml.gz")
+        .run()
+        .succeeds()
+        .mentions(&["name: first", "name: second"]);
 }

@@ -43,6 +43,8 @@ fn keys_webhooks_pull_requests_rotation_status_and_removal_work() {
     site.command("rotate-key").run().succeeds();
     assert_eq!(keys(), [(site.cluster().public_key(), true)]);
     site.read_only(site.command("status")).succeeds();
+    site.host.edit(PATH, |project| project.hooks[0].has_failed = true);
+    site.command("status").run().exits(PENDING).mentions(&["delivery failed", "502"]);
 
     site.bootstrap("--pull-request --size=small").run().exits(PENDING);
     site.bootstrap("--pull-request --size=large").run().exits(PENDING);
@@ -87,9 +89,11 @@ fn a_token_is_stored_in_a_form_that_the_server_takes() {
 }
 
 #[test]
-fn an_empty_repository_gets_its_own_default_branch() {
+fn the_default_branch_is_that_of_an_empty_repository_or_the_one_asked_for() {
     let site = Site::start(Lab::bitbucket);
     let repository = site.host.create_on(PATH, "trunk");
     site.prepare(MINIMAL).run().succeeds();
     assert!(repository.read(SYNC).contains("branch: trunk"));
+    site.prepare(&format!("{MINIMAL} --repository=new --branch=live")).run().succeeds();
+    assert_eq!(site.host.repository("PLAT/new").branch(), "live");
 }

@@ -164,7 +164,7 @@ fn the_timeout_holds_against_a_silent_server_and_names_it() {
 }
 
 #[test]
-fn a_proxy_carries_api_git_download_and_cluster_unless_no_proxy_exempts_them() {
+fn a_proxy_carries_api_git_and_download_unless_no_proxy_exempts_them() {
     let site = Site::start(Lab::gitlab);
     let (proxy, releases) = (Proxy::start(), site.lab.secure_releases());
     releases.publish(FLUX_VERSION, without_schemas);
@@ -173,17 +173,16 @@ fn a_proxy_carries_api_git_download_and_cluster_unless_no_proxy_exempts_them() {
         program.env("BOWLINE_RELEASES_URL", releases.url()).env("XDG_CACHE_HOME", site.lab.folder().join(cache))
     };
     let targets = || proxy.take_targets().into_iter().collect::<BTreeSet<_>>();
-    let cluster = site.cluster().url().trim_start_matches("https://").to_owned();
 
     proxied("first").run().succeeds();
-    assert_eq!(targets(), [site.host.hostname(), releases.address(), cluster.clone()].into());
+    assert_eq!(targets(), [site.host.hostname(), releases.address()].into());
     site.assert_synced();
 
     proxied("second").env("NO_PROXY", "example.com,127.0.0.1").run().succeeds();
     assert_eq!(targets(), [site.host.hostname()].into());
     proxied("third").env("NO_PROXY", "localhost,127.0.0.0/8").run().succeeds();
     assert_eq!(targets(), [].into());
-    proxied("fourth").env("NO_PROXY", format!("{},{cluster}", site.host.hostname())).run().succeeds();
+    proxied("fourth").env("NO_PROXY", site.host.hostname()).run().succeeds();
     assert_eq!(targets(), [releases.address()].into());
 
     let dead = format!("127.0.0.1:{}", lab::unused_port());

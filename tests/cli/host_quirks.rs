@@ -288,3 +288,14 @@ fn a_read_that_is_never_answered_is_asked_again_and_a_write_is_not() {
     site.prepare("--repository=other --timeout=15s").run().fails(&["creating the project"]);
     assert_eq!(site.host.server.writes().len(), before + 1);
 }
+
+#[test]
+fn a_self_hosted_server_can_be_trusted_once() {
+    let site = Site::start(Lab::gitlab);
+    site.bootstrap(MINIMAL).run().succeeds();
+    let rerun = |trusted: &str| site.bowline("bootstrap --ca-file=ca.crt").env("BOWLINE_TRUSTED_HOSTS", trusted);
+    let before = site.host.server.calls().len();
+    rerun("localhost, git.example.com").run().rejects(&["comes only from the cluster", "BOWLINE_TRUSTED_HOSTS"]);
+    assert_eq!(site.host.server.calls().len(), before);
+    site.read_only(rerun(&format!("git.example.com, {}", site.host.hostname()))).succeeds();
+}

@@ -2,6 +2,7 @@
 
 use lab::{Cluster, Hook, Host, Lab, Role, real_controllers, wait_until};
 use serde_json::json;
+use sha2::{Digest, Sha256};
 
 use crate::objects::{SHOP, SHOP_FILE};
 use crate::site::{MINIMAL, NAMESPACE, PENDING, PROJECT, Site, on_both_forges};
@@ -64,6 +65,33 @@ fn a_hook_is_made_repaired_replaced_and_removed_and_no_other_is_touched() {
         assert_eq!(site.host.project(PROJECT).hooks, [theirs]);
         assert_eq!(site.cluster().get(&format!("{NAMESPACE}/secrets/bowline-webhook")), None);
     });
+}
+
+#[test]
+fn the_mark_in_a_hooks_path_is_no_proof_by_itself() {
+    let site = Site::start(Lab::gitlab);
+    let (hooked, cluster) = (format!("{FLAGS} --webhook-url={ADDRESS}"), site.cluster());
+    let mark = hex::encode(&Sha256::digest("clusters/prod/flux-system")[..2]);
+    let theirs = Hook { id: 1, url: format!("{ADDRESS}/hook/{mark}{}", "0".repeat(60)), ..Hook::default() };
+    site.prepare(&hooked).run().succeeds();
+    site.host.edit(PROJECT, |project| project.hooks.push(theirs.clone()));
+    site.bootstrap("").run().succeeds().mentions(&["webhook 1 stays"]);
+    assert_hooked(&site, PROJECT, 1);
+    site.read_only(site.bootstrap("")).succeeds().never_shows("stays");
+
+    // A rebuilt cluster cannot tell which of two marked hooks is its predecessor's.
+    let rebuilt = site.lab.cluster("rebuilt");
+    let earlier = site.host.project(PROJECT).hooks;
+    let stays = format!("webhook {} stays", earlier[1].id);
+    site.bootstrap("--dry-run").cluster(&rebuilt).run().succeeds().mentions(&["webhook 1 stays", &stays]);
+    site.host.edit(PROJECT, |project| project.hooks.retain(|hook| *hook != theirs));
+    site.bootstrap("").cluster(&rebuilt).run().succeeds().never_shows(&stays);
+    assert!(matches!(&site.host.project(PROJECT).hooks[..], [only] if only.url.ends_with(&path(&rebuilt))));
+    assert_ne!(path(cluster), path(&rebuilt));
+
+    site.host.edit(PROJECT, |project| project.hooks.push(theirs.clone()));
+    site.command("uninstall --yes --keep-namespace").cluster(&rebuilt).run().succeeds().mentions(&["webhook 1 stays"]);
+    assert_eq!(site.host.project(PROJECT).hooks, [theirs]);
 }
 
 #[test]

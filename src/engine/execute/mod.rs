@@ -180,7 +180,7 @@ impl Execution<'_> {
     async fn create_project(&self) -> Result<bool> {
         let host = self.reached().and_then(|repository| repository.host);
         let Some(((owner, visibility), host)) = self.project.new_project.as_ref().zip(host) else { return Ok(false) };
-        let creation = host.create_project(owner, *visibility);
+        let creation = host.create_project(owner, *visibility, &self.project.branch);
         let project = self.session.dialogue.step(self.label, Event::Started("Creating the project"), creation).await?;
         let has_other_branch = self.requested.request.options.repository.branch.is_none()
             && project.default_branch.is_some_and(|branch| branch != self.project.branch);

@@ -212,7 +212,7 @@ impl Observer<'_> {
             match self.command {
                 Command::RotateKey => Ok(Reading::NotNeeded),
                 _ if !placement.cluster.as_ref().is_some_and(has_webhook) => Ok(Reading::NotNeeded),
-                Command::Status => Ok(repository.hooks().await.into()),
+                Command::Status => Ok(repository.hooks_with_deliveries(placement.cluster.as_ref()).await.into()),
                 _ => repository.hooks().await.map(Reading::Known),
             }
         };

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use tokio::sync::OnceCell;
 
 use crate::credentials::{PublicKey, known_hosts};
+use crate::credentials::{WEBHOOK_NAME, WebhookToken};
 use crate::engine::session::{Session, locked};
 use crate::engine::setup::Access;
 use crate::error::{Context, Error, Result};
@@ -13,9 +14,11 @@ use crate::git::{GitServer, Listing, Refs, Snapshot};
 use crate::host::Host;
 use crate::manifests::ClusterRequest;
 use crate::net::{Deadline, Http};
+use crate::state::ClusterState;
 use crate::state::{Hook, RepositoryState};
 use crate::text::text;
 use crate::values::Endpoint;
+use secrecy::ExposeSecret;
 
 const FIRST_BRANCH: &str = "main";
 
@@ -76,6 +79,17 @@ impl Repository {
         let (Some(host), None) = (&self.host, &self.state.owner) else { return Ok(Vec::new()) };
         let hooks = self.hooks.get_or_init(|| host.hooks()).await.clone();
         hooks.hint(text!("{WebhookUrl} needs a login that may manage the project's webhooks"; WebhookUrl))
+    }
+
+    /// The same, and how the latest delivery went for the hook of this cluster, which most hosts tell only on request.
+    pub async fn hooks_with_deliveries(&self, cluster: Option<&ClusterState>) -> Result<Vec<Hook>> {
+        let mut hooks = self.hooks().await?;
+        let token = cluster.and_then(|cluster| WebhookToken::stored_in(&cluster.secret(WEBHOOK_NAME)));
+        let Some((host, token)) = self.host.as_ref().zip(token) else { return Ok(hooks) };
+        for hook in hooks.iter_mut().filter(|hook| hook.url.expose_secret().ends_with(token.path.expose_secret())) {
+            hook.failure = host.delivery_failure(hook).await?;
+        }
+        Ok(hooks)
     }
 
     /// The repository as it is now, after someone else's push.

@@ -10,6 +10,9 @@ use crate::state::Address;
 use crate::text::text;
 use crate::values::{Hostname, ProjectPath, Provider, RepositoryUrl};
 
+/// The variable that lists the servers which count as named in every run.
+const TRUSTED_HOSTS: &str = "BOWLINE_TRUSTED_HOSTS";
+
 pub struct Finder<'a> {
     pub session: &'a Session,
     pub options: &'a Options,
@@ -52,8 +55,9 @@ impl Finder<'_> {
     pub fn plain_url(&self) -> Result<RepositoryUrl> {
         let named = chosen(&self.options.repository.hostname);
         let recalled = self.recalled.as_ref().map(Address::git_url);
-        let confirmed =
-            recalled.clone().filter(|url| named.is_some_and(|named| named.endpoint.host == url.endpoint.host));
+        let confirmed = recalled.clone().filter(|url| {
+            named.cloned().into_iter().chain(self.trusted_hosts()).any(|named| named.endpoint.host == url.endpoint.host)
+        });
         match self.url.clone().or(confirmed) {
             Some(url) => Ok(url),
             None => self.ask(OptionId::Url, "URL of the repository")?.ok_or_else(|| match recalled {
@@ -65,6 +69,15 @@ impl Finder<'_> {
                 None => Error::usage("the repository's URL is missing").hint(text!("pass {Url}"; Url)),
             }),
         }
+    }
+
+    fn trusted_hosts(&self) -> impl Iterator<Item = Hostname> {
+        self.session
+            .environment
+            .get(TRUSTED_HOSTS)
+            .unwrap_or_default()
+            .split(',')
+            .filter_map(|host| host.trim().parse().ok())
     }
 
     fn ask<T: std::str::FromStr<Err: std::fmt::Display>>(&self, option: OptionId, question: &str) -> Result<Option<T>> {
@@ -113,13 +126,16 @@ impl Finder<'_> {
                     .hint(text!("pass {Hostname}, or the project's {Url}"; Hostname, Url))
             });
         };
+        if self.trusted_hosts().any(|trusted| trusted == recalled) {
+            return Ok(recalled);
+        }
         let question = format!("The cluster names {recalled} as its host. Log in there?");
         if self.may_ask && self.session.prompt(|frontend| frontend.confirm(&question))? == Some(true) {
             self.session.answers().put(OptionId::Hostname, &recalled);
             return Ok(recalled);
         }
         Err(Error::usage(format!("the address {recalled} comes only from the cluster, so no token was sent there"))
-            .hint(text!("if that is your Git host, pass {Hostname}"; Hostname = recalled)))
+            .hint(text!("if that is your Git host, pass {Hostname}, or list it in `{TRUSTED_HOSTS}` for every run"; Hostname = recalled)))
     }
 
     /// `owner_key` stands for `--owner` on a host whose addresses do not use the owner's name.

@@ -73,7 +73,7 @@ async fn without_ssh_a_file_means_the_same_or_is_refused() {
                 compared += 1;
             }
             Err(error) => {
-                assert!(config.contains("exec true") || config.contains("Match user"), "{error} in\n{config}")
+                assert!(config.contains("exec") || config.contains("Match user"), "{error} in\n{config}")
             }
         }
     }

@@ -20,7 +20,7 @@ pub struct WebhookPlan {
     delete: Vec<Step>,
     add: Option<Step>,
     remove_secret: Option<Step>,
-    warning: Option<Text>,
+    warnings: Vec<Text>,
 }
 
 impl WebhookPlan {
@@ -28,7 +28,7 @@ impl WebhookPlan {
         let (state, folder) = (observation.webhook(cluster), &observation.folder);
         let Some(address) = observation.desired.record.webhook_url() else {
             let (delete, remove_secret) = removal(&state);
-            return Ok(Self { delete, remove_secret, ..Self::default() });
+            return Ok(Self { delete, remove_secret, warnings: doubts(&state), ..Self::default() });
         };
         let (mut plan, working) = (Self::default(), state.working_hook(&address).map(|hook| hook.id));
         let token = match (&state.token, state.secret.manager()) {
@@ -67,14 +67,16 @@ impl WebhookPlan {
                 .hint(text!("delete one that is no longer used, or pass {WebhookUrl} and let this cluster poll"; WebhookUrl = "")));
             }
             plan.add = Some(Step::AddHook { address, token });
+            plan.warnings = doubts(&state);
         }
-        let has_moved = !observation.link.is_same_repository && state.token.is_some();
-        plan.warning = has_moved.then(|| "the webhook of the previous project stays; delete it there".into());
+        if !observation.link.is_same_repository && state.token.is_some() {
+            plan.warnings.push("the webhook of the previous project stays; delete it there".into());
+        }
         Ok(plan)
     }
 
     pub fn add_to(self, plan: &mut ClusterPlan) {
-        plan.warnings.extend(self.warning);
+        plan.warnings.extend(self.warnings);
         plan.after_commit.add("Waiting for the webhook receiver", self.wait);
         plan.after_commit.add("Removing the old webhook", self.delete);
         plan.after_commit.add("Registering the webhook", self.add);
@@ -90,4 +92,15 @@ pub fn removal(state: &WebhookState<'_>) -> (Vec<Step>, Option<Step>) {
         state.own_hooks.iter().map(|hook| Step::DeleteHook { id: hook.id }).collect(),
         is_ours.then(|| Step::Delete(crate::state::ownership::as_observed(state.secret.expose_object()))),
     )
+}
+
+/// Names the hooks that stay because nothing proves whose they are.
+pub fn doubts(state: &WebhookState<'_>) -> Vec<Text> {
+    let warning = |id| {
+        format!(
+            "webhook {id} stays: an earlier cluster in this folder may have left it, but nothing proves that; \
+             delete it on the host if its deliveries fail"
+        )
+    };
+    state.doubtful_hooks.iter().map(|hook| warning(hook.id).into()).collect()
 }

@@ -46,7 +46,9 @@ fn revoke(plan: &mut ClusterPlan, observation: &Observation, cluster: &ClusterSt
     }
     let steps = revocations(observation, cluster, &secret, &Kept::default(), &mut plan.unchecked)?;
     plan.after_commit.add("Revoking the credential", steps);
-    let (hooks, token) = webhook::removal(&observation.webhook(cluster));
+    let webhook = observation.webhook(cluster);
+    let (hooks, token) = webhook::removal(&webhook);
+    plan.warnings.extend(webhook::doubts(&webhook));
     plan.after_commit.add("Removing the webhook", hooks);
     plan.after_commit.add("Removing the webhook's token", token);
     Ok(())
