@@ -12,7 +12,7 @@ spec:
     stage:
       default: deploy
     image:
-      description: An image with curl, tar and the GNU C library
+      description: An image with curl and tar
       default: buildpack-deps:bookworm-curl
 ---
 "$[[ inputs.job-name ]]":
@@ -27,8 +27,8 @@ spec:
       releases=$BOWLINE_DOWNLOADS version=$BOWLINE_VERSION folder=$(mktemp -d)
 
       case "$(uname -s) $(uname -m)" in
-        "Linux x86_64") target=x86_64-unknown-linux-gnu ;;
-        "Linux aarch64") target=aarch64-unknown-linux-gnu ;;
+        "Linux x86_64") target=x86_64-unknown-linux-musl ;;
+        "Linux aarch64") target=aarch64-unknown-linux-musl ;;
         "Darwin x86_64") target=x86_64-apple-darwin ;;
         "Darwin arm64") target=aarch64-apple-darwin ;;
         *) echo "error: this script installs only on Linux and macOS, on x86-64 or Arm" >&2; exit 1 ;;
@@ -36,10 +36,14 @@ spec:
 
       download=$(mktemp -d)
       trap 'rm -rf "$download"' EXIT
+      fetch() {
+        curl --fail --silent --show-error --location --retry 3 --output "$download/$1" "$releases/download/$version/$1"
+      }
+      fetch checksums.txt
+      # The first release has no static program for Linux.
+      grep -qF "bowline-$target" "$download/checksums.txt" || target=$(echo "$target" | sed s/musl/gnu/)
       archive="bowline-$target.tar.gz"
-      for file in "$archive" checksums.txt; do
-        curl --fail --silent --show-error --location --retry 3 --output "$download/$file" "$releases/download/$version/$file"
-      done
+      fetch "$archive"
 
       if command -v sha256sum > /dev/null; then
         actual=$(cd "$download" && sha256sum "$archive")
