@@ -65,5 +65,5 @@ pub use plan::status::{ClusterStatus, ControllerStatus, CredentialStatus, Proble
 pub use plan::{Action, Change, ClusterOutcome, Goal, Outcome, Place, Report};
 pub use report::{Detail, Preview, TextStyle};
 pub use secrecy::SecretString;
-pub use settings::{Command, OptionId, OptionSpec, Request, Scope, Settings, ValueKind, config_schema};
+pub use settings::{Command, OptionId, OptionSpec, Request, Scope, Settings, ValueKind, config_schema, options};
 pub use text::{Mention, Text};

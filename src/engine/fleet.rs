@@ -16,7 +16,7 @@ pub fn check(session: &Session, goal: Goal, request: &Request, groups: &[Planned
         return Ok(());
     }
     warn_of_unwatched_waves(session, groups);
-    if request.is_whole_fleet {
+    if request.is_whole_fleet() {
         warn_of_unlisted_folders(session, groups)?;
     }
     Ok(())

@@ -50,7 +50,7 @@ fn parse_document(text: &str, origin: &str, folder: &Path) -> Result<ConfigFile>
     let typed = yaml::only(yaml::documents(text, origin)?, origin)?;
     let outline = Outline::of(text, origin)?;
     let top = Mapping { path: Vec::new(), spelled: &spelled, typed: &typed, outline: &outline, origin };
-    let shared = top.settings(&["apiVersion", CLUSTERS])?.relative_to(folder);
+    let shared = top.settings(&["apiVersion", CLUSTERS], None, folder)?;
     if spelled["apiVersion"] != API_VERSION {
         return Err(Error::usage(format!("{origin} is not a config file of this version"))
             .hint(format!("start it with `apiVersion: {API_VERSION}`")));
@@ -65,7 +65,7 @@ fn parse_document(text: &str, origin: &str, folder: &Path) -> Result<ConfigFile>
     };
     let (mut clusters, mut names) = (Vec::new(), BTreeSet::new());
     for cluster in (0..count).map(|index| top.cluster(index)) {
-        let settings = cluster.settings(&[CLUSTERS])?.relative_to(folder);
+        let settings = cluster.settings(&[CLUSTERS], Some(&shared), folder)?;
         let invalid = |cause: &str| Error::usage(format!("{}: {cause}", cluster.place(&[])));
         if settings.values(OptionId::Name).count() != 1 || cluster.spelled.get(CLUSTERS).is_some() {
             return Err(invalid("each entry of `clusters` needs one `name`, and has no `clusters` of its own"));
@@ -125,31 +125,43 @@ impl Mapping<'_> {
     }
 
     /// The options of all keys but `others`, and those that start with `x-`, which only hold anchors.
-    fn settings(&self, others: &[&str]) -> Result<Settings> {
+    /// A key that ends in `+` adds to the list in `shared`.
+    fn settings(&self, others: &[&str], shared: Option<&Settings>, folder: &Path) -> Result<Settings> {
         let Some(fields) = self.spelled.as_object() else {
             return Err(Error::usage(format!("{}: expected option names with their values", self.place(&[]))));
         };
         let mut keys: Vec<&str> = fields.keys().map(String::as_str).collect();
         keys.retain(|key| !key.starts_with("x-") && !others.contains(key));
         keys.sort_by_cached_key(|key| self.line(&[key]));
-        let mut settings = Settings::default();
+        let (mut settings, mut extended) = (Settings::default(), BTreeSet::new());
         for key in keys {
-            self.add(key, &mut settings).map_err(|error| error.within(self.place(&[key])))?;
+            let located = |error: Error| error.within(self.place(&[key]));
+            let id = self.add(key, &mut settings).map_err(located)?;
+            if key.ends_with('+') {
+                if shared.is_none() || !id.spec().is_list || id == OptionId::Name {
+                    return Err(located(Error::usage(format!("`{key}` has no shared list to add to")))
+                        .hint("only a list in an entry of `clusters` takes a `+`"));
+                }
+                extended.insert(id);
+            }
         }
-        Ok(settings)
+        let settings = settings.relative_to(folder);
+        Ok(match shared {
+            Some(shared) => settings.only(|id| extended.contains(&id)).after(shared).over(&settings),
+            None => settings,
+        })
     }
 
-    fn add(&self, key: &str, settings: &mut Settings) -> Result<()> {
-        let id = match key {
+    fn add(&self, key: &str, settings: &mut Settings) -> Result<OptionId> {
+        let name = key.strip_suffix('+').unwrap_or(key);
+        let id = match name {
             FEATURE_GATES => OptionId::FeatureGate,
             PATCHES => OptionId::Patch,
-            _ => keys().find(|id| id.spec().name == key).ok_or_else(|| unknown_key(key))?,
+            _ => keys().find(|id| id.spec().name == name).ok_or_else(|| unknown_key(key))?,
         };
         if settings.has(id) {
-            let plural = if id == OptionId::Patch { PATCHES } else { FEATURE_GATES };
-            return Err(
-                Error::usage(format!("both `{id}` and `{plural}` are set")).hint("list all items under one of them")
-            );
+            return Err(Error::usage(format!("`{key}` sets the same option as an earlier key"))
+                .hint("list all items under one of them"));
         }
         let values = match &if id == OptionId::Patch { self.typed } else { self.spelled }[key] {
             // A template may have left it blank. The default of a path, a context or a host is some other place.
@@ -158,14 +170,15 @@ impl Mapping<'_> {
                     .hint("give it one or remove the key; `\"\"` undoes an earlier choice"));
             }
             Value::Array(items) => items.iter().map(|item| raw_value(item, id)).collect::<Result<_>>()?,
-            Value::Object(variables) if key == "var" => variables.iter().map(variable).collect::<Result<_>>()?,
+            Value::Object(variables) if id == OptionId::Var => variables.iter().map(variable).collect::<Result<_>>()?,
             Value::String(text) if id.spec().splits_at_commas => {
                 text.split(',').map(|part| Raw::Text(part.into())).collect()
             }
             single => vec![raw_value(single, id)?],
         };
         let as_key = |error: Error| error.spelled(|mention| format!("`{}`", mention.option));
-        settings.set_raw(id, values).map(drop).map_err(as_key)
+        settings.set_raw(id, values).map_err(as_key)?;
+        Ok(id)
     }
 }
 

@@ -38,6 +38,15 @@ pub enum ValueKind {
     Program,
 }
 
+/// What the setter of an option takes, where that is not one type. [`Fits`](super::options::Fits) lists the types.
+pub mod shape {
+    pub struct Text;
+    pub struct Secret;
+    pub struct File;
+    pub struct Path;
+    pub struct List<Item>(Item);
+}
+
 /// One value of an option, before it is parsed.
 #[derive(Clone, PartialEq, Eq)]
 pub enum Raw {
@@ -48,6 +57,7 @@ pub enum Raw {
 
 /// A type that holds one value of an option.
 pub trait Scalar: Sized {
+    type Shape;
     const KIND: ValueKind = ValueKind::Text;
     const CHOICES: &'static [&'static str] = &[];
 
@@ -68,6 +78,7 @@ pub trait Scalar: Sized {
 /// A type that holds all values of an option: one [`Scalar`], or a list of them.
 pub trait Field: Sized {
     type Item: Scalar;
+    type Shape;
     const IS_LIST: bool;
 
     fn read(values: &[Raw]) -> Result<Self>;
@@ -75,6 +86,7 @@ pub trait Field: Sized {
 
 impl<T: Scalar> Field for T {
     type Item = T;
+    type Shape = T::Shape;
     const IS_LIST: bool = false;
 
     fn read(values: &[Raw]) -> Result<Self> {
@@ -87,6 +99,7 @@ impl<T: Scalar> Field for T {
 
 impl<T: Scalar> Field for Vec<T> {
     type Item = T;
+    type Shape = shape::List<T::Shape>;
     const IS_LIST: bool = true;
 
     fn read(values: &[Raw]) -> Result<Self> {
@@ -94,10 +107,11 @@ impl<T: Scalar> Field for Vec<T> {
     }
 }
 
-/// Implements [`Scalar`] by `FromStr`, with one constant that overrides a default.
+/// Implements [`Scalar`] by `FromStr`, with the shape of its setter and one constant that overrides a default.
 macro_rules! parsed {
-    ($constant:item for $($name:ty),+) => {$(
+    ($shape:ty, $constant:item for $($name:ty),+) => {$(
         impl Scalar for $name {
+            type Shape = $shape;
             $constant
 
             fn from_text(text: &str) -> Result<Self> {
@@ -107,28 +121,32 @@ macro_rules! parsed {
     )+};
 }
 
-parsed!(const KIND: ValueKind = ValueKind::Text; for String, url::Url, humantime::Duration, GoDuration, VersionChoice);
-parsed!(const KIND: ValueKind = ValueKind::Text; for ClusterName, ClusterPath, DnsLabel, DnsName, LabelKey, Registry);
-parsed!(const KIND: ValueKind = ValueKind::Text; for Endpoint, Hostname, TeamAccess, Extra, NodeLabel);
-parsed!(const KIND: ValueKind = ValueKind::Text; for ContainerName, ControllerArgument, FeatureGate);
-parsed!(const KIND: ValueKind = ValueKind::Text; for WebhookUrl, ProxyUrl, ProxyException, ShardName);
-parsed!(const KIND: ValueKind = ValueKind::Text; for WorkloadIdentity, ArtifactStorage, ArtifactUrl, SyncRef);
-parsed!(const KIND: ValueKind = ValueKind::Text; for Variable, SecretFromVariable, SecretFromFile, Prerequisite);
-parsed!(const KIND: ValueKind = ValueKind::Number; for u64, NonZeroUsize, RsaBits);
-parsed!(const KIND: ValueKind = ValueKind::Switch; for Switch);
-parsed!(const KIND: ValueKind = ValueKind::Secret; for Sensitive);
-parsed!(const KIND: ValueKind = ValueKind::Path; for PathBuf);
-parsed!(const CHOICES: &'static [&'static str] = Self::WORDS; for Provider, Visibility, Only, Output, Wait);
-parsed!(const CHOICES: &'static [&'static str] = Self::WORDS; for KeyAlgorithm, Curve, Size, LogLevel, SyncAuth);
-parsed!(const CHOICES: &'static [&'static str] = Allow::WORDS; for Consent);
+parsed!(shape::Text, const KIND: ValueKind = ValueKind::Text; for String, url::Url, VersionChoice);
+parsed!(std::time::Duration, const KIND: ValueKind = ValueKind::Text; for humantime::Duration, GoDuration);
+parsed!(shape::Text, const KIND: ValueKind = ValueKind::Text; for ClusterName, ClusterPath, DnsLabel, DnsName, LabelKey, Registry);
+parsed!(shape::Text, const KIND: ValueKind = ValueKind::Text; for Endpoint, Hostname, TeamAccess, Extra, NodeLabel);
+parsed!(shape::Text, const KIND: ValueKind = ValueKind::Text; for ContainerName, ControllerArgument, FeatureGate);
+parsed!(shape::Text, const KIND: ValueKind = ValueKind::Text; for WebhookUrl, ProxyUrl, ProxyException, ShardName);
+parsed!(shape::Text, const KIND: ValueKind = ValueKind::Text; for WorkloadIdentity, ArtifactStorage, ArtifactUrl, SyncRef);
+parsed!(shape::Text, const KIND: ValueKind = ValueKind::Text; for Variable, SecretFromVariable, SecretFromFile, Prerequisite);
+parsed!(u64, const KIND: ValueKind = ValueKind::Number; for u64, NonZeroUsize, RsaBits);
+parsed!(bool, const KIND: ValueKind = ValueKind::Switch; for Switch);
+parsed!(shape::Secret, const KIND: ValueKind = ValueKind::Secret; for Sensitive);
+parsed!(shape::Path, const KIND: ValueKind = ValueKind::Path; for PathBuf);
+parsed!(Self, const CHOICES: &'static [&'static str] = Self::WORDS; for Provider, Visibility, Only, Output, Wait);
+parsed!(Self, const CHOICES: &'static [&'static str] = Self::WORDS; for KeyAlgorithm, Curve, Size, LogLevel, SyncAuth);
+parsed!(Allow, const CHOICES: &'static [&'static str] = Allow::WORDS; for Consent);
 
 impl Scalar for Branch {
+    type Shape = shape::Text;
+
     fn from_text(text: &str) -> Result<Self> {
         text.strip_prefix("refs/heads/").unwrap_or(text).parse()
     }
 }
 
 impl Scalar for FileInput {
+    type Shape = shape::File;
     const KIND: ValueKind = ValueKind::File;
 
     fn from_text(text: &str) -> Result<Self> {
@@ -141,6 +159,7 @@ impl Scalar for FileInput {
 }
 
 impl<T: Scalar> Scalar for OrEmpty<T> {
+    type Shape = T::Shape;
     const KIND: ValueKind = T::KIND;
     const CHOICES: &'static [&'static str] = T::CHOICES;
 

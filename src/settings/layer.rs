@@ -127,6 +127,31 @@ impl Settings {
         merged
     }
 
+    /// These lists, each after the items that `first` has for the same option.
+    pub(super) fn after(mut self, first: &Self) -> Self {
+        for (id, items) in &mut self.0 {
+            items.splice(..0, first.0.get(id).into_iter().flatten().cloned());
+            items.retain(|item| *item != Raw::Text(String::new()));
+            *items = or_empty_text(std::mem::take(items));
+        }
+        self
+    }
+
+    /// Names the items of a list that `other` lacks. An item `NAME=VALUE` counts by its name.
+    pub(super) fn items_missing_from(&self, other: &Self, option: OptionId) -> Vec<String> {
+        let names = |settings: &Self| -> Vec<Raw> {
+            let name = |item: &Raw| match item {
+                Raw::Text(text) => Raw::Text(text.split('=').next().unwrap_or_default().to_owned()),
+                content => content.clone(),
+            };
+            settings.0.get(&option).into_iter().flatten().map(name).collect()
+        };
+        let present = names(other);
+        let missing = names(self).into_iter().filter(|item| !present.contains(item));
+        let shown = missing.map(|item| if let Raw::Text(name) = item { name } else { "an inline item".to_owned() });
+        shown.filter(|name| !name.is_empty()).collect()
+    }
+
     /// Rewrites every value that is text.
     pub(super) fn map_texts(mut self, rewrite: impl Fn(OptionId, &str) -> String) -> Self {
         for (id, values) in &mut self.0 {

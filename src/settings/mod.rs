@@ -3,8 +3,10 @@
 mod choices;
 pub mod config_file;
 mod field;
+mod fleet;
 mod inputs;
 mod layer;
+pub mod options;
 mod paths;
 mod production;
 mod range;

@@ -1,11 +1,13 @@
 //! Combines the flags and the config file into the settings of each cluster.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use super::config_file::{self, ConfigFile};
-use super::{Command, OptionId, Settings, Stored, ValueKind};
+use super::fleet;
+use super::{Command, OptionId, Settings, ValueKind};
 use crate::error::{Error, Result};
-use crate::text::text;
+use crate::text::{Text, text};
 use crate::values::RepositoryUrl;
 
 /// Ways to say one thing. A layer that uses one of them replaces all of them in the layers below.
@@ -29,11 +31,18 @@ pub struct Request {
     flags: Settings,
     shared: Settings,
     pub(crate) clusters: Vec<ClusterSettings>,
-    /// Every cluster of the fleet's file, unless only some of them were picked.
-    pub(crate) is_whole_fleet: bool,
+    /// Every cluster of the fleet, whichever of them were picked. It is empty if the request is for no fleet.
+    pub(crate) whole_fleet: Vec<ClusterSettings>,
+    /// Whether `allow` stands in a file, as opposed to having been given for this one run.
+    pub(crate) is_allow_standing: bool,
+    /// What the user should know about the way in which the settings combine.
+    pub(crate) warnings: Vec<Text>,
     /// Whether a token that the cluster already has is replaced by this run's. A config file only names the kind of
     /// credential, so that a colleague's run does not put their own token in the cluster.
     pub(crate) replaces_token: bool,
+    /// The options that `exact` does not reset.
+    kept: Vec<OptionId>,
+    home: Option<PathBuf>,
 }
 
 /// The settings of one cluster.
@@ -55,6 +64,7 @@ impl Request {
         let in_file = layered(&in_file.with_home(home), defaults)?;
         let entries: Vec<Settings> = entries.into_iter().map(|entry| entry.with_home(home)).collect();
         let mut shared = layered(&flags, &in_file)?;
+        let whole_fleet = fleet::members(&flags, &in_file, &entries)?;
         let clusters = if entries.is_empty() {
             if flags.has(OptionId::Name) && !flags.has(OptionId::Path) {
                 shared.remove(OptionId::Path);
@@ -65,15 +75,38 @@ impl Request {
             }
             vec![ClusterSettings { name: None, settings: shared.clone() }]
         } else {
-            fleet(&flags, &in_file, &entries)?
+            fleet::picked(&flags, &whole_fleet)?
         };
         Ok(Self {
             replaces_token: flags.is_on(OptionId::TokenAuth) || flags.is_on(OptionId::WithBearerToken),
-            is_whole_fleet: clusters.len() == entries.len(),
+            is_allow_standing: !flags.has(OptionId::Allow),
+            warnings: fleet::dropped_items(&flags, &in_file, &entries),
+            whole_fleet,
+            kept: Vec::new(),
+            home: home.map(Path::to_owned),
             flags,
             shared,
             clusters,
         })
+    }
+
+    /// Makes this the request of a fleet, as `clusters:` does in a config file.
+    ///
+    /// Each cluster's settings need a name of their own, and override the settings that the request was made with.
+    pub fn with_clusters(self, clusters: impl IntoIterator<Item = Settings>) -> Result<Self> {
+        if self.is_fleet() || self.shared.has(OptionId::Name) {
+            return Err(Error::usage("the request already names its clusters")
+                .hint("make it from the settings that the clusters share"));
+        }
+        let entries: Vec<Settings> = clusters.into_iter().map(|entry| entry.with_home(self.home.as_deref())).collect();
+        let names: BTreeSet<&str> = entries.iter().flat_map(|entry| entry.values(OptionId::Name)).collect();
+        let has_one_name = |entry: &Settings| entry.values(OptionId::Name).count() == 1;
+        if entries.is_empty() || names.len() != entries.len() || !entries.iter().all(has_one_name) {
+            return Err(Error::usage(text!("a fleet needs clusters, each with one {Name} of its own"; Name)));
+        }
+        let clusters = fleet::members(&Settings::default(), &self.shared, &entries)?;
+        let warnings = fleet::dropped_items(&Settings::default(), &self.shared, &entries);
+        Ok(Self { whole_fleet: clusters.clone(), clusters, warnings, ..self })
     }
 
     /// The options that hold for the whole run, from the flags and the top of the config file.
@@ -81,7 +114,7 @@ impl Request {
         &self.shared
     }
 
-    /// Whether the config file lists clusters under `clusters:`.
+    /// Whether the request lists its clusters by name, as a config file does under `clusters:`.
     pub fn is_fleet(&self) -> bool {
         self.clusters.iter().any(|cluster| cluster.name.is_some())
     }
@@ -97,12 +130,31 @@ impl Request {
         Self { replaces_token: false, ..self }
     }
 
+    /// Treats [`OptionId::Allow`] as standing in a file, where it outlives the change that it was written for.
+    ///
+    /// It then passes a loss only in the form that names the cluster's folder, such as `repoint:clusters/next`.
+    #[must_use]
+    pub fn with_standing_consent(self) -> Self {
+        Self { is_allow_standing: true, ..self }
+    }
+
+    /// Whether the run is about every cluster of a fleet.
+    pub(crate) fn is_whole_fleet(&self) -> bool {
+        self.clusters.len() == self.whole_fleet.len()
+    }
+
+    /// Leaves these options as they are installed if they are omitted, even with [`OptionId::Exact`].
+    #[must_use]
+    pub fn keeping(self, options: impl IntoIterator<Item = OptionId>) -> Self {
+        Self { kept: options.into_iter().collect(), ..self }
+    }
+
     /// Each cluster's settings as one command reads them.
     pub(crate) fn clusters_for(&self, command: Command) -> Result<Vec<ClusterSettings>> {
         let mut clusters = self.clusters.clone();
         for ClusterSettings { name, settings } in &mut clusters {
             if command == Command::Bootstrap && settings.is_on(OptionId::Exact) {
-                *settings = with_omitted_options_reset(settings);
+                *settings = with_omitted_options_reset(settings, &self.kept);
             } else if !matches!(command, Command::Bootstrap | Command::Render) {
                 // A config file describes a bootstrap. The rest of it must not turn a rotation into a change of settings.
                 *settings = settings.only(|id| match id {
@@ -127,9 +179,9 @@ impl Request {
 }
 
 /// Sets each remembered option that is omitted to the empty value, which restores its default.
-fn with_omitted_options_reset(settings: &Settings) -> Settings {
+fn with_omitted_options_reset(settings: &Settings, kept: &[OptionId]) -> Settings {
     let mut resets = Settings::default();
-    OptionId::all().filter(|id| id.spec().stored != Stored::Nowhere).for_each(|id| resets.put(id, ""));
+    OptionId::all().filter(|id| id.spec().is_remembered() && !kept.contains(id)).for_each(|id| resets.put(id, ""));
     resets.put(OptionId::Namespace, "flux-system");
     if settings.is_on(OptionId::WithBearerToken) {
         // A bearer token is a token, so this option alone asks for token authentication.
@@ -138,7 +190,7 @@ fn with_omitted_options_reset(settings: &Settings) -> Settings {
     settings.over(&resets)
 }
 
-fn layered(upper: &Settings, lower: &Settings) -> Result<Settings> {
+pub(super) fn layered(upper: &Settings, lower: &Settings) -> Result<Settings> {
     let mut lower = lower.clone();
     // An owner and a name replace the URL's project, but not its host.
     let names_project = upper.has(OptionId::Owner) || upper.has(OptionId::Repository);
@@ -168,35 +220,6 @@ fn layered(upper: &Settings, lower: &Settings) -> Result<Settings> {
         }
     }
     Ok(upper.over(&lower))
-}
-
-/// The entries that `--name` and `--wave` pick, or all of them.
-fn fleet(flags: &Settings, shared: &Settings, entries: &[Settings]) -> Result<Vec<ClusterSettings>> {
-    let name_of = |entry: &Settings| entry.values(OptionId::Name).collect::<String>();
-    let wave_of = |settings: &Settings| settings.values(OptionId::Wave).next()?.parse::<u64>().ok();
-    let names: Vec<&str> = flags.values(OptionId::Name).collect();
-    if let Some(unknown) = names.iter().find(|name| entries.iter().all(|entry| name_of(entry) != **name)) {
-        return Err(Error::usage(format!("the config file has no cluster `{unknown}`"))
-            .list(entries.iter().map(name_of))
-            .hint(text!("{Name} picks from the clusters listed above"; Name)));
-    }
-    let is_picked = |entry: &&Settings| {
-        (names.is_empty() || names.contains(&&*name_of(entry)))
-            && wave_of(flags).is_none_or(|wave| wave == wave_of(entry).or(wave_of(shared)).unwrap_or(0))
-    };
-    let overrides = flags.only(|id| !matches!(id, OptionId::Name | OptionId::Wave));
-    let mut clusters = Vec::new();
-    for entry in entries.iter().filter(is_picked) {
-        clusters.push(ClusterSettings {
-            name: Some(name_of(entry)),
-            settings: layered(&overrides, &layered(entry, shared)?)?,
-        });
-    }
-    if clusters.is_empty() {
-        return Err(Error::usage(text!("no cluster of the config file is in that {Wave}"; Wave))
-            .hint("give entries a `wave`; one without it is in wave 0"));
-    }
-    Ok(clusters)
 }
 
 #[cfg(test)]
@@ -232,6 +255,48 @@ mod tests {
         let request = request("owner: acme\ntoken-auth: true\nonly: git\nexact: true\n", &[]).unwrap();
         let settings = first(&request, Command::RotateKey).only(|id| id != OptionId::Config);
         assert_eq!(settings.as_flags(), ["--owner=acme"]);
+    }
+
+    #[test]
+    fn a_fleet_of_values_is_the_fleet_of_the_same_file() {
+        let in_file = request(
+            "size: small\nclusters:\n- {name: a, context: x}\n- {name: b, size: large, kubeconfig: ~/b}\n",
+            &[],
+        );
+        let shared = || request("size: small\n", &[]).unwrap();
+        let a = Settings::builder().name("a").context("x").build().unwrap();
+        let b = Settings::builder().name("b").size(crate::settings::Size::Large).kubeconfig("~/b").build().unwrap();
+        let settings = |request: Request| -> Vec<_> {
+            let clusters = request.clusters_for(Command::Bootstrap).unwrap().into_iter();
+            clusters.map(|cluster| (cluster.name, cluster.settings.only(|id| id != OptionId::Config))).collect()
+        };
+        assert_eq!(settings(shared().with_clusters([a.clone(), b]).unwrap()), settings(in_file.unwrap()));
+        for bad in [vec![], vec![Settings::default()], vec![a.clone(), a]] {
+            assert!(shared().with_clusters(bad).is_err());
+        }
+    }
+
+    #[test]
+    fn a_clusters_list_adds_to_the_shared_one_or_warns_of_what_it_drops() {
+        let file = "only: git\ntoleration-keys: [infra]\nvar: {region: eu, tier: a}\nclusters:\n\
+                    - {name: a, toleration-keys+: [gpu]}\n- {name: b, toleration-keys: [gpu], var: {region: us, tier: b}}\n\
+                    - {name: c, toleration-keys: [spot]}\n- {name: d, toleration-keys: []}\n";
+        let fleet = request(file, &[]).unwrap();
+        assert!(fleet.clusters[0].settings.values(OptionId::TolerationKeys).eq(["infra", "gpu"]));
+        let expected = "`toleration-keys` of b and 1 more replaces the shared list, and so drops infra; \
+                        `toleration-keys+` adds to it";
+        assert_eq!(fleet.warnings, [expected.into()]);
+        let entry = |keys: &str| format!("clusters:\n- {{name: a, {keys}}}\n");
+        for bad in ["shards+: [a]\n".to_owned(), entry("size+: large"), entry("shards: [a], shards+: [b]")] {
+            assert!(request(&bad, &[]).is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn consent_stands_unless_it_is_a_flag() {
+        let by_flag = request("allow: [repoint]\n", &[(OptionId::Allow, "repoint")]).unwrap();
+        assert!(!by_flag.is_allow_standing && by_flag.with_standing_consent().is_allow_standing);
+        assert!(request("allow: [repoint]\n", &[]).unwrap().is_allow_standing);
     }
 
     #[test]

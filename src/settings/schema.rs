@@ -40,6 +40,11 @@ pub fn config_schema() -> String {
         "description": "The clusters of a fleet; each entry overrides the keys above",
         "type": "array", "minItems": 1, "items": mapping("name"),
     });
+    let lists = config_file::keys().filter(|id| id.spec().is_list && *id != OptionId::Name).map(|id| id.spec().name);
+    for key in lists.chain([FEATURE_GATES, PATCHES]) {
+        schema["properties"]["clusters"]["items"]["properties"][format!("{key}+")] =
+            json!({"$ref": format!("#/definitions/{key}"), "description": format!("Adds to the shared `{key}`")});
+    }
     schema["definitions"] = definitions.into();
     format!("{schema:#}\n")
 }
@@ -49,6 +54,7 @@ fn property(id: OptionId) -> Value {
     let value = match spec.kind {
         ValueKind::Switch => json!({"type": "boolean"}),
         _ if id == OptionId::Patch => json!({"type": ["string", "object", "null"]}),
+        _ if id == OptionId::Var => json!({"type": ["string", "object", "null"]}),
         _ if id == OptionId::Allow => {
             json!({"type": "string", "pattern": format!("^({})(:.+)?$", spec.choices.join("|"))})
         }

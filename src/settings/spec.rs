@@ -110,6 +110,12 @@ pub(super) const fn switch(name: &'static str) -> OptionSpec {
 }
 
 impl OptionSpec {
+    /// Whether a later run that omits the option keeps this run's choice. [`OptionId::Exact`](super::OptionId::Exact)
+    /// resets these options.
+    pub fn is_remembered(&self) -> bool {
+        self.stored != Stored::Nowhere
+    }
+
     pub(super) const fn short(self, letter: char) -> Self {
         Self { short: Some(letter), ..self }
     }
@@ -157,7 +163,7 @@ impl OptionSpec {
     }
 }
 
-/// Declares [`OptionId`](super::OptionId), the typed [`Options`](super::Options), and the description of each option.
+/// Declares [`OptionId`](super::OptionId), the typed [`Options`](super::Options), and each option's description and setter.
 macro_rules! options {
     ($($group:literal $section:ident: $section_type:ident {
         $($(#[doc = $help:literal])+ $id:ident $field:ident: $value:ty = $spec:expr;)+
@@ -185,6 +191,16 @@ macro_rules! options {
                 $(pub $field: Option<$value>,)+
             }
         )+
+
+        #[allow(rustdoc::broken_intra_doc_links, reason = "the help puts defaults in square brackets")]
+        impl super::options::SettingsBuilder {
+            $($(
+                $(#[doc = $help])+
+                pub fn $field(self, value: impl super::options::Fits<<$value as Field>::Shape>) -> Self {
+                    self.with(OptionId::$id, value.into_raw())
+                }
+            )+)+
+        }
 
         impl Options {
             pub(super) fn read(&mut self, id: OptionId, values: &[Raw]) -> Result<()> {

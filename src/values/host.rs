@@ -15,7 +15,7 @@ keywords! {
 }
 
 impl Provider {
-    pub const HOSTED: [Self; 4] = [Self::Github, Self::Gitlab, Self::Gitea, Self::BitbucketServer];
+    pub(crate) const HOSTED: [Self; 4] = [Self::Github, Self::Gitlab, Self::Gitea, Self::BitbucketServer];
 
     /// The provider whose own service a URL is on.
     pub fn serving(url: &RepositoryUrl) -> Option<Self> {

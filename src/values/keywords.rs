@@ -4,9 +4,11 @@
 macro_rules! keywords {
     ($(#[$meta:meta])* $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $word:literal,)+ }) => {
         $(#[$meta])*
+        #[doc = concat!("\n\nWritten as one of:", $(" `", $word, "`"),+)]
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+        #[non_exhaustive]
         pub enum $name {
-            $($(#[$variant_meta])* $variant,)+
+            $($(#[$variant_meta])* #[doc = concat!("Written as `", $word, "`.")] $variant,)+
         }
 
         impl $crate::values::Keyword for $name {
