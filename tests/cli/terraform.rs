@@ -1,5 +1,8 @@
 //! The provider, driven by the real `tofu` and `terraform` on the example in `examples/terraform`.
 
+mod adoption;
+mod logins;
+
 use lab::{Cluster, Conditions, Host, Identity, Lab, Outcome, Program, Reply, Signal, tool, wait_until};
 use serde_json::{Value, json};
 
@@ -43,6 +46,10 @@ impl<'a> Module<'a> {
         self.site.read_only(self.run(&format!("plan -detailed-exitcode {flags}")))
     }
 
+    fn write(&self, module: &str) {
+        self.site.lab.write("main.tf", module);
+    }
+
     fn state(&self) -> String {
         std::fs::read_to_string(self.site.lab.folder().join("terraform.tfstate")).unwrap_or_default()
     }
@@ -65,7 +72,7 @@ fn two_clusters_live_their_whole_life_in_one_project() {
     let site = Site::start(Lab::gitlab);
     let (eu, us) = (site.cluster(), site.lab.cluster("us"));
     let module = Module::example(&site, "tofu", &[("eu", eu), ("us", &us)]);
-    module.plan("").exits(2);
+    module.plan("").exits(2).mentions(&["plan for clusters/eu", "plan for clusters/us", "+ deploy key"]);
     module.run("apply -var=sync_period=300s").run().succeeds();
     assert!(has_argument(&us.deployment("kustomize-controller"), "--concurrent=20"));
     assert!(module.state().contains(&eu.public_key()) && !module.state().contains("PRIVATE KEY"));
@@ -76,9 +83,8 @@ fn two_clusters_live_their_whole_life_in_one_project() {
 
     // Once the token in the state has expired, the one in the configuration has to serve.
     site.lab.write("terraform.tfstate", module.state().replace(Identity::Admin.token(), "expired"));
-    module.plan("-var=sync_period=300s").succeeds();
     site.host.edit(PROJECT, |project| project.keys.clear());
-    module.plan("-var=sync_period=300s").exits(2).mentions(&["create deploy key"]);
+    module.plan("-var=sync_period=300s").exits(2).mentions(&["+ deploy key"]);
 
     module.run("apply").run().succeeds();
     assert_eq!((&eu.kustomization()["spec"]["interval"], site.host.keys(PROJECT).len()), (&json!("10m0s"), 2));
@@ -98,14 +104,14 @@ fn a_running_cluster_is_imported_and_guards_name_their_attribute() {
 
     site.host.edit(PROJECT, |project| project.keys[0].writable = true);
     module.plan("").exits(2).mentions(&["update deploy key"]);
-    site.lab.write("main.tf", single(&site, "name = \"next\""));
-    site.read_only(module.run("apply")).fails(&[r#"allow = ["repoint"]"#]).never_shows("must be replaced");
-    site.lab.write("main.tf", single(&site, "size = \"huge\""));
+    module.write(&single(&site, "name = \"next\""));
+    module.plan("").fails(&[r#"allow = ["repoint"#]).never_shows("must be replaced");
+    module.write(&single(&site, "size = \"huge\""));
     module.run("validate").run().fails(&["`size`", "small"]);
-    site.lab.write("main.tf", single(&site, "name = \"prod\"\n kubernetes = { config_path = \"a\", insecure = true }"));
+    module.write(&single(&site, "name = \"prod\"\n kubernetes = { config_path = \"a\", insecure = true }"));
     site.read_only(module.run("apply")).fails(&["`insecure`", "kubeconfig"]);
 
-    site.lab.write("main.tf", single(&site, "name = \"prod\""));
+    module.write(&single(&site, "name = \"prod\""));
     site.host.server.intercept(|_, _| Some(Reply::new(501, "")));
     module.run("apply -refresh-only").run().fails(&["localhost"]);
     assert!(module.state().contains("bowline_bootstrap"));
@@ -151,4 +157,55 @@ fn after_ctrl_c_the_next_apply_finishes() {
     module.run("apply").run().succeeds();
     site.assert_one_key(false);
     site.assert_synced();
+}
+
+#[test]
+fn a_plan_shows_what_the_new_configuration_changes_and_a_replacement_ends_with_flux() {
+    let site = Site::start(Lab::github);
+    site.cluster().collect_garbage();
+    // A file that another resource has yet to write stops the preview, and not the plan.
+    let module = Module::new(&site, "tofu", &single(&site, "name = \"prod\"\n sops_age_key_file = \"later.txt\""));
+    module.plan("").exits(2).mentions(&["cannot show its plan yet", "later.txt"]).never_shows("--sops");
+    module.write(&single(&site, "name = \"prod\""));
+    module.run("apply").run().succeeds();
+
+    module.write(&single(&site, "name = \"prod\"\n sync_period = \"3m\""));
+    module.plan("").exits(2).mentions(&["gotk-sync.yaml", "-  interval: 10m0s", "+  interval: 3m0s"]);
+    module.run("apply -replace=bowline_bootstrap.this").run().succeeds();
+    site.assert_one_key(false);
+    site.assert_synced();
+    module.plan("").succeeds();
+
+    // A guard that the configuration did not cause must not keep the resource from being destroyed.
+    site.cluster().merge(Cluster::KUSTOMIZATION, json!({"spec": {"suspend": true}}));
+    module.plan("").exits(2).mentions(&["suspended"]);
+    module.run("destroy").run().succeeds();
+    assert_eq!(site.host.keys(PROJECT).len(), 0);
+}
+
+/// gRPC's client closes a connection that has had no call under way for 30 minutes.
+#[test]
+fn the_provider_holds_a_call_open_for_as_long_as_terraform_runs() {
+    let site = Site::start(Lab::github);
+    let module = Module::example(&site, "tofu", &[]);
+    module.run("validate").env("TF_LOG", "trace").env("TF_LOG_PATH", "log").run().succeeds();
+    let log = std::fs::read_to_string(site.lab.folder().join("log")).unwrap();
+    let endings: Vec<&str> = log.lines().filter(|line| line.contains("stdio: received EOF")).collect();
+    assert!(!endings.is_empty() && endings.iter().all(|line| !line.contains("Unimplemented")), "{endings:#?}");
+}
+
+/// Commit eb7bd46 wrote the state. Its addresses and its certificate authority are placeholders.
+#[test]
+fn a_state_of_the_first_release_plans_no_change() {
+    let site = Site::start(Lab::gitlab);
+    site.bootstrap(&format!("{MINIMAL} --read-write-key --sync-period=5m --multitenant")).run().succeeds();
+    let authority = json!(std::fs::read_to_string(site.lab.ca_file()).unwrap()).to_string();
+    let in_this_lab = |text: &str| {
+        let text = text.replace("https://API.example", site.cluster().url()).replace("\"AUTHORITY\"", &authority);
+        text.replace("WEB.example", &site.host.hostname()).replace("TOKEN", Identity::Admin.token())
+    };
+    for program in ["tofu", "terraform"] {
+        site.lab.write("terraform.tfstate", in_this_lab(include_str!("released/terraform/state.json")));
+        Module::new(&site, program, &in_this_lab(include_str!("released/terraform/main.tf"))).plan("").succeeds();
+    }
 }

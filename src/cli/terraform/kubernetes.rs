@@ -4,17 +4,42 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use bowline::{Error, OptionId, Result, Settings};
 use serde_json::json;
 
+use super::schema::{KUBERNETES, KUBERNETES_LOGINS};
 use super::value::Value;
+use super::{options, secrets};
 
 /// The attributes that say who logs in, as opposed to which cluster it is.
-pub const LOGIN: [&str; 3] = ["token", "client_certificate", "client_key"];
+const LOGIN: [&str; 3] = ["token", "client_certificate", "client_key"];
 
 const ONLY_WITH_HOST: [&str; 7] =
     ["cluster_ca_certificate", "tls_server_name", "insecure", "proxy_url", "client_certificate", "client_key", "exec"];
 
+/// The `kubernetes` attribute that holds for a resource.
+pub fn cluster_of<'a>(provider: &'a Value, resource: &'a Value) -> &'a Value {
+    if resource.get(KUBERNETES).is_null() { provider.get(KUBERNETES) } else { resource.get(KUBERNETES) }
+}
+
+/// Whether the resource itself holds a login, which is then in the state.
+pub fn has_own_login(resource: &Value) -> bool {
+    LOGIN.iter().any(|name| !resource.get(KUBERNETES).get(name).is_null())
+}
+
+/// The planned resource with the values of the prior one's login, where both have the same kind of login.
+pub fn with_login_of(prior: &Value, planned: &Value) -> Value {
+    let (mut resource, mut cluster) = (planned.clone(), planned.get(KUBERNETES).clone());
+    for name in LOGIN {
+        if let (old @ Value::Text(_), Value::Text(_)) = (prior.get(KUBERNETES).get(name), cluster.get(name)) {
+            cluster.set(name, old.clone());
+        }
+    }
+    resource.set(KUBERNETES, cluster);
+    resource
+}
+
 /// There is no default, since the current context could be any cluster.
-pub fn add_to(settings: &mut Settings, kubernetes: &Value) -> Result<()> {
-    let text = |name| kubernetes.get(name).text().filter(|text| !text.is_empty());
+pub fn add_to(settings: &mut Settings, provider: &Value, resource: &Value) -> Result<()> {
+    let kubernetes = &with_current_login(provider, cluster_of(provider, resource))?;
+    let text = |name| kubernetes.get(name).given_text();
     match (text("host"), text("config_path"), text("config_context")) {
         (Some(host), None, None) => {
             settings.set_content(OptionId::Kubeconfig, [kubeconfig(host, kubernetes)]).map(drop)
@@ -33,8 +58,28 @@ pub fn add_to(settings: &mut Settings, kubernetes: &Value) -> Result<()> {
     }
 }
 
+/// The provider's login for this very server wins, since the one in a state may have expired.
+fn with_current_login(provider: &Value, kubernetes: &Value) -> Result<Value> {
+    let mut current = kubernetes.clone();
+    let from_provider = provider.get(KUBERNETES_LOGINS).get(kubernetes.get("host").text().unwrap_or_default());
+    if !from_provider.is_null() {
+        LOGIN.iter().for_each(|name| current.set(name, from_provider.get(name).clone()));
+        current.set("exec", Value::Null);
+        return Ok(current);
+    }
+    for name in LOGIN {
+        let write_only = secrets::write_only(name);
+        match (kubernetes.get(name).given_text(), kubernetes.get(&write_only).given_text()) {
+            (Some(_), Some(_)) => return Err(options::both_are_set(name, &write_only)),
+            (None, Some(secret)) => current.set(name, Value::Text(secret.to_owned())),
+            (_, None) => {}
+        }
+    }
+    Ok(current)
+}
+
 fn kubeconfig(host: &str, kubernetes: &Value) -> String {
-    let text = |name| kubernetes.get(name).text().filter(|text| !text.is_empty());
+    let text = |name| kubernetes.get(name).given_text();
     let data = |name| text(name).map(|pem| BASE64_STANDARD.encode(pem));
     let exec = kubernetes.get("exec");
     let variables = match exec.get("env") {

@@ -7,6 +7,7 @@ use prost::Message;
 pub const SEVERITY_ERROR: i32 = 1;
 pub const SEVERITY_WARNING: i32 = 2;
 pub const NESTING_SINGLE: i32 = 1;
+pub const NESTING_MAP: i32 = 4;
 pub const HEALTH_SERVING: i32 = 1;
 
 #[derive(Clone, PartialEq, Message)]
@@ -72,6 +73,8 @@ pub struct Attribute {
     pub sensitive: bool,
     #[prost(message, optional, tag = "10")]
     pub nested_type: Option<NestedType>,
+    #[prost(bool, tag = "11")]
+    pub write_only: bool,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -98,11 +101,19 @@ pub struct SchemaResponse {
     pub server_capabilities: Option<Capabilities>,
 }
 
+#[derive(Clone, PartialEq, Message)]
+pub struct ClientCapabilities {
+    #[prost(bool, tag = "2")]
+    pub write_only_attributes_allowed: bool,
+}
+
 /// The request of ConfigureProvider and of ValidateResourceConfig.
 #[derive(Clone, PartialEq, Message)]
 pub struct ConfigRequest {
     #[prost(message, optional, tag = "2")]
     pub config: Option<DynamicValue>,
+    #[prost(message, optional, tag = "3")]
+    pub client_capabilities: Option<ClientCapabilities>,
 }
 
 /// The response to the same two.
@@ -141,6 +152,8 @@ pub struct StateResponse {
 pub struct ReadRequest {
     #[prost(message, optional, tag = "2")]
     pub current_state: Option<DynamicValue>,
+    #[prost(bytes = "vec", tag = "3")]
+    pub private: Vec<u8>,
 }
 
 /// The request of PlanResourceChange and of ApplyResourceChange.
@@ -160,6 +173,8 @@ pub struct ChangeRequest {
 pub struct PlanResponse {
     #[prost(message, optional, tag = "1")]
     pub planned_state: Option<DynamicValue>,
+    #[prost(bytes = "vec", tag = "3")]
+    pub private: Vec<u8>,
     #[prost(message, repeated, tag = "4")]
     pub diagnostics: Vec<Diagnostic>,
 }
@@ -168,6 +183,8 @@ pub struct PlanResponse {
 pub struct ApplyResponse {
     #[prost(message, optional, tag = "1")]
     pub new_state: Option<DynamicValue>,
+    #[prost(bytes = "vec", tag = "2")]
+    pub private: Vec<u8>,
     #[prost(message, repeated, tag = "3")]
     pub diagnostics: Vec<Diagnostic>,
 }

@@ -1,40 +1,49 @@
 //! Answers Terraform's calls, each by decoding its values and asking `resource`.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use bowline::{Cancel, Engine, Environment, Error, Result};
 
+use super::notes::Notes;
 use super::protocol::{
     ApplyResponse, Capabilities, ChangeRequest, ConfigRequest, Diagnostic, DiagnosticsResponse, Empty, ImportRequest,
     ImportResponse, ImportedResource, MoveRequest, PlanResponse, ReadRequest, SchemaResponse, StateResponse,
     UpgradeRequest,
 };
 use super::resource::{self, Refresh, Resource, WithWarnings};
-use super::schema::{self, RESOURCE};
+use super::schema::{self, KUBERNETES, RESOURCE};
 use super::value::Value;
-use super::{diagnostics, options};
-
-/// The private data with which a refresh leaves the check for drift to the plan.
-const UNCHECKED: &[u8] = br#"{"unchecked":true}"#;
+use super::{diagnostics, options, secrets};
 
 pub struct Provider {
     environment: Environment,
     config: OnceLock<Value>,
     cancel: Cancel,
+    /// The `kubernetes` attributes with which this process has refreshed a resource.
+    working_logins: Mutex<Vec<Value>>,
 }
 
 impl Provider {
     pub fn new(environment: Environment) -> Self {
-        Self { environment, config: OnceLock::new(), cancel: Cancel::default() }
+        Self { environment, config: OnceLock::new(), cancel: Cancel::default(), working_logins: Mutex::default() }
     }
 
-    fn resource(&self) -> Resource<'_> {
+    fn working_logins(&self) -> MutexGuard<'_, Vec<Value>> {
+        self.working_logins.lock().expect("no code panics while it holds the lock")
+    }
+
+    /// `wanted` is the resource with its write-only values, or null for a call that is given none.
+    fn resource(&self, wanted: &Value) -> Resource<'_> {
         let provider = self.config.get().unwrap_or(&Value::Unknown);
         let mut environment = self.environment.clone();
-        if let Some(token) = provider.get("token").text().filter(|token| !token.is_empty()) {
+        if let Some(token) = provider.get("token").given_text() {
             environment = environment.with_token(token);
         }
-        Resource { engine: Engine::new(environment).with_cancel(self.cancel.clone()), provider }
+        for entry in secrets::entries(wanted) {
+            environment = environment.with_variable(entry.variable, entry.value);
+        }
+        let engine = Engine::new(environment).with_frontend(Arc::new(diagnostics::Attributes));
+        Resource { engine: engine.with_cancel(self.cancel.clone()), provider }
     }
 
     pub fn schema(&self, _: Empty) -> SchemaResponse {
@@ -51,7 +60,14 @@ impl Provider {
     }
 
     pub fn validate(&self, request: ConfigRequest) -> DiagnosticsResponse {
-        only_errors(Value::decode(request.config.as_ref()).and_then(|config| options::of_resource(&config)))
+        let takes_write_only = request.client_capabilities.is_some_and(|client| client.write_only_attributes_allowed);
+        only_errors(Value::decode(request.config.as_ref()).and_then(|config| {
+            if schema::has_write_only(&config) && !takes_write_only {
+                return Err(Error::usage("an attribute that ends in `_wo` needs Terraform or OpenTofu 1.11")
+                    .hint("upgrade, or set the login in the provider block, which is not stored either"));
+            }
+            options::of_resource(&config)
+        }))
     }
 
     pub fn upgrade(&self, request: UpgradeRequest) -> StateResponse {
@@ -78,29 +94,38 @@ impl Provider {
     }
 
     pub fn read(&self, request: ReadRequest) -> StateResponse {
-        match Value::decode(request.current_state.as_ref()).and_then(|state| self.resource().refresh(&state)) {
-            Ok(Refresh::Checked(state)) => state_response(Ok(state)),
-            Ok(Refresh::LeftToPlan) => {
-                StateResponse { state: request.current_state, private: UNCHECKED.to_vec(), diagnostics: Vec::new() }
+        let mut notes = Notes::decode(&request.private);
+        let state = Value::decode(request.current_state.as_ref());
+        let refresh = state.and_then(|state| self.resource(&Value::Null).refresh(&state, &mut notes));
+        notes.unchecked = matches!(refresh, Ok(Refresh::LeftToPlan));
+        let state = match &refresh {
+            Ok(Refresh::Checked(state)) => {
+                self.working_logins().push(state.get(KUBERNETES).clone());
+                state.encode()
             }
-            Err(error) => StateResponse { state: request.current_state, ..state_response(Err(error)) },
-        }
+            _ => request.current_state,
+        };
+        StateResponse { state, private: notes.encode(), diagnostics: only_errors(refresh).diagnostics }
     }
 
     pub fn plan(&self, request: ChangeRequest) -> PlanResponse {
-        let (state, diagnostics) = change(&request, |prior, proposed| match proposed {
+        let (state, diagnostics) = change(&request, |prior, wanted| match wanted {
             Value::Null => Ok((Value::Null, Vec::new())),
-            _ => self.resource().plan(prior, proposed, request.private == UNCHECKED),
+            _ => {
+                let login_works = self.working_logins().contains(prior.get(KUBERNETES));
+                self.resource(wanted).plan(prior, wanted, &Notes::decode(&request.private), login_works)
+            }
         });
-        PlanResponse { planned_state: state.encode(), diagnostics }
+        PlanResponse { planned_state: state.encode(), private: request.private, diagnostics }
     }
 
     pub fn apply(&self, request: ChangeRequest) -> ApplyResponse {
-        let (state, diagnostics) = change(&request, |prior, planned| match planned {
-            Value::Null => self.resource().destroy(prior),
-            _ => self.resource().apply(planned),
+        let mut notes = Notes::decode(&request.private);
+        let (state, diagnostics) = change(&request, |prior, wanted| match wanted {
+            Value::Null => self.resource(wanted).destroy(prior, &notes),
+            _ => self.resource(wanted).apply(prior, wanted, &mut notes),
         });
-        ApplyResponse { new_state: state.encode(), diagnostics }
+        ApplyResponse { new_state: state.encode(), private: notes.encode(), diagnostics }
     }
 
     /// Returns at once. An apply under way cleans up, and then answers with its error.
@@ -116,8 +141,12 @@ fn change(
     work: impl FnOnce(&Value, &Value) -> Result<WithWarnings>,
 ) -> (Value, Vec<Diagnostic>) {
     let prior = Value::decode(request.prior_state.as_ref());
-    match prior.clone().and_then(|prior| work(&prior, &Value::decode(request.new_state.as_ref())?)) {
-        Ok((state, warnings)) => (state, warnings.iter().map(|warning| diagnostics::warning(warning)).collect()),
+    let outcome = prior.clone().and_then(|prior| {
+        let (new, config) = (Value::decode(request.new_state.as_ref())?, Value::decode(request.config.as_ref())?);
+        work(&prior, &schema::with_write_only(&new, &config))
+    });
+    match outcome {
+        Ok(state_and_warnings) => state_and_warnings,
         Err(error) => (prior.unwrap_or_default(), vec![diagnostics::error(&error)]),
     }
 }

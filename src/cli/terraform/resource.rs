@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
-use bowline::{Action, Change, Engine, Error, ErrorKind, Goal, OptionId, Outcome, Plan, Report, Result};
+use bowline::{Action, Change, Engine, Error, ErrorKind, Goal, OptionId, Outcome, Plan, Report, Result, Settings};
 
-use super::schema::{self, DRIFT, RESULTS};
+use super::notes::Notes;
+use super::protocol::Diagnostic;
+use super::schema::{self, DRIFT, KUBERNETES_LOGINS, RESULTS};
 use super::value::Value;
-use super::{kubernetes, options};
+use super::{adoption, diagnostics, kubernetes, options, secrets};
 
 /// A cluster that is still applying someone else's commit has not drifted, so it gets a few seconds to finish.
 const LOOKS_AT_A_BUSY_CLUSTER: usize = 8;
@@ -18,13 +20,16 @@ pub struct Resource<'a> {
 }
 
 pub enum Refresh {
+    /// The state with its drift. The logins in it work.
     Checked(Value),
-    /// The login in the state has expired. Only a plan sees the one in the configuration, so the plan has to check.
+    /// The cluster or the host is not known yet.
+    Skipped,
+    /// The state lacks a write-only value, or a login in it has expired. Only a plan sees the configuration.
     LeftToPlan,
 }
 
 /// A new state, with the warnings that go with it.
-pub type WithWarnings = (Value, Vec<String>);
+pub type WithWarnings = (Value, Vec<Diagnostic>);
 
 /// The state after an import or a move: a cluster that is yet to be looked at.
 pub fn imported(namespace: &str) -> Value {
@@ -36,18 +41,23 @@ pub fn imported(namespace: &str) -> Value {
 }
 
 impl Resource<'_> {
-    pub fn refresh(&self, state: &Value) -> Result<Refresh> {
-        let (mut state, is_imported) = (state.clone(), state.get(DRIFT).is_null());
-        if !self.provider.is_known() || (is_imported && options::cluster_of(self.provider, &state).is_null()) {
-            return Ok(Refresh::Checked(state));
+    pub fn refresh(&self, state: &Value, notes: &mut Notes) -> Result<Refresh> {
+        let (mut state, is_imported) = (state.clone(), adoption::is_pending(state));
+        if notes.write_only {
+            return Ok(Refresh::LeftToPlan);
+        }
+        if !self.provider.is_known() || (is_imported && kubernetes::cluster_of(self.provider, &state).is_null()) {
+            return Ok(Refresh::Skipped);
         }
         if is_imported {
-            let request = self.engine.request(&options::of_run(self.provider, &state)?)?;
-            options::write_to(&mut state, &self.engine.installed_settings(&request)?);
+            let installed = self.installed(&options::of_run(self.provider, &state)?)?;
+            options::attributes_for(&installed).for_each(|(option, value)| state.set(&schema::name_of(option), value));
+            notes.keep(&adoption::found_in(&installed));
         }
-        let report = match self.dry_run(&state) {
-            Err(error) if error.kind == ErrorKind::Auth && has_own_login(&state) => return Ok(Refresh::LeftToPlan),
-            report => report?,
+        let settings = options::of_run(self.provider, &state)?;
+        let report = match self.dry_run(&settings, &notes.kept()) {
+            Err(error) if error.kind == ErrorKind::Auth && holds_a_login(&state) => return Ok(Refresh::LeftToPlan),
+            plan => plan?.report(),
         };
         if is_imported {
             set_results(&mut state, &report);
@@ -56,56 +66,62 @@ impl Resource<'_> {
         Ok(Refresh::Checked(state))
     }
 
-    /// Makes no request unless `must_check`, and never asks for a replacement, which would uninstall Flux.
-    pub fn plan(&self, prior: &Value, proposed: &Value, must_check: bool) -> Result<WithWarnings> {
-        let (mut planned, mut warnings) = (proposed.clone(), Vec::new());
-        planned.set(DRIFT, Value::List(Vec::new()));
-        if with_login_of(prior, &planned) == *prior {
-            if must_check && self.provider.is_known() {
-                warnings =
-                    drift(&self.dry_run(&planned)?).iter().map(|change| format!("to be repaired: {change}")).collect();
-            }
-            if warnings.is_empty() {
-                return Ok((prior.clone(), warnings));
-            }
+    /// `wanted` is the planned state with the write-only values. `notes` is brought up to date even if the run fails.
+    pub fn apply(&self, prior: &Value, wanted: &Value, notes: &mut Notes) -> Result<WithWarnings> {
+        let settings = options::of_run(self.provider, wanted)?;
+        let mut kept = adoption::kept(prior, notes, &settings);
+        notes.keep(&kept);
+        let report = finished(self.plan_for(Goal::Bootstrap, &settings, &kept)?.apply())?;
+        (notes.unchecked, notes.write_only) = (false, schema::has_write_only(wanted));
+        // If the cluster does not say what it has, everything that the configuration leaves out stays kept.
+        if adoption::is_pending(prior)
+            && let Ok(installed) = self.installed(&settings)
+        {
+            let found = adoption::found_in(&installed);
+            kept.retain(|option| found.contains(option));
+            notes.keep(&kept);
         }
-        RESULTS.iter().for_each(|(name, _)| planned.set(name, Value::Unknown));
-        Ok((planned, warnings))
-    }
-
-    pub fn apply(&self, planned: &Value) -> Result<WithWarnings> {
-        let (report, mut state) = (finished(self.plan_for(Goal::Bootstrap, planned)?.apply())?, planned.clone());
+        let mut state = schema::without_write_only(wanted);
         set_results(&mut state, &report);
-        Ok((state, report.warnings))
+        Ok((state, warnings(&report)))
     }
 
-    pub fn destroy(&self, prior: &Value) -> Result<WithWarnings> {
-        let report = self.plan_for(Goal::Uninstall, prior)?.apply();
+    pub fn destroy(&self, prior: &Value, notes: &Notes) -> Result<WithWarnings> {
+        let settings = options::of_run(self.provider, prior)?;
+        let report = self.plan_for(Goal::Uninstall, &settings, &[]).map_or_else(Report::from, Plan::apply);
         // With a pull request for the files, Flux is gone although the request is still open.
-        report.failure().cloned().map_or(Ok(()), Err)?;
+        if let Some(error) = report.failure() {
+            return Err(with_way_to_log_in(error.clone(), prior, notes));
+        }
         let requests = report.pull_requests.iter().map(|url| format!("merge {url} to remove Flux's files"));
-        Ok((Value::Null, requests.chain(report.warnings.iter().cloned()).collect()))
+        Ok((Value::Null, requests.map(|text| diagnostics::warning(&text)).chain(warnings(&report)).collect()))
     }
 
-    fn plan_for(&self, goal: Goal, resource: &Value) -> Result<Plan> {
-        let mut settings = options::of_run(self.provider, resource)?;
+    pub fn installed(&self, settings: &Settings) -> Result<Settings> {
+        self.engine.installed_settings(&self.engine.request(settings)?)
+    }
+
+    pub fn plan_for(&self, goal: Goal, settings: &Settings, kept: &[OptionId]) -> Result<Plan> {
+        let mut settings = settings.clone();
         settings.set(OptionId::Exact, true)?;
-        self.engine.plan(goal, &self.engine.request(&settings)?.keeping_stored_token())
+        let request = self.engine.request(&settings)?.keeping_stored_token().with_standing_consent();
+        self.engine.plan(goal, &request.keeping(kept.iter().copied()))
     }
 
-    /// A guard is no failure here, since it must not block the plan that adds `allow`. The apply reports it.
-    fn dry_run(&self, resource: &Value) -> Result<Report> {
-        let mut report = self.plan_for(Goal::Bootstrap, resource)?.report();
+    /// A guard is no failure here, since it must block neither the plan that adds `allow` nor a destroy.
+    pub fn dry_run(&self, settings: &Settings, kept: &[OptionId]) -> Result<Plan> {
+        let mut plan = self.plan_for(Goal::Bootstrap, settings, kept)?;
         for _ in 0..LOOKS_AT_A_BUSY_CLUSTER {
-            if report.changes.is_empty() || !report.changes.iter().all(Change::only_asks_to_sync) {
+            let changes = plan.report().changes;
+            if changes.is_empty() || !changes.iter().all(Change::only_asks_to_sync) {
                 break;
             }
             std::thread::sleep(Duration::from_secs(1));
-            report = self.plan_for(Goal::Bootstrap, resource)?.report();
+            plan = self.plan_for(Goal::Bootstrap, settings, kept)?;
         }
-        match report.failure() {
+        match plan.report().failure() {
             Some(error) if !matches!(error.kind, ErrorKind::Refused | ErrorKind::Usage) => Err(error.clone()),
-            _ => Ok(report),
+            _ => Ok(plan),
         }
     }
 }
@@ -115,13 +131,17 @@ fn finished(report: Report) -> Result<Report> {
         Some(error) => Err(error.clone()),
         None if report.outcome() == Outcome::Pending => {
             Err(Error::refused(format!("the change waits for the merge of {}", report.pull_requests.join(", ")))
-                .hint("apply again after the merge, or set `--wait-for-merge=true` with a long `--timeout`"))
+                .hint("apply again after the merge, or set `wait_for_merge = true` with a long `timeout`"))
         }
         None => Ok(report),
     }
 }
 
-fn drift(report: &Report) -> Vec<String> {
+pub fn warnings(report: &Report) -> Vec<Diagnostic> {
+    report.warnings.iter().map(|warning| diagnostics::warning(warning)).collect()
+}
+
+pub fn drift(report: &Report) -> Vec<String> {
     let changes = report.changes.iter().map(|change| {
         let verb = match change.action {
             Action::Create => "create",
@@ -130,7 +150,7 @@ fn drift(report: &Report) -> Vec<String> {
         };
         format!("{verb} {}{}", change.object, change.note.as_ref().map(|note| format!(" ({note})")).unwrap_or_default())
     });
-    report.failure().map(|guard| guard.message.clone()).into_iter().chain(changes).collect()
+    report.failure().map(|guard| diagnostics::error(guard).summary).into_iter().chain(changes).collect()
 }
 
 fn set_results(state: &mut Value, report: &Report) {
@@ -140,18 +160,19 @@ fn set_results(state: &mut Value, report: &Report) {
     }
 }
 
-fn has_own_login(resource: &Value) -> bool {
-    kubernetes::LOGIN.iter().any(|name| !resource.get("kubernetes").get(name).is_null())
+fn holds_a_login(state: &Value) -> bool {
+    kubernetes::has_own_login(state) || secrets::all().any(|option| !state.get(&schema::name_of(option)).is_null())
 }
 
-/// The planned resource with the prior one's login, since a new short-lived token is no change.
-fn with_login_of(prior: &Value, planned: &Value) -> Value {
-    let (mut resource, mut cluster) = (planned.clone(), planned.get("kubernetes").clone());
-    for name in kubernetes::LOGIN {
-        if let (old @ Value::Text(_), Value::Text(_)) = (prior.get("kubernetes").get(name), cluster.get(name)) {
-            cluster.set(name, old.clone());
+/// Terraform gives a destroy the state and the provider block, and never the resource's configuration.
+fn with_way_to_log_in(error: Error, prior: &Value, notes: &Notes) -> Error {
+    let in_provider = format!("set the login in the provider block, where `{KUBERNETES_LOGINS}` takes each cluster's");
+    match error.kind {
+        ErrorKind::Auth | ErrorKind::Usage if notes.write_only => {
+            error.hint(format!("a destroy is given no write-only attribute; {in_provider}"))
         }
+        ErrorKind::Auth if holds_a_login(prior) => error
+            .hint(format!("a destroy uses the login in the state; apply once to store a new one, or {in_provider}")),
+        _ => error,
     }
-    resource.set("kubernetes", cluster);
-    resource
 }

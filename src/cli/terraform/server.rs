@@ -60,7 +60,7 @@ async fn listen(provider: Arc<Provider>, client_certificate: &str) -> Result<(),
             let service = hyper::service::service_fn(|request| route(provider.clone(), shutdown.clone(), request));
             let _ =
                 hyper::server::conn::http2::Builder::new(TokioExecutor::new()).serve_connection(stream, service).await;
-            // If Terraform was killed, nobody is left to stop this process.
+            // The connection lasts as long as Terraform does. If Terraform was killed, nobody is left to stop this process.
             provider.stop(Empty {});
             shutdown.cancel();
             Some(())
@@ -91,12 +91,22 @@ async fn route(
         "/grpc.health.v1.Health/Check" => {
             answer(provider, request, |_, _: Empty| Health { status: HEALTH_SERVING }).await
         }
+        "/plugin.GRPCStdio/StreamStdio" => hold_open(request).await,
         "/plugin.GRPCController/Shutdown" => {
             shutdown.cancel();
             answer(provider, request, Provider::stop).await
         }
         _ => Status::unimplemented("the provider does not have this call").into_http(),
     })
+}
+
+/// Answers with a stream that never ends. Terraform closes a connection on which no call has been under way for 30
+/// minutes, and creating the cluster that the provider waits for can take longer.
+async fn hold_open(request: http::Request<Incoming>) -> Response {
+    let service = tower::service_fn(|_: tonic::Request<Empty>| async {
+        Ok(tonic::Response::new(futures::stream::pending::<Result<Empty, Status>>()))
+    });
+    tonic::server::Grpc::new(ProstCodec::<Empty, Empty>::default()).server_streaming(service, request).await
 }
 
 /// Runs a call on a thread of its own, since the library blocks and Terraform makes many calls at once.

@@ -117,6 +117,11 @@ impl Value {
         if let Self::Text(text) = self { Some(text) } else { None }
     }
 
+    /// The text, unless it is empty. Modules often pass empty text for an input that is not used.
+    pub fn given_text(&self) -> Option<&str> {
+        self.text().filter(|text| !text.is_empty())
+    }
+
     /// A single value, or each item of a list, as it would be written on the command line.
     pub fn words(&self) -> Vec<String> {
         match self {
@@ -125,6 +130,18 @@ impl Value {
             Self::Text(text) => vec![text.clone()],
             Self::List(items) => items.iter().flat_map(Self::words).collect(),
             Self::Null | Self::Unknown | Self::Object(_) => Vec::new(),
+        }
+    }
+
+    /// The value as a configuration writes it. Only single values and lists are ever suggested.
+    pub fn literal(&self) -> String {
+        match self {
+            Self::Bool(is_on) => is_on.to_string(),
+            Self::Number(number) => number.to_string(),
+            // A string in a configuration is a template, in which `${` and `%{` have a meaning.
+            Self::Text(text) => serde_json::json!(text).to_string().replace("${", "$${").replace("%{", "%%{"),
+            Self::List(items) => format!("[{}]", items.iter().map(Self::literal).collect::<Vec<_>>().join(", ")),
+            Self::Null | Self::Unknown | Self::Object(_) => "null".to_owned(),
         }
     }
 
