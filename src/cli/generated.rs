@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use bowline::{Command, OptionId};
+use bowline::{Command, OptionId, ValueKind};
 use clap_complete::Shell;
 
-use super::definition;
+use super::{definition, terraform};
 
 fn files() -> Vec<(String, String)> {
     let shells = [
@@ -17,6 +17,7 @@ fn files() -> Vec<(String, String)> {
     let mut files =
         Vec::from(shells.map(|(shell, name)| (format!("completions/{name}"), definition::completions(shell))));
     files.push(("schema/config.json".to_owned(), bowline::config_schema()));
+    files.push(("docs/options.md".to_owned(), options_page()));
     let mut root = definition::command().disable_help_subcommand(true);
     root.build();
     for command in [&root]
@@ -30,10 +31,69 @@ fn files() -> Vec<(String, String)> {
     files
 }
 
+const OPTIONS_INTRODUCTION: &str = "\
+# Options
+
+<!-- Made from src/settings/table.rs by `UPDATE_GENERATED=1 cargo test generated`. -->
+
+Every option, with its flag, its key in a [config file](config.md) and its [Terraform attribute](terraform.md). An
+attribute belongs to the resource unless it says `provider`. The [library](library.md) has a setter for each option.
+
+On later runs, an omitted option that is *remembered* keeps the earlier choice, and an empty value undoes that choice.
+A flag that ends in … takes a list.
+";
+
+fn options_page() -> String {
+    let schema: serde_json::Value = serde_json::from_str(&bowline::config_schema()).unwrap();
+    let (mut page, mut group) = (OPTIONS_INTRODUCTION.to_owned(), "");
+    for id in OptionId::all() {
+        let spec = id.spec();
+        if spec.group != group {
+            group = spec.group;
+            let heading = if spec.commands.contains(&Command::Bootstrap) { group } else { "Other commands" };
+            page += &format!(
+                "\n## {heading}\n\n| Flag | Meaning | Commands | Config key | Terraform |\n|---|---|---|---|---|\n"
+            );
+        }
+        let key = if schema["properties"].get(spec.name).is_some() { format!("`{id}`") } else { String::new() };
+        let cells = [flags_of(id), meaning_of(id), commands_of(id), key, terraform::attributes_of(id).join(", ")];
+        page += &format!("| {} |\n", cells.map(|cell| cell.replace('|', "\\|")).join(" | "));
+    }
+    page
+}
+
+fn flags_of(id: OptionId) -> String {
+    let spec = id.spec();
+    let value = if spec.kind == ValueKind::Switch { String::new() } else { format!("={}", spec.value_name) };
+    let long = format!("`--{id}{value}`{}", if spec.is_list { "…" } else { "" });
+    let others = [spec.short.map(|letter| format!("`-{letter}`")), spec.alias.map(|alias| format!("`--{alias}`"))];
+    [long].into_iter().chain(others.into_iter().flatten()).collect::<Vec<_>>().join(", ")
+}
+
+fn meaning_of(id: OptionId) -> String {
+    let spec = id.spec();
+    let mut meaning = spec.help.to_owned();
+    if !spec.choices.is_empty() {
+        meaning += &format!(". One of `{}`", spec.choices.join("`, `"));
+    }
+    if id == OptionId::Provider {
+        meaning += ". `bootstrap` takes it as its argument";
+    }
+    if spec.is_remembered() {
+        meaning += ". *Remembered*";
+    }
+    meaning
+}
+
+fn commands_of(id: OptionId) -> String {
+    let commands = definition::COMMANDS.iter().filter(|(command, ..)| id.spec().commands.contains(command));
+    commands.map(|(_, name, _)| *name).collect::<Vec<_>>().join(", ")
+}
+
 #[test]
-fn completions_man_pages_and_schema_are_current() {
+fn completions_man_pages_schema_and_reference_are_current() {
     for (name, text) in files() {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(&name);
+        let path = Path::new(&std::env::var("CARGO_MANIFEST_DIR").unwrap()).join(&name);
         if std::env::var_os("UPDATE_GENERATED").is_some() {
             fs_err::create_dir_all(path.parent().unwrap()).unwrap();
             fs_err::write(&path, &text).unwrap();
