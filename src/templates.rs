@@ -29,18 +29,21 @@ macro_rules! templates {
 
 templates! {
     GIT_REPOSITORY = "sync/git-repository.yaml";
+    OCI_REPOSITORY = "sync/oci-repository.yaml";
     ROOT_KUSTOMIZATION = "sync/kustomization.yaml";
     ADDED_CONTROLLER_SYNC = "sync/added-controller.yaml";
     OVERLAY = "overlay/kustomization.yaml";
     COMPONENT = "overlay/component.yaml";
     ADDED_CONTROLLER_OVERLAY = "overlay/added-controller.yaml";
     OPTIONS = "overlay/options.yaml";
+    VARIABLES = "overlay/variables.yaml";
     SIZE_SMALL = "presets/size-small.yaml";
     SIZE_MEDIUM = "presets/size-medium.yaml";
     SIZE_LARGE = "presets/size-large.yaml";
     MULTITENANT = "presets/multitenant.yaml";
     NODE_SELECTOR = "presets/node-selector.yaml";
     SOPS = "presets/sops.yaml";
+    SOPS_FALLBACK = "presets/sops-fallback.yaml";
     AWS = "presets/aws.yaml";
     GCP = "presets/gcp.yaml";
     AZURE = "presets/azure.yaml";

@@ -8,7 +8,7 @@ use super::session::Session;
 use super::setup;
 use crate::error::{Error, Result};
 use crate::manifests::components::ComponentOptions;
-use crate::manifests::{FluxFolder, Installed, Record};
+use crate::manifests::{FluxFolder, Installed, Record, images};
 use crate::object::Object;
 use crate::settings::chosen;
 use crate::settings::{Command, Request, is_on};
@@ -36,7 +36,8 @@ pub async fn render(session: &Session, request: &Request) -> Result<String> {
     let (nothing, files) = (Installed::default(), BTreeMap::new());
     let inputs = ManifestInputs { request, folder: &folder, in_git: &nothing, earlier: &nothing, source: None };
     let warn = |warning: &crate::text::Text| session.warn(None, warning);
-    if !is_on(request.options.command.built) {
+    let lists_images = is_on(request.options.command.images);
+    if !is_on(request.options.command.built) && !lists_images {
         let Rendered { record, text, .. } = manifests::render(session, target, &inputs, &files).await?;
         let is_customised =
             !Record::customisation_in(&request.settings).is_empty() || request.inputs.kustomization.is_some();
@@ -47,6 +48,9 @@ pub async fn render(session: &Session, request: &Request) -> Result<String> {
     }
     let desired = manifests::desired(session, target, &inputs, &files).await?;
     desired.warnings.iter().for_each(warn);
+    if lists_images {
+        return Ok(images::in_objects(desired.build.all()).into_iter().map(|image| format!("{image}\n")).collect());
+    }
     let printed =
         |objects: &[Object]| objects.iter().map(|object| yaml::emit_all([&*object.whole()])).collect::<String>();
     let mut text = printed(&desired.build.objects);

@@ -6,13 +6,13 @@ use super::compose::Composition;
 use super::customisation::KUSTOMIZATION;
 use super::folder::CUSTOMISATION;
 use super::sync::SyncObjects;
-use super::{FluxFolder, added};
+use super::{FluxFolder, added, components, in_force, objects_in};
 use crate::error::{Context, Error, Result};
 use crate::files::{Edited, Edits, Files, is_below};
 use crate::memo::Memo;
 use crate::object::Object;
 use crate::overlay::{self, Kustomize};
-use crate::text::text;
+use crate::text::{Text, text};
 use crate::values::DnsLabel;
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -20,6 +20,8 @@ pub struct Build {
     /// What the root Kustomization applies from Flux's folder.
     pub objects: Vec<Object>,
     pub added: Vec<AddedBuild>,
+    /// The name of the Kustomization in `gotk-sync.yaml`, since the folder may hold others.
+    root: Option<String>,
 }
 
 /// An added controller's objects, less its CRDs.
@@ -45,7 +47,9 @@ impl Build {
                 objects: build(&files, &folder.customisation(name), folder, kustomize)?,
             })
         };
+        let sync_file = objects_in(&files.read_text(&folder.sync())?.unwrap_or_default(), &folder.sync())?;
         let built = Self {
+            root: SyncObjects::among(&sync_file, &folder.namespace).kustomization.map(|root| root.name().to_owned()),
             objects: build(files, &folder.path(), folder, kustomize)?,
             added: added.iter().map(build_added).collect::<Result<_>>()?,
         };
@@ -71,27 +75,17 @@ impl Build {
     }
 
     pub fn sync(&self, namespace: &str) -> SyncObjects {
-        SyncObjects::among(&self.objects, namespace)
+        SyncObjects::rooted_at(&self.objects, namespace, self.root.as_deref().unwrap_or(namespace))
     }
 
     /// A line for each of our arguments that a patch of the user's own overrides.
-    pub fn overridden_arguments(&self, composition: &Composition<'_>) -> Vec<String> {
-        let flag = |argument: &str| argument.split('=').next().map(str::to_owned);
+    pub fn overridden_arguments(&self, composition: &Composition<'_>) -> Vec<Text> {
         let mut warnings = Vec::new();
-        for deployment in self.objects.iter().filter(|object| object.kind() == "Deployment") {
-            let (name, ours) = (deployment.name(), composition.arguments(deployment.name()));
-            let built = deployment.list("/spec/template/spec/containers/0/args");
+        for controller in components::controllers(&self.objects) {
+            let (name, ours) = (controller.name(), composition.arguments(controller.name()));
             for argument in &ours {
-                let last = built.iter().filter_map(|word| word.as_str()).rfind(|word| flag(word) == flag(argument));
-                match last {
-                    Some(last) if ours.iter().any(|own| own == last) => {}
-                    // Feature gates add up instead of replacing each other.
-                    Some(last) if last.starts_with("--feature-gates") && built.iter().any(|word| word == argument) => {}
-                    Some(last) => {
-                        warnings.push(format!("a patch of yours overrides `{argument}` of {name} with `{last}`"))
-                    }
-                    None => warnings
-                        .push(format!("a patch of yours overrides the arguments of {name}, dropping `{argument}`")),
+                if let Some(instead) = in_force::overriding(controller, argument, &ours) {
+                    warnings.push(format!("a patch of yours overrides `{argument}` of {name}, which gets {instead}").into());
                 }
             }
         }

@@ -8,12 +8,12 @@ use super::added::{self, Container};
 use super::components::ComponentOptions;
 use super::patches::Patch;
 use super::presets::Presets;
-use super::sync::{DEFAULT_PERIOD, KUSTOMIZE_API, SOURCE_API};
-use super::{FluxFolder, Record, objects_in, receiver, shards};
+use super::sync::{DEFAULT_PERIOD, GIT_KIND, KUSTOMIZE_API, SOURCE_API};
+use super::{FluxFolder, Record, images, objects_in, receiver, shards, variables, without_crds};
 use crate::error::{Error, Result};
 use crate::object::Object;
 use crate::settings::OptionId;
-use crate::settings::{Options, ShardName, chosen, listed};
+use crate::settings::{Options, ShardName, chosen, is_on, listed};
 use crate::text::text;
 use crate::values::{DnsLabel, GoDuration, Provider};
 use crate::{templates, yaml};
@@ -28,15 +28,20 @@ pub struct Customisation<'a> {
     pub options: &'a Options,
     pub components: &'a ComponentOptions,
     pub record: &'a Record,
-    /// Absent when only manifests are printed, so that there are no sync objects to patch or to refer to.
-    pub provider: Option<Provider>,
-    /// The presets of the main controllers.
-    pub presets: Presets,
+}
+
+/// The sync objects as `gotk-sync.yaml` has them, and the host behind them.
+pub struct Root {
+    pub provider: Provider,
+    pub source: Object,
+    pub kustomization: Object,
 }
 
 impl Customisation<'_> {
     /// The Component's files by name, less the added controllers' own manifests.
-    pub fn files(&self, components: &str, added: &BTreeMap<&DnsLabel, String>) -> Result<BTreeMap<String, String>> {
+    ///
+    /// `root` is absent when only manifests are printed, so that there are no sync objects to patch or to refer to.
+    pub fn files(&self, components: &str, added: &BTreeMap<&DnsLabel, String>, root: Option<&Root>) -> Result<BTreeMap<String, String>> {
         self.check_controller_names()?;
         let mut files = BTreeMap::new();
         let mut placed: Vec<&Patch> = Vec::new();
@@ -46,9 +51,9 @@ impl Customisation<'_> {
             let mut patches = self.added_patches(name, &objects)?;
             let own = self.record.patches.iter().filter(|patch| patch.is_specific() && patch.selects_any(&objects));
             patches.extend(own.inspect(|patch| placed.push(patch)).cloned());
-            let overlay = templates::ADDED_CONTROLLER_OVERLAY.fill(&[("patches", unless_empty(&patches))]);
+            let overlay = templates::ADDED_CONTROLLER_OVERLAY.fill(&[("patches", unless_empty(&patches)), ("images", unless_empty(&images::kustomize_entries(&self.record.digests, &objects)))]);
             files.insert(format!("{name}/{KUSTOMIZATION}"), generated_file(&overlay));
-            added_sync.push(self.added_kustomization(name, objects.iter().any(Object::is_encrypted)));
+            added_sync.extend(root.map(|root| self.added_kustomization(name, root, objects.iter().any(Object::is_encrypted))));
         }
 
         let (mut patches, objects) = self.for_controllers(components)?;
@@ -57,14 +62,25 @@ impl Customisation<'_> {
             files.insert(OBJECTS.to_owned(), templates::GENERATED_HEADER.to_owned() + &yaml::emit_all(&objects));
             resources.push(OBJECTS);
         }
-        if let Some(provider) = self.provider {
+        let variables = variables::config_map(self.options, self.components);
+        if let Some(config_map) = &variables {
+            files.insert(variables::FILE.to_owned(), generated_file(config_map));
+            resources.push(variables::FILE);
+        }
+        if is_on(self.options.inputs.substitute_vars) {
+            patches.extend(variables::sparing_crds(components)?);
+        }
+        if let Some(root) = root {
             if chosen(&self.options.production.webhook_url).is_some() {
                 files
-                    .insert(receiver::FILE.to_owned(), generated_file(&receiver::manifest(provider, self.components)?));
+                    .insert(receiver::FILE.to_owned(), generated_file(&receiver::manifest(root.provider, self.components, &root.source)?));
                 resources.push(receiver::FILE);
             }
-            patches.extend(self.root_patch());
-            let record = self.record.config_map(&self.folder.namespace)?;
+            patches.extend(self.root_patch(&root.kustomization));
+            let mut record = self.record.config_map(&self.folder.namespace)?;
+            if variables.is_some() {
+                json_patch::merge(&mut record, &variables::opt_out());
+            }
             files.insert(Record::FILE.to_owned(), generated_file(&record));
             resources.push(Record::FILE);
             if !added_sync.is_empty() {
@@ -77,7 +93,7 @@ impl Customisation<'_> {
         } else {
             let namespace = &*self.folder.namespace;
             let absent = [
-                Object::named(SOURCE_API, "GitRepository", namespace, namespace),
+                Object::named(SOURCE_API, GIT_KIND, namespace, namespace),
                 Object::named(KUSTOMIZE_API, "Kustomization", namespace, namespace),
             ];
             placed.extend(self.record.patches.iter().filter(|patch| patch.selects_any(&absent)));
@@ -90,8 +106,9 @@ impl Customisation<'_> {
             patches.push(patch.clone());
             patches.extend(shards::copies_of_patch(patch, &self.shards()));
         }
-        if !(resources.is_empty() && patches.is_empty()) {
-            let values = [("resources", unless_empty(&resources)), ("patches", unless_empty(&patches))];
+        let pins = if self.record.digests.is_empty() { Vec::new() } else { images::kustomize_entries(&self.record.digests, &without_crds(components)?) };
+        if !(resources.is_empty() && patches.is_empty() && pins.is_empty()) {
+            let values = [("resources", unless_empty(&resources)), ("patches", unless_empty(&patches)), ("images", unless_empty(&pins))];
             files.insert(KUSTOMIZATION.to_owned(), generated_file(&templates::COMPONENT.fill(&values)));
         }
         Ok(files)
@@ -131,7 +148,7 @@ impl Customisation<'_> {
     }
 
     /// The arguments that the user named for a controller.
-    fn named_arguments(&self, controller: &str) -> Vec<String> {
+    pub fn named_arguments(&self, controller: &str) -> Vec<String> {
         let flags = &self.options.customisation;
         let gates = listed(&flags.feature_gate).filter(|gate| &*gate.controller == controller);
         let gates: Vec<String> = gates.map(|gate| format!("{}={}", gate.name, gate.is_enabled)).collect();
@@ -142,7 +159,16 @@ impl Customisation<'_> {
 
     /// The arguments that are appended to one of Flux's controllers. The last flag wins, so presets come first.
     pub fn arguments(&self, controller: &str) -> Vec<String> {
-        self.presets.arguments(controller).chain(self.named_arguments(controller)).collect()
+        self.presets(None).arguments(controller).chain(self.named_arguments(controller)).collect()
+    }
+
+    /// The presets of the main controllers, or of those of one shard.
+    fn presets(&self, shard: Option<&ShardName>) -> Presets {
+        let mut presets = Presets::chosen_in(self.options, self.components, shard);
+        if self.record.shares_age_key {
+            presets.share_age_key();
+        }
+        presets
     }
 
     fn shards(&self) -> Vec<&ShardName> {
@@ -153,7 +179,7 @@ impl Customisation<'_> {
     fn for_controllers(&self, components: &str) -> Result<(Vec<Patch>, Vec<Value>)> {
         let (mut patches, mut objects) = (Vec::new(), shards::objects(components, &self.shards())?);
         for shard in std::iter::once(None).chain(self.shards().into_iter().map(Some)) {
-            let presets = Presets::chosen_in(self.options, self.components, shard);
+            let presets = self.presets(shard);
             for controller in
                 self.components.components.iter().filter(|name| shard.is_none() || shards::SHARDED.contains(&&***name))
             {
@@ -173,23 +199,29 @@ impl Customisation<'_> {
                 objects.extend(presets.objects(controller));
             }
         }
-        patches.extend(self.presets.other_patches());
+        patches.extend(self.presets(None).other_patches());
         Ok((patches, objects))
     }
 
-    fn root_patch(&self) -> Option<Patch> {
-        let spec = Some(self.presets.kustomization_fields(self.record.has_age_key)).filter(|spec| !spec.is_null())?;
-        Patch::merging(KUSTOMIZE_API, "Kustomization", &self.folder.namespace, json!({"spec": spec}))
+    fn root_patch(&self, root: &Object) -> Option<Patch> {
+        let mut spec = self.presets(None).kustomization_fields(self.record.has_age_key);
+        if is_on(self.options.inputs.substitute_vars) {
+            json_patch::merge(&mut spec, &variables::root_fields(root));
+        }
+        spec.as_object()?;
+        Patch::merging(KUSTOMIZE_API, "Kustomization", root.name(), json!({"spec": spec}))
     }
 
-    fn added_kustomization(&self, name: &str, is_encrypted: bool) -> Value {
+    fn added_kustomization(&self, name: &str, root: &Root, is_encrypted: bool) -> Value {
         let mut kustomization = templates::ADDED_CONTROLLER_SYNC.fill(&[
             ("name", json!(added::kustomization_name(name))),
             ("namespace", json!(*self.folder.namespace)),
             ("interval", json!(self.sync_period().to_string())),
             ("path", json!(format!("./{}", self.folder.customisation(name)))),
+            ("source_kind", json!(root.source.kind())),
+            ("source", json!(root.source.name())),
         ]);
-        if let fields @ Value::Object(_) = self.presets.kustomization_fields(is_encrypted) {
+        if let fields @ Value::Object(_) = self.presets(None).kustomization_fields(is_encrypted) {
             json_patch::merge(&mut kustomization["spec"], &fields);
         }
         kustomization

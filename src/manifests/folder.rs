@@ -1,5 +1,8 @@
 //! Where each file of a cluster lies in the repository.
 
+use crate::overlay;
+use crate::files::Files;
+use crate::error::Result;
 use crate::values::{ClusterPath, DnsLabel};
 
 pub const COMPONENTS: &str = "gotk-components.yaml";
@@ -24,6 +27,15 @@ impl FluxFolder {
 
     pub fn components(&self) -> String {
         self.file(COMPONENTS)
+    }
+
+    /// The components that the folder's kustomization takes from a base in place of its own, if it does.
+    pub fn shared_components(&self, files: &dyn Files) -> Result<Option<String>> {
+        let included = overlay::references(files, &self.path())?;
+        if included.contains(&self.components()) {
+            return Ok(None);
+        }
+        Ok(included.into_iter().find(|path| path.rsplit('/').next() == Some(COMPONENTS)))
     }
 
     pub fn sync(&self) -> String {

@@ -5,7 +5,7 @@ use super::sync::{DEFAULT_INTERVAL, DEFAULT_PERIOD, DEFAULT_SECRET, SyncObjects}
 use super::{FluxFolder, Record, objects_in, selection};
 use crate::error::{Context, Result};
 use crate::files::Files;
-use crate::settings::{OptionId, Settings};
+use crate::settings::{OptionId, Settings, Stored};
 
 #[derive(Clone, Default)]
 pub struct Installed {
@@ -18,13 +18,20 @@ impl Installed {
     pub fn in_git(files: &dyn Files, folder: &FluxFolder) -> Result<Self> {
         let objects = |path: &str| objects_in(&files.read_text(path)?.unwrap_or_default(), path);
         let read = || {
-            let components = files.read_text(&folder.components())?.unwrap_or_default();
+            // A broken kustomization is reported by the build, unless this run replaces it.
+            let shared = folder.shared_components(files).unwrap_or_default();
+            let text = files.read_text(shared.as_ref().unwrap_or(&folder.components()))?.unwrap_or_default();
+            let components = components::read_back(&text)?;
             let record_file = folder.customisation(Record::FILE);
             let record = objects(&record_file)?.first().map(|config_map| Record::read(config_map, &record_file));
+            let mut record = record.transpose()?.unwrap_or_default();
+            if let (Some(found), None, None) = (&components, &shared, &record.post_renderer) {
+                record.options = components::flags::dropped_from(found, files, folder)?.over(&record.options);
+            }
             Ok::<_, crate::error::Error>(Self {
-                components: components::read_back(&components)?,
+                components,
                 sync: SyncObjects::among(&objects(&folder.sync())?, &folder.namespace),
-                record: record.transpose()?.unwrap_or_default(),
+                record,
             })
         };
         read().hint(format!("fix the file in `{}`, or delete it to have it written anew", folder.path()))
@@ -38,6 +45,11 @@ impl Installed {
             sync: if has_sync { &self.sync } else { &fallback.sync }.clone(),
             record: if has_sync || self.components.is_some() { &self.record } else { &fallback.record }.clone(),
         }
+    }
+
+    /// The earlier choices that another tool has wiped out of the components.
+    pub fn dropped_settings(&self) -> Settings {
+        self.record.options.only(|id| id.spec().stored == Stored::InComponents && self.record.post_renderer.is_none())
     }
 
     /// The flags that would install the same.

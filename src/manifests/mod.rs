@@ -2,10 +2,14 @@
 
 pub mod added;
 pub mod build;
+pub mod carry;
 pub mod components;
 pub mod compose;
+pub mod culprit;
 mod customisation;
 pub mod folder;
+pub mod images;
+pub mod in_force;
 mod installed;
 pub mod patches;
 mod presets;
@@ -17,6 +21,10 @@ pub mod selection;
 mod shards;
 pub mod sync;
 pub mod sync_file;
+pub mod sync_source;
+#[cfg(test)]
+mod tests;
+pub mod variables;
 
 pub use folder::FluxFolder;
 pub use installed::Installed;
@@ -41,6 +49,12 @@ pub fn objects_in(text: &str, origin: &str) -> Result<Vec<Object>> {
         }
     }
     Ok(objects)
+}
+
+/// The objects in Flux's components, less the CRDs, which would take most of the time to parse.
+pub fn without_crds(components: &str) -> Result<Vec<Object>> {
+    let documents = yaml::split(components).into_iter().filter(|document| !yaml::is_crd(document));
+    Ok(documents.map(|document| objects_in(document, "the components")).collect::<Result<Vec<_>>>()?.concat())
 }
 
 /// Refuses a Secret whose values anyone who reads the repository could read.

@@ -47,6 +47,11 @@ impl Presets {
         presets
     }
 
+    /// Adds the rule that offers the age key to every Kustomization.
+    pub fn share_age_key(&mut self) {
+        self.add(&templates::SOPS_FALLBACK, &[("secret", json!(AGE_SECRET))]);
+    }
+
     fn add_customisation(&mut self, options: &CustomisationOptions) {
         match chosen(&options.size) {
             Some(Size::Small) => self.add(&templates::SIZE_SMALL, &[]),

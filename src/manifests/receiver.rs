@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::sync::GIT_KIND;
 use super::components::ComponentOptions;
 use crate::credentials::WEBHOOK_NAME;
 use crate::error::{Error, Result};
@@ -12,7 +13,11 @@ use crate::values::Provider;
 
 pub const FILE: &str = "receiver.yaml";
 
-pub fn manifest(provider: Provider, components: &ComponentOptions) -> Result<Value> {
+pub fn manifest(provider: Provider, components: &ComponentOptions, source: &Object) -> Result<Value> {
+    if source.kind() != GIT_KIND {
+        return Err(Error::usage(text!("{WebhookUrl} reports pushes to Git, which a cluster with {SyncFrom} does not read"; WebhookUrl, SyncFrom))
+            .hint(text!("pass {WebhookUrl}"; WebhookUrl = "")));
+    }
     if components.components.iter().all(|name| &**name != "notification-controller") {
         return Err(Error::usage(
             text!("{WebhookUrl} needs notification-controller, which receives the webhook"; WebhookUrl),
@@ -34,6 +39,7 @@ pub fn manifest(provider: Provider, components: &ComponentOptions) -> Result<Val
         ("namespace", json!(*components.namespace)),
         ("type", json!(kind)),
         ("events", events),
+        ("source", json!(source.name())),
     ]))
 }
 

@@ -4,10 +4,11 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use super::images::Digests;
 use super::patches::Patch;
 use crate::error::{Context, Error, Result};
 use crate::object::Object;
-use crate::settings::{OptionId, Settings, Stored, ValueKind, WebhookUrl, config_file};
+use crate::settings::{ArtifactUrl, OptionId, Settings, Stored, ValueKind, WebhookUrl, config_file};
 use crate::values::DnsLabel;
 use crate::{templates, yaml};
 
@@ -18,13 +19,17 @@ const MAX_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Record {
-    /// The customisation flags and, if a post-renderer hides them, the component flags.
+    /// The customisation flags and the component flags that the components do not show: a post-renderer may hide
+    /// them, and another tool may have dropped them.
     pub options: Settings,
     pub added: Vec<DnsLabel>,
     pub patches: Vec<Patch>,
     /// The program's name, to remind the user; it is never run from here.
     pub post_renderer: Option<String>,
     pub has_age_key: bool,
+    /// Whether the key also serves the Kustomizations that name no Secret.
+    pub shares_age_key: bool,
+    pub digests: Digests,
 }
 
 impl Record {
@@ -49,6 +54,10 @@ impl Record {
         self.options.values(OptionId::WebhookUrl).next()?.parse().ok()
     }
 
+    pub fn sync_from(&self) -> Option<ArtifactUrl> {
+        self.options.values(OptionId::SyncFrom).next()?.parse().ok()
+    }
+
     pub fn read(config_map: &Object, origin: &str) -> Result<Self> {
         let field = |name: &str| config_map.at("/data")[name].as_str();
         if field("format") != Some(FORMAT) {
@@ -57,6 +66,7 @@ impl Record {
         }
         let options = field("options").map(|text| config_file::parse(text, origin, Path::new(""))).transpose()?;
         let added = field("added").unwrap_or_default().split_whitespace().map(str::parse);
+        let pins = field("digests").unwrap_or_default().split_whitespace().filter_map(|pin| pin.split_once('@'));
         Ok(Self {
             options: options
                 .map(|file| file.shared.only(|id| matches!(id.spec().stored, Stored::InRecord | Stored::InComponents)))
@@ -65,6 +75,8 @@ impl Record {
             patches: field("patches").map(|text| yaml::from_str(text, origin)).transpose()?.unwrap_or_default(),
             post_renderer: field("post-renderer").map(str::to_owned),
             has_age_key: field("sops-age-key") == Some("true"),
+            shares_age_key: field("sops-age-fallback") == Some("true"),
+            digests: pins.map(|(image, digest)| (image.to_owned(), digest.to_owned())).collect(),
         })
     }
 
@@ -77,13 +89,21 @@ impl Record {
             )
             .hint("commit them to the repository, and list them in flux-system's own kustomization.yaml"));
         }
+        let options = (!self.options.is_empty()).then(|| config_file::print(&self.options));
+        if options.iter().chain(&patches).map(String::len).sum::<usize>() > MAX_BYTES {
+            return Err(Error::usage("the options are larger than the limit of 1 MiB, which is the most that a ConfigMap holds")
+                .hint("commit large variables as a ConfigMap of your own"));
+        }
+        let digests: String = self.digests.iter().map(|(image, digest)| format!("{image}@{digest}\n")).collect();
         Ok(templates::OPTIONS.fill(&[
             ("namespace", json!(namespace)),
-            ("options", json!((!self.options.is_empty()).then(|| config_file::print(&self.options)))),
+            ("options", json!(options)),
             ("added", json!((!added.is_empty()).then(|| added.join(" ")))),
             ("patches", json!(patches)),
             ("post_renderer", json!(self.post_renderer)),
             ("has_age_key", json!(self.has_age_key.then_some("true"))),
+            ("shares_age_key", json!(self.shares_age_key.then_some("true"))),
+            ("digests", json!((!digests.is_empty()).then_some(digests))),
         ]))
     }
 }

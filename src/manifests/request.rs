@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use secrecy::SecretString;
+use secrecy::{SecretSlice, SecretString};
 
 use super::added::AddedManifests;
 use super::patches::Patch;
 use crate::credentials::{GitHubApp, KeyPair};
-use crate::settings::{Options, Settings};
+use crate::settings::{Options, SecretEntry, Settings};
 use crate::values::DnsLabel;
 
 #[derive(Clone)]
@@ -29,6 +29,12 @@ pub struct Inputs {
     pub known_hosts: Option<String>,
     pub github_app: Option<GitHubApp>,
     pub registry_login: Option<(String, SecretString)>,
+    /// What the cluster pulls its artifact with: the login, the authorities of the registry, and the signer's key.
+    pub artifact_login: Option<(String, SecretString)>,
+    pub artifact_authority: Option<String>,
+    pub cosign_key: Option<String>,
+    /// The values for the user's own Secrets.
+    pub secrets: Vec<(SecretEntry, SecretSlice<u8>)>,
     pub age_key: Option<SecretString>,
     pub kustomization: Option<String>,
     pub patches: Vec<Patch>,

@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::objects_in;
+use super::without_crds;
 use super::patches::Patch;
 use crate::error::Result;
 use crate::object::Object;
 use crate::settings::ShardName;
-use crate::yaml;
+
 
 /// The controllers that Flux can run once for each shard.
 pub const SHARDED: [&str; 3] = ["source-controller", "kustomize-controller", "helm-controller"];
@@ -18,13 +18,17 @@ pub fn deployment_name(controller: &str, shard: Option<&ShardName>) -> String {
 
 /// The Deployments and Services for these shards. They share the main controllers' ServiceAccounts.
 pub fn objects(components: &str, shards: &[&ShardName]) -> Result<Vec<Value>> {
-    let mut originals = Vec::new();
-    for document in yaml::split(components).into_iter().filter(|document| !shards.is_empty() && !yaml::is_crd(document))
-    {
-        originals.extend(objects_in(document, "the components")?);
-    }
+    let mut originals = if shards.is_empty() { Vec::new() } else { without_crds(components)? };
     originals.retain(|object| matches!(object.kind(), "Deployment" | "Service") && SHARDED.contains(&object.name()));
     Ok(shards.iter().flat_map(|shard| originals.iter().map(|original| copy_for(shard, original))).collect())
+}
+
+/// A shard's object under the name of the main controller that it was copied from.
+pub fn as_original(copy: &Object) -> Option<Object> {
+    let name = SHARDED.into_iter().find(|name| copy.name().starts_with(name))?;
+    let mut original = copy.clone();
+    original.json["metadata"]["name"] = json!(name);
+    Some(original)
 }
 
 fn copy_for(shard: &ShardName, original: &Object) -> Value {

@@ -1,7 +1,7 @@
-//! The GitRepository and the root Kustomization, and what they say.
+//! The source and the root Kustomization, and what they say.
 
 use crate::object::{Object, ObjectId};
-use crate::settings::{OptionId, Settings};
+use crate::settings::{ArtifactUrl, OptionId, Settings};
 use crate::values::{ClusterPath, GoDuration, RepositoryUrl};
 
 pub const SOURCE_API: &str = "source.toolkit.fluxcd.io/v1";
@@ -9,6 +9,18 @@ pub const KUSTOMIZE_API: &str = "kustomize.toolkit.fluxcd.io/v1";
 pub const DEFAULT_INTERVAL: GoDuration = GoDuration::minutes(1);
 pub const DEFAULT_PERIOD: GoDuration = GoDuration::minutes(10);
 pub const DEFAULT_SECRET: &str = "flux-system";
+
+pub const GIT_KIND: &str = "GitRepository";
+pub const ARTIFACT_KIND: &str = "OCIRepository";
+/// The Secrets of an artifact's source. Each has another type or other keys than Flux's Secret for Git.
+pub const PULL_SECRET: &str = "bowline-registry";
+pub const AUTHORITY_SECRET: &str = "bowline-registry-ca";
+pub const COSIGN_SECRET: &str = "bowline-cosign";
+
+/// The start of the annotations that say where the repository is, on a source that has no Secret to say it.
+pub const NOTE_PREFIX: &str = "bowline/";
+pub(super) const URL_NOTE: &str = "bowline/git-url";
+pub(super) const BRANCH_NOTE: &str = "bowline/git-branch";
 
 /// The two objects, from a file or from the cluster; either may be missing.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -18,10 +30,53 @@ pub struct SyncObjects {
 }
 
 impl SyncObjects {
-    /// Picks them out of other objects; both are named after the namespace.
+    /// Picks them out of manifests. The root is the Kustomization that is named after the namespace, or else the first
+    /// one whose source is there too.
     pub fn among(objects: &[Object], namespace: &str) -> Self {
-        let find = |kind| objects.iter().find(|object| is_sync_object(object, kind, namespace)).cloned();
-        Self { source: find("GitRepository"), kustomization: find("Kustomization") }
+        let named = Self::rooted_at(objects, namespace, namespace);
+        if named.kustomization.is_some() {
+            return named;
+        }
+        let roots = objects.iter().filter(|object| is_flux_kind(object, "Kustomization"));
+        let mut pairs = roots.map(|root| Self::rooted_at(objects, namespace, root.name()));
+        pairs.find(|pair| pair.both().count() == 2 && pair.other_source().is_none()).unwrap_or(named)
+    }
+
+    /// Picks them out of the live Kustomizations, sources and controllers of Flux's namespace. The root is named after
+    /// the namespace, or applies itself, or applies kustomize-controller.
+    pub fn running(objects: &[Object], namespace: &str) -> Self {
+        fn applier<'a>(object: &'a Object, namespace: &str) -> Option<&'a str> {
+            let is_here = object.label("kustomize.toolkit.fluxcd.io/namespace") == Some(namespace);
+            if is_here { object.label("kustomize.toolkit.fluxcd.io/name") } else { None }
+        }
+        let roots = || objects.iter().filter(|object| is_flux_kind(object, "Kustomization"));
+        let controller = objects.iter().find(|object| object.kind() == "Deployment" && object.name() == "kustomize-controller");
+        let root = roots()
+            .find(|root| root.name() == namespace)
+            .or_else(|| roots().find(|root| applier(root, namespace) == Some(root.name())))
+            .map(Object::name)
+            .or_else(|| applier(controller?, namespace));
+        Self::rooted_at(objects, namespace, root.unwrap_or(namespace))
+    }
+
+    /// The Kustomization of this name, and its source. An OCIRepository counts only if Bowline wrote it.
+    pub fn rooted_at(objects: &[Object], namespace: &str, root: &str) -> Self {
+        let find = |kind: &str, name: &str| {
+            let is_here = |object: &Object| ["", namespace].contains(&object.namespace());
+            objects.iter().find(|object| is_flux_kind(object, kind) && object.name() == name && is_here(object))
+        };
+        let artifact = |name: &str| find(ARTIFACT_KIND, name).filter(|source| source.annotation(URL_NOTE).is_some());
+        let kustomization = find("Kustomization", root);
+        let (kind, name) =
+            kustomization.map_or(("", ""), |root| (root.text("/spec/sourceRef/kind"), root.text("/spec/sourceRef/name")));
+        let source = match kind {
+            ARTIFACT_KIND => artifact(name).or_else(|| find(GIT_KIND, root)),
+            // flux's own pair stays a pair when the user has pointed the Kustomization at a second source.
+            GIT_KIND if root == namespace => find(GIT_KIND, root).or_else(|| find(GIT_KIND, name)),
+            GIT_KIND => find(GIT_KIND, name),
+            _ => find(GIT_KIND, root).or_else(|| artifact(root)),
+        };
+        Self { source: source.cloned(), kustomization: kustomization.cloned() }
     }
 
     pub fn both(&self) -> impl Iterator<Item = &Object> {
@@ -32,12 +87,33 @@ impl SyncObjects {
         self.source.as_ref()?.at(pointer).as_str()
     }
 
-    pub fn url(&self) -> Option<RepositoryUrl> {
-        self.of_source("/spec/url")?.parse().ok()
+    fn artifact_source(&self) -> Option<&Object> {
+        self.source.as_ref().filter(|source| source.kind() == ARTIFACT_KIND)
     }
 
+    /// The artifact that the cluster follows in place of Git.
+    pub fn artifact(&self) -> Option<ArtifactUrl> {
+        let source = self.artifact_source()?;
+        format!("{}:{}", source.text("/spec/url"), source.text("/spec/ref/tag")).parse().ok()
+    }
+
+    /// The repository that the cluster fetches, or that its artifact is made from.
+    pub fn url(&self) -> Option<RepositoryUrl> {
+        self.artifact_source().map_or(self.of_source("/spec/url"), |source| source.annotation(URL_NOTE))?.parse().ok()
+    }
+
+    /// The branch that commits go to.
     pub fn branch(&self) -> Option<&str> {
-        self.named_branch().or(self.of_source("/spec/ref/branch"))
+        match self.artifact_source() {
+            Some(source) => source.annotation(BRANCH_NOTE),
+            None => self.named_branch().or(self.of_source("/spec/ref/branch")),
+        }
+    }
+
+    /// Whether an option of Bowline's has left the source without a credential for Git.
+    pub fn is_keyless_by_choice(&self) -> bool {
+        let notes = self.source.iter().filter_map(|source| source.at("/metadata/annotations").as_object());
+        notes.flatten().any(|(key, _)| key.starts_with(NOTE_PREFIX))
     }
 
     /// The branch in `ref.name`, which outranks `ref.branch`.
@@ -47,6 +123,9 @@ impl SyncObjects {
 
     /// What the source follows in place of a branch, such as `tag v1`.
     pub fn pin(&self) -> Option<String> {
+        if self.artifact_source().is_some() {
+            return None;
+        }
         let pin = |field: &str| {
             Some(format!(
                 "{field} {}",
@@ -62,7 +141,8 @@ impl SyncObjects {
         let root = self.kustomization.as_ref()?;
         let (kind, name) = (root.text("/spec/sourceRef/kind"), root.text("/spec/sourceRef/name"));
         let namespace = root.at("/spec/sourceRef/namespace").as_str().unwrap_or(root.namespace());
-        ((kind, namespace, name) != ("GitRepository", root.namespace(), root.name()))
+        let own = self.source.as_ref().map_or((GIT_KIND, root.name()), |source| (source.kind(), source.name()));
+        (namespace != root.namespace() || (kind, name) != own)
             .then(|| Object::named(SOURCE_API, kind, namespace, name).id())
     }
 
@@ -70,8 +150,30 @@ impl SyncObjects {
         self.kustomization.as_ref().is_some_and(|root| root.at("/spec/prune") == true)
     }
 
+    /// The Secret with the credential for Git.
     pub fn secret_name(&self) -> Option<&str> {
-        self.of_source("/spec/secretRef/name")
+        if self.artifact_source().is_some() { None } else { self.of_source("/spec/secretRef/name") }
+    }
+
+    /// The Secrets without which the artifact cannot be pulled, each with the option that makes it.
+    pub fn artifact_secrets(&self) -> Vec<(&str, OptionId)> {
+        let references = [
+            ("/spec/secretRef/name", OptionId::SyncCreds),
+            ("/spec/certSecretRef/name", OptionId::SyncCaFile),
+            ("/spec/verify/secretRef/name", OptionId::SyncCosignKeyFile),
+        ];
+        let named = |(pointer, option)| Some((self.artifact_source()?.at(pointer).as_str()?, option));
+        references.into_iter().filter_map(named).collect()
+    }
+
+    /// Whether the cluster takes only signed artifacts.
+    pub fn verifies_artifact(&self) -> bool {
+        self.artifact_source().is_some_and(|source| source.at("/spec/verify").is_object())
+    }
+
+    /// The source's `spec.provider`, unless it is the default.
+    pub fn auth_provider(&self) -> Option<&str> {
+        self.of_source("/spec/provider").filter(|provider| *provider != "generic")
     }
 
     pub fn uses_github_app(&self) -> bool {
@@ -88,7 +190,9 @@ impl SyncObjects {
             && self.branch() == other.branch()
             && self.pin() == other.pin()
             && self.secret_name() == other.secret_name()
-            && self.uses_github_app() == other.uses_github_app()
+            && self.auth_provider() == other.auth_provider()
+            && self.artifact() == other.artifact()
+            && self.artifact_secrets() == other.artifact_secrets()
     }
 
     /// Whether both also apply the same folder of it.
@@ -101,6 +205,18 @@ impl SyncObjects {
         self.url().zip(other.url()).is_some_and(|(ours, theirs)| ours.is_equivalent(&theirs))
             && (self.branch(), self.pin()) == (other.branch(), other.pin())
             && (self.path(), self.other_source()) == (other.path(), other.other_source())
+    }
+
+    /// The flags that say what the source follows, less a value that Flux fills in from a variable.
+    pub fn followed(&self) -> Settings {
+        let mut settings = Settings::default();
+        if self.source.is_some() {
+            settings.put_all(OptionId::Branch, self.branch());
+            settings.put_all(OptionId::SyncFrom, self.artifact());
+            settings.put_all(OptionId::SyncRef, self.pin().map(|pin| pin.replacen(' ', ":", 1)));
+            settings.put(OptionId::SyncAuth, self.auth_provider().unwrap_or("none"));
+        }
+        settings.only(|id| settings.values(id).all(|value| !value.contains("${")))
     }
 
     /// The flags that would write these objects, apart from where they point.
@@ -124,8 +240,8 @@ impl SyncObjects {
     }
 }
 
-pub(super) fn is_sync_object(object: &Object, kind: &str, namespace: &str) -> bool {
-    object.kind() == kind && object.name() == namespace && object.group().ends_with(".toolkit.fluxcd.io")
+fn is_flux_kind(object: &Object, kind: &str) -> bool {
+    object.kind() == kind && object.group().ends_with(".toolkit.fluxcd.io")
 }
 
 pub fn sparse_checkout(source: &Object) -> Vec<ClusterPath> {

@@ -1,10 +1,13 @@
 //! Writes `gotk-sync.yaml`.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
-use super::sync::{
-    DEFAULT_INTERVAL, DEFAULT_PERIOD, KUSTOMIZE_API, SOURCE_API, SyncObjects, is_sync_object, sparse_checkout,
-};
+use crate::settings::SyncRef;
+use super::objects_in;
+use super::sync::{DEFAULT_INTERVAL, DEFAULT_PERIOD, KUSTOMIZE_API, SOURCE_API, SyncObjects};
+use super::sync_source::{ArtifactSource, Wish};
 use crate::error::{Error, Result};
 use crate::object::Object;
 use crate::values::{ClusterPath, DnsLabel, GoDuration, Provider, RepositoryUrl};
@@ -36,57 +39,101 @@ pub struct SyncOptions {
     pub period: Option<GoDuration>,
     /// Absent for a source that fetches without a credential.
     pub secret_name: Option<String>,
-    pub uses_github_app: bool,
+    pub auth_provider: Wish<String>,
+    /// The tag or range to follow, or within it `None` for the branch. If this is absent, a pin in the file stays.
+    pub reference: Option<Option<SyncRef>>,
+    pub artifact: Option<ArtifactSource>,
+    /// The annotations that say where the repository is, for a source without a Secret.
+    pub notes: BTreeMap<String, String>,
     pub recurse_submodules: bool,
     pub sparse_checkout: Vec<ClusterPath>,
     /// What the cluster runs. A new file starts with the fields that the user had added there.
     pub running: SyncObjects,
 }
 
+/// A field's path, whether it is as it should be, and its value otherwise. Null removes it.
+pub(super) type Field = (&'static str, bool, Value);
+
 /// Writes the file as flux does. In an existing one only fields whose meaning changes are touched.
 pub fn render(options: &SyncOptions, existing: &str, origin: &str) -> Result<String> {
-    let namespace = &*options.namespace;
-    let new_objects = [
-        templates::GIT_REPOSITORY.fill(&[
-            ("namespace", json!(namespace)),
-            ("interval", json!(options.interval.unwrap_or(DEFAULT_INTERVAL).to_string())),
-            ("branch", json!(options.branch)),
-            ("secret", json!(options.secret_name)),
-            ("url", json!(options.url.to_string())),
-        ]),
-        templates::ROOT_KUSTOMIZATION.fill(&[
-            ("namespace", json!(namespace)),
-            ("interval", json!(options.period.unwrap_or(DEFAULT_PERIOD).to_string())),
-            ("path", json!(options.path.in_flux_form())),
-        ]),
-    ];
     let mut text = if existing.trim().is_empty() { templates::SYNC_HEADER.to_owned() } else { existing.to_owned() };
-    let present = super::objects_in(&text, origin)?;
-    for (mut new, running) in
-        new_objects.map(Object::new).into_iter().zip([&options.running.source, &options.running.kustomization])
-    {
-        for (field, value) in running.iter().flat_map(users_fields) {
-            new.json["spec"][field] = value.clone();
-        }
-        if !present.iter().any(|object| is_sync_object(object, new.kind(), namespace)) {
-            text = format!("{}\n{}", text.trim_end(), yaml::emit_all([&new.json]));
-        }
+    let present = SyncObjects::among(&objects_in(&text, origin)?, &options.namespace);
+    let (source, kustomization) = new_objects(options, &present)?;
+    for (new, _) in [(&source, &present.source), (&kustomization, &present.kustomization)].iter().filter(|(_, found)| found.is_none()) {
+        text = format!("{}\n{}", text.trim_end(), yaml::emit_all([&new.json]));
     }
+    let own = [present.source.as_ref().unwrap_or(&source), present.kustomization.as_ref().unwrap_or(&kustomization)].map(Object::id);
+    let follows_own_source = present.source.is_some() && present.other_source().is_none();
+    let stale_in = |document: &str| {
+        let objects = objects_in(document, origin)?;
+        let is_converted = |object: &Object| object.kind() == source.kind() && object.name() == source.name();
+        let ours = objects.iter().filter(|object| own.contains(&object.id()) || is_converted(object));
+        Ok::<_, Error>(Vec::from_iter(ours.flat_map(|object| stale_fields(object, options, follows_own_source))))
+    };
     let mut rendered = String::new();
     for piece in yaml::split(&text) {
-        let found = SyncObjects::among(&super::objects_in(piece, origin)?, namespace);
         let mut document = piece.to_owned();
-        for (field, value) in stale_fields(&found, options) {
+        if let [old] = &objects_in(piece, origin)?[..]
+            && old.id() == own[0]
+            && old.kind() != source.kind()
+        {
+            let mut new = options.converted(old, source.clone())?;
+            new.json["metadata"] = old.at("/metadata").clone();
+            let comments: String = piece.split_inclusive('\n').take_while(|line| line.starts_with(['#', '\u{feff}'])).collect();
+            document = comments + &yaml::emit_all([&new.json]);
+        }
+        for (field, value) in stale_in(&document)? {
             let path: Vec<&str> = field.split('.').collect();
             document = yaml::set(&document, &path, Some(&value).filter(|value| !value.is_null()))?;
         }
-        if !stale_fields(&SyncObjects::among(&super::objects_in(&document, origin)?, namespace), options).is_empty() {
+        if !stale_in(&document)?.is_empty() {
             return Err(Error::new(format!("cannot edit the objects in `{origin}`"))
                 .hint("write each as a document of its own, not as an item of a List"));
         }
         rendered += &document;
     }
     Ok(rendered)
+}
+
+/// The two objects for a file that lacks them, under the names and with the user's fields of those that run.
+fn new_objects(options: &SyncOptions, present: &SyncObjects) -> Result<(Object, Object)> {
+    let (namespace, running) = (&*options.namespace, &options.running);
+    let root = present.kustomization.as_ref().or(running.kustomization.as_ref());
+    let source_name = present.source.as_ref().or(running.source.as_ref()).map(Object::name).or_else(|| {
+        let is_adopted = |root: &&Object| root.name() != namespace && root.text("/spec/sourceRef/kind") == options.source_kind();
+        root.filter(is_adopted).map(|root| root.text("/spec/sourceRef/name"))
+    });
+    let source_name = source_name.unwrap_or(namespace);
+    let mut source = options.new_source(source_name, options.interval.unwrap_or(DEFAULT_INTERVAL).to_string());
+    let mut kustomization = Object::new(templates::ROOT_KUSTOMIZATION.fill(&[
+        ("name", json!(root.map_or(namespace, Object::name))),
+        ("namespace", json!(namespace)),
+        ("interval", json!(options.period.unwrap_or(DEFAULT_PERIOD).to_string())),
+        ("path", json!(options.path.in_flux_form())),
+        ("source_kind", json!(source.kind())),
+        ("source", json!(source_name)),
+    ]));
+    match &running.source {
+        _ if present.source.is_some() => {}
+        Some(live) if live.kind() != source.kind() => source = options.converted(live, source)?,
+        Some(live) => {
+            copy_users_fields(live, &mut source);
+            if options.artifact.is_some() && live.at("/spec/secretRef").is_object() {
+                source.json["spec"]["secretRef"] = live.at("/spec/secretRef").clone();
+            }
+        }
+        None => {}
+    }
+    if let Some(live) = &running.kustomization {
+        copy_users_fields(live, &mut kustomization);
+    }
+    Ok((source, kustomization))
+}
+
+fn copy_users_fields(live: &Object, new: &mut Object) {
+    for (field, value) in users_fields(live) {
+        new.json["spec"][field] = value.clone();
+    }
 }
 
 /// The fields of a live object's spec that neither Bowline nor the API server put there.
@@ -97,49 +144,30 @@ fn users_fields(live: &Object) -> impl Iterator<Item = (&String, &Value)> {
     fields.filter(move |(field, value)| !OWN_FIELDS.contains(&field.as_str()) && !is_default(field, value))
 }
 
-/// The fields to set, or with null to remove.
-fn stale_fields(found: &SyncObjects, wanted: &SyncOptions) -> Vec<(&'static str, Value)> {
-    let interval = |object: &Object, asked: Option<GoDuration>, default| {
-        let written = object.text("/spec/interval");
+/// The fields of the source or of the Kustomization to set, or with null to remove.
+fn stale_fields(found: &Object, wanted: &SyncOptions, follows_own_source: bool) -> Vec<(&'static str, Value)> {
+    let interval = |asked: Option<GoDuration>, default| {
+        let written = found.text("/spec/interval");
         let is_current = asked.map_or(!written.is_empty(), |asked| written.parse() == Ok(asked));
         ("spec.interval", is_current, json!(asked.unwrap_or(default).to_string()))
     };
-    let when = |is_wanted: bool, value: Value| if is_wanted { value } else { Value::Null };
-    let mut fields = Vec::new();
-    if let Some(source) = &found.source {
-        let secret = wanted.secret_name.as_deref();
-        let folders: Value = wanted.sparse_checkout.iter().map(ClusterPath::to_string).collect();
-        let has_branch = found.branch().map_or(found.pin().is_some(), |branch| branch == wanted.branch);
-        let (recurses, is_sparse) = (wanted.recurse_submodules, !wanted.sparse_checkout.is_empty());
+    let kind = wanted.source_kind();
+    let mut fields: Vec<Field> = Vec::new();
+    if found.kind() == "Kustomization" {
+        let has_path = found.at("/spec/path").as_str().is_some_and(|path| path.parse().as_ref() == Ok(&wanted.path));
         fields.extend([
-            ("apiVersion", source.api_version() == SOURCE_API, json!(SOURCE_API)),
-            interval(source, wanted.interval, DEFAULT_INTERVAL),
-            (
-                "spec.provider",
-                found.uses_github_app() == wanted.uses_github_app,
-                when(wanted.uses_github_app, json!("github")),
-            ),
-            (
-                "spec.recurseSubmodules",
-                (source.at("/spec/recurseSubmodules") == true) == recurses,
-                when(recurses, json!(true)),
-            ),
-            match found.named_branch() {
-                Some(_) => ("spec.ref.name", has_branch, json!(format!("refs/heads/{}", wanted.branch))),
-                None => ("spec.ref.branch", has_branch, json!(wanted.branch)),
-            },
-            ("spec.secretRef.name", found.secret_name() == secret, json!(secret)),
-            ("spec.sparseCheckout", sparse_checkout(source) == wanted.sparse_checkout, when(is_sparse, folders)),
-            ("spec.url", found.url().is_some_and(|url| url.is_equivalent(&wanted.url)), json!(wanted.url.to_string())),
-        ]);
-    }
-    if let Some(kustomization) = &found.kustomization {
-        let has_path = kustomization.at("/spec/path").is_string() && found.path().as_ref() == Some(&wanted.path);
-        fields.extend([
-            ("apiVersion", kustomization.api_version() == KUSTOMIZE_API, json!(KUSTOMIZE_API)),
-            interval(kustomization, wanted.period, DEFAULT_PERIOD),
+            ("apiVersion", found.api_version() == KUSTOMIZE_API, json!(KUSTOMIZE_API)),
+            interval(wanted.period, DEFAULT_PERIOD),
             ("spec.path", has_path, json!(wanted.path.in_flux_form())),
+            ("spec.sourceRef.kind", !follows_own_source || found.text("/spec/sourceRef/kind") == kind, json!(kind)),
         ]);
+    } else {
+        fields.extend([
+            ("apiVersion", found.api_version() == SOURCE_API, json!(SOURCE_API)),
+            ("kind", found.kind() == kind, json!(kind)),
+            interval(wanted.interval, DEFAULT_INTERVAL),
+        ]);
+        fields.extend(wanted.source_fields(found));
     }
     fields.into_iter().filter(|(_, is_current, _)| !is_current).map(|(field, _, value)| (field, value)).collect()
 }
@@ -158,7 +186,10 @@ mod tests {
             interval: Some(DEFAULT_INTERVAL),
             period: None,
             secret_name: Some("flux-system".to_owned()),
-            uses_github_app: false,
+            auth_provider: Wish::Keep,
+            reference: None,
+            artifact: None,
+            notes: BTreeMap::new(),
             recurse_submodules: false,
             sparse_checkout: Vec::new(),
             running: SyncObjects::default(),
@@ -168,7 +199,7 @@ mod tests {
     #[test]
     fn names_that_look_like_yaml_stay_text() {
         let text = render(&options(), "", "sync").unwrap();
-        let read = SyncObjects::among(&crate::manifests::objects_in(&text, "sync").unwrap(), "flux-system");
+        let read = SyncObjects::among(&objects_in(&text, "sync").unwrap(), "flux-system");
         assert_eq!((read.branch(), read.path()), (Some("1.0"), Some(options().path)));
     }
 
@@ -199,7 +230,7 @@ mod tests {
 
     #[test]
     fn a_list_is_refused_only_if_it_has_to_change() {
-        let objects = crate::manifests::objects_in(&render(&options(), "", "sync").unwrap(), "sync").unwrap();
+        let objects = objects_in(&render(&options(), "", "sync").unwrap(), "sync").unwrap();
         let list =
             yaml::emit(&json!({"apiVersion": "v1", "kind": "List", "items": [objects[0].json, objects[1].json]}));
         assert_eq!(render(&options(), &list, "sync").unwrap(), list);

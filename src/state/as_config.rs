@@ -5,7 +5,7 @@ use std::path::Path;
 use super::{Address, ClusterState, link};
 use crate::credentials::secret::{Annotation, CredentialKind};
 use crate::error::Result;
-use crate::manifests::Installed;
+use crate::manifests::{Installed, in_force};
 use crate::settings::{OptionId, Settings, Stored, config_file};
 use crate::text::text;
 use crate::values::{ClusterName, ClusterPath, RepositoryUrl};
@@ -46,6 +46,7 @@ fn settings(state: &ClusterState, address: &Address) -> Result<Settings> {
         }
         settings = patched.over(&settings);
     }
+    settings = in_force::settings(&state.controllers, sync).over(&settings);
     state.installed.components.as_ref().inspect(|components| settings.put(OptionId::Version, &components.version));
     settings.put(OptionId::Namespace, &state.namespace);
     settings.put(OptionId::Provider, address.provider());
@@ -108,6 +109,7 @@ fn comments(state: &ClusterState, address: &Address) -> String {
             .sync()
             .uses_github_app()
             .then(|| "github-app-id: the cluster keeps its App; to run as the App, add its three keys".to_owned()),
+        state.sync().verifies_artifact().then(|| "sync-cosign-key-file: the key in the cluster stays unless this key is set".to_owned()),
         state.sync_secret().has("ca.crt").then(|| "ca-file: the host has an authority of its own".to_owned()),
         address.git_url().is_ssh().then(|| "private-key-file: a push needs this, or ssh-agent".to_owned()),
     ];

@@ -3,21 +3,22 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use crate::manifests::in_force::{self, HeldBack};
 use super::Link;
 use super::crds::served_types;
-use crate::credentials::secret::CredentialKind;
+
 use crate::error::{Error, Result};
 use crate::files::{Edited, Edits, Files};
 use crate::manifests::build::{self, Build};
 use crate::manifests::components::{self, ComponentOptions};
 use crate::manifests::compose::Composition;
-use crate::manifests::sync::{DEFAULT_INTERVAL, DEFAULT_PERIOD, DEFAULT_SECRET, SyncObjects};
+use crate::manifests::sync::SyncObjects;
 use crate::manifests::sync_file::{self, SyncOptions};
-use crate::manifests::{ClusterRequest, FluxFolder, Installed, Record, objects_in, selection};
+use crate::manifests::{ClusterRequest, FluxFolder, Installed, Record, objects_in, selection, without_crds};
 use crate::memo::shared_text;
 use crate::object::Object;
 use crate::overlay::Kustomize;
-use crate::settings::{OptionId, Settings, chosen, is_on, listed};
+use crate::settings::{OptionId, Settings, chosen};
 use crate::text::{Text, text};
 use crate::values::VersionChoice;
 
@@ -37,12 +38,27 @@ pub struct Desired {
     pub patched_options: Settings,
     /// Whether the root Kustomization has `postBuild`.
     pub substitutes_variables: bool,
+    /// The controllers that the overlay keeps from the release that this run installs.
+    pub held_back: Vec<HeldBack>,
+    /// The folder that the new one is a copy of, if the cluster moves to another path.
+    pub copied_from: Option<FluxFolder>,
     pub warnings: Vec<Text>,
     /// What could not be checked.
     pub unchecked: Vec<Text>,
 }
 
 impl Desired {
+    /// The same for a branch that does not have the `copies` yet, which this was worked out on top of.
+    pub fn on_top_of(mut self, copies: Edits, old: &FluxFolder) -> Self {
+        for (path, copy) in copies {
+            self.replaced.remove(&path);
+            if self.edits.entry(path.clone()).or_insert(copy).is_none() {
+                self.edits.remove(&path);
+            }
+        }
+        Self { copied_from: Some(old.clone()), ..self }
+    }
+
     pub fn crd(&self, name: &str) -> Option<&Object> {
         self.build.objects.iter().find(|object| object.is_crd() && object.name() == name)
     }
@@ -51,6 +67,8 @@ impl Desired {
     pub fn needs_substitution(&self, object: &Object) -> bool {
         self.substitutes_variables
             && object.label("app.kubernetes.io/part-of") != Some("flux")
+            && object.annotation("kustomize.toolkit.fluxcd.io/substitute") != Some("disabled")
+            && self.build.sync(&self.components.namespace).both().all(|sync| sync.id() != object.id())
             && object.name() != &*self.components.namespace
             && object.json.to_string().contains("${")
     }
@@ -77,7 +95,7 @@ impl ManifestInputs<'_> {
         record: Record,
         text: &str,
     ) -> Result<Desired> {
-        let sync = self.sync_options();
+        let sync = self.sync_options()?;
         let composition = Composition {
             folder: self.folder,
             request: self.request,
@@ -97,19 +115,36 @@ impl ManifestInputs<'_> {
             (!replaced.is_empty()).then(|| Build::of(files, self.folder, &self.in_git.record.added, kustomize));
         let before = before.and_then(Result::ok).unwrap_or_default();
         let stays = |old: &&Object| old.is_crd() && build.objects.iter().any(|new| new.id() == old.id());
+        let mut warnings = build.overridden_arguments(&composition);
+        warnings.extend(self.restored_options(&components));
+        warnings.extend(dropped_variables(&self.in_git.record, &record));
+        let is_new_release = self.in_git.components.as_ref().is_none_or(|old| old.version != components.version);
+        let held_back = if is_new_release { in_force::held_back(&without_crds(text)?, &before, &build) } else { Vec::new() };
+        warnings.extend(held_back.iter().map(|HeldBack { controller, image, wanted }| {
+            format!("your overlay holds {controller} at `{image}`, although Flux {} has {wanted}", components.version).into()
+        }));
         Ok(Desired {
             served_before: before.objects.iter().filter(stays).flat_map(served_types).collect(),
             removed: self.removed(&before, &build, &edits, &replaced)?,
-            warnings: build.overridden_arguments(&composition).into_iter().map(Into::into).collect(),
+            warnings,
+            held_back,
             patched_options: patched_options(&components, sync.as_ref().map(as_objects).transpose()?.as_ref(), &build),
             substitutes_variables: substitutes_variables(&build, self.folder),
             unchecked: Vec::new(),
+            copied_from: None,
             components,
             record,
             edits,
             replaced,
             build,
         })
+    }
+
+    /// Flux's folder at the path that the cluster syncs now, if it is moving to one without Flux in the same repository.
+    pub fn folder_left_behind(&self) -> Option<FluxFolder> {
+        let (link, _) = self.source?;
+        let old = FluxFolder { cluster: self.earlier.sync.path()?, ..self.folder.clone() };
+        (link.is_same_repository && self.in_git.components.is_none() && old != *self.folder).then_some(old)
     }
 
     /// A patch is committed as it is, so it must not carry the values of a Secret.
@@ -161,35 +196,14 @@ impl ManifestInputs<'_> {
             || (record.post_renderer.is_none() && asked.is_ok_and(|asked| asked.components != *components))
     }
 
-    fn sync_options(&self) -> Option<SyncOptions> {
-        let ((link, branch), flags) = (self.source?, &self.request.options.sync);
-        Some(SyncOptions {
-            namespace: self.folder.namespace.clone(),
-            provider: link.provider,
-            url: link.url.clone(),
-            branch: branch.to_owned(),
-            path: self.folder.cluster.clone(),
-            interval: flags.interval.as_ref().map(|given| given.0.unwrap_or(DEFAULT_INTERVAL)),
-            period: flags.sync_period.as_ref().map(|given| given.0.unwrap_or(DEFAULT_PERIOD)),
-            secret_name: (link.kind != CredentialKind::Anonymous)
-                .then(|| chosen(&flags.secret_name).map_or(DEFAULT_SECRET, |name| name).to_owned()),
-            uses_github_app: link.kind == CredentialKind::App,
-            recurse_submodules: is_on(flags.recurse_submodules),
-            sparse_checkout: listed(&flags.sparse_checkout).cloned().collect(),
-            running: self.running_sync(),
+    fn restored_options(&self, components: &ComponentOptions) -> Option<Text> {
+        let dropped = self.in_git.dropped_settings();
+        let changed = dropped.differing_from(&selection::as_settings(components));
+        let restored = dropped.only(|id| !changed.has(id));
+        let options = restored.ids().map(|id| id.set_to(Vec::from_iter(restored.values(id)).join(",")));
+        (!restored.is_empty()).then(|| {
+            text!("`{}` was regenerated without {options}, which this run restores", self.folder.components(); options => Text::join(options, ", "))
         })
-    }
-
-    /// The earlier sync objects, less what our own patches gave them.
-    fn running_sync(&self) -> SyncObjects {
-        let mut sync = self.earlier.sync.clone();
-        let record = &self.earlier.record;
-        let patched =
-            [("decryption", record.has_age_key), ("serviceAccountName", record.options.is_on(OptionId::Multitenant))];
-        if let Some(spec) = sync.kustomization.as_mut().and_then(|root| root.json["spec"].as_object_mut()) {
-            spec.retain(|field, _| !patched.contains(&(field, true)));
-        }
-        sync
     }
 
     fn removed(
@@ -212,11 +226,20 @@ impl ManifestInputs<'_> {
     }
 }
 
+/// A list of variables replaces the earlier one, which is easily overlooked.
+fn dropped_variables(old: &Record, new: &Record) -> Option<Text> {
+    fn names(record: &Record) -> BTreeSet<&str> {
+        record.options.values(OptionId::Var).filter_map(|variable| variable.split('=').next()).collect()
+    }
+    let dropped = Vec::from_iter(names(old).difference(&names(new)).copied()).join("`, `");
+    (!dropped.is_empty()).then(|| text!("`cluster-vars` loses `{dropped}`, since {Var} replaces all earlier variables"; Var))
+}
+
 fn substitutes_variables(build: &Build, folder: &FluxFolder) -> bool {
     build.sync(&folder.namespace).kustomization.is_some_and(|root| root.at("/spec/postBuild").is_object())
 }
 
-fn as_objects(options: &SyncOptions) -> Result<SyncObjects> {
+pub(super) fn as_objects(options: &SyncOptions) -> Result<SyncObjects> {
     Ok(SyncObjects::among(&objects_in(&sync_file::render(options, "", "")?, "")?, &options.namespace))
 }
 

@@ -6,7 +6,7 @@ use crate::credentials::secret::{Annotation, CredentialKind, Secret};
 use crate::error::{Error, Result};
 use crate::manifests::sync::SyncObjects;
 use crate::manifests::{ClusterRequest, FluxFolder};
-use crate::settings::{chosen, is_on};
+use crate::settings::{OptionId, chosen, is_on};
 use crate::text::text;
 use crate::values::{Endpoint, Provider, RepositoryUrl, Scheme};
 
@@ -15,6 +15,7 @@ use crate::values::{Endpoint, Provider, RepositoryUrl, Scheme};
 pub struct Link {
     pub kind: CredentialKind,
     pub provider: Provider,
+    pub address: Address,
     pub url: RepositoryUrl,
     /// The URL is a guess, because the host tells its SSH address only for a project that exists.
     pub is_provisional: bool,
@@ -44,6 +45,7 @@ pub fn kind_in_use(sync: &SyncObjects, secret: Option<&Secret>) -> Option<Creden
         _ => secret.get_public("username").is_some_and(|name| name.starts_with("gitlab+deploy-token")),
     };
     Some(match sync.url()? {
+        _ if sync.artifact().is_some() => CredentialKind::Anonymous,
         url if url.is_ssh() => CredentialKind::Key,
         _ if sync.uses_github_app() => CredentialKind::App,
         _ if sync.secret_name().is_none() => CredentialKind::Anonymous,
@@ -80,10 +82,10 @@ impl LinkFacts<'_> {
                 .find(|url| {
                     url.is_equivalent(&named)
                         || (is_guess && is_on_named_host(url))
-                        || kind == CredentialKind::Anonymous
+                        || (kind == CredentialKind::Anonymous && !url.is_ssh())
                 })
                 .unwrap_or(named);
-            return Ok(Link { kind, provider: address.provider(), url, is_provisional: false, is_same_repository });
+            return Ok(Link { kind, provider: address.provider(), address: address.clone(), url, is_provisional: false, is_same_repository });
         }
         let (mut url, mut is_provisional) = self.offered_ssh_url();
         let is_named = matches!(address, Address::Plain(url) if url.is_ssh());
@@ -101,11 +103,14 @@ impl LinkFacts<'_> {
                 }
             }
         }
-        Ok(Link { kind, provider: address.provider(), url, is_provisional, is_same_repository })
+        Ok(Link { kind, provider: address.provider(), address: address.clone(), url, is_provisional, is_same_repository })
     }
 
     fn kind(&self, earlier: Option<&SyncObjects>) -> Result<CredentialKind> {
         let (flags, provider) = (&self.request.options.credential, self.repository.address.provider());
+        if self.is_keyless()? {
+            return Ok(CredentialKind::Anonymous);
+        }
         if let Some(kind) = kind_asked_for(self.request) {
             return match (kind, provider) {
                 (CredentialKind::DeployToken, Provider::Gitlab) | (CredentialKind::App, Provider::Github) => Ok(kind),
@@ -123,6 +128,8 @@ impl LinkFacts<'_> {
         let key_owner = KeyOwner::new(self.folder, "");
         let had_deploy_token =
             self.repository.tokens.iter().flatten().any(|token| key_owner.is_on_this_path(&token.name));
+        // Once the option that did without a credential is dropped, the cluster gets the default one.
+        let earlier = earlier.filter(|sync| !sync.is_keyless_by_choice());
         Ok(match earlier.and_then(|sync| kind_in_use(sync, secret.as_ref())) {
             Some(CredentialKind::Anonymous)
                 if !is_on(flags.read_write_key) && chosen(&self.request.options.sync.secret_name).is_none() =>
@@ -138,6 +145,22 @@ impl LinkFacts<'_> {
             Some(CredentialKind::App) if flags.github_app_id.is_none() => CredentialKind::App,
             _ => CredentialKind::Key,
         })
+    }
+
+    /// Whether the cluster is to have no credential for Git. A key of the user's own then serves only Bowline's push.
+    fn is_keyless(&self) -> Result<bool> {
+        let settings = &self.request.settings;
+        let Some(keyless) = [OptionId::SyncFrom, OptionId::SyncAuth].into_iter().find(|id| settings.has_value(*id)) else {
+            return Ok(false);
+        };
+        let mut stored = [OptionId::TokenAuth, OptionId::DeployTokenAuth, OptionId::ReadWriteKey].into_iter();
+        match stored.find(|id| settings.is_on(*id)) {
+            Some(option) => Err(Error::usage(text!(
+                "{option} gives the cluster a credential for Git, and with {keyless} it has none"; option => option, keyless => keyless
+            ))
+            .hint(text!("leave it out, or pass {reset}"; reset => keyless.set_to("")))),
+            None => Ok(true),
+        }
     }
 
     /// The SSH URL without anyone's choice, in Flux's form, and whether it is a guess.

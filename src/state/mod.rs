@@ -8,6 +8,7 @@ mod cluster;
 mod comparison;
 pub mod crds;
 mod credential;
+mod defeated;
 mod desired;
 pub mod diagnosis;
 mod folder;
@@ -23,6 +24,7 @@ mod placement;
 pub mod readiness;
 mod reading;
 mod repository;
+mod sync_options;
 mod waits;
 mod webhook;
 

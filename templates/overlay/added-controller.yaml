@@ -5,3 +5,4 @@ resources:
 - crds.yaml
 - manifests.yaml
 patches: "{{patches}}"
+images: "{{images}}"

@@ -11,3 +11,5 @@ data:
   patches: "{{patches}}"
   post-renderer: "{{post_renderer}}"
   sops-age-key: "{{has_age_key}}"
+  sops-age-fallback: "{{shares_age_key}}"
+  digests: "{{digests}}"

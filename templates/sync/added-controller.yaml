@@ -12,5 +12,5 @@ spec:
   path: "{{path}}"
   prune: true
   sourceRef:
-    kind: GitRepository
-    name: "{{namespace}}"
+    kind: "{{source_kind}}"
+    name: "{{source}}"

@@ -3,7 +3,7 @@
 apiVersion: source.toolkit.fluxcd.io/v1
 kind: GitRepository
 metadata:
-  name: "{{namespace}}"
+  name: "{{name}}"
   namespace: "{{namespace}}"
 spec:
   interval: "{{interval}}"

@@ -2,12 +2,12 @@
 apiVersion: kustomize.toolkit.fluxcd.io/v1
 kind: Kustomization
 metadata:
-  name: "{{namespace}}"
+  name: "{{name}}"
   namespace: "{{namespace}}"
 spec:
   interval: "{{interval}}"
   path: "{{path}}"
   prune: true
   sourceRef:
-    kind: GitRepository
-    name: "{{namespace}}"
+    kind: "{{source_kind}}"
+    name: "{{source}}"

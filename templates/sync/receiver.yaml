@@ -12,4 +12,4 @@ spec:
   resources:
   - apiVersion: source.toolkit.fluxcd.io/v1
     kind: GitRepository
-    name: "{{namespace}}"
+    name: "{{source}}"

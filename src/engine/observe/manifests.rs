@@ -1,20 +1,21 @@
 //! Renders Flux's components, which may take a download and a post-renderer, and composes a cluster's folder.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::engine::session::{Session, in_background};
 use crate::engine::target::Target;
 use crate::error::{Error, Result};
-use crate::files::Files;
+use crate::files::{Edited, Edits, Files};
 use crate::git::Snapshot;
-use crate::manifests::Record;
+use crate::manifests::{ClusterRequest, Installed, Record, carry, images};
 use crate::manifests::components::{self, ComponentOptions};
 use crate::manifests::compose::record_for;
 use crate::manifests::release::Release;
 use crate::manifests::selection::{self, Selection};
 use crate::net::timed_out;
 use crate::programs::PostRenderer;
-use crate::settings::{chosen, listed};
+use crate::settings::{chosen, is_on, listed};
 use crate::state::{Desired, ManifestInputs};
 use crate::text::text;
 use crate::values::{FluxVersion, VersionChoice};
@@ -32,17 +33,62 @@ pub struct Rendered {
 }
 
 /// What the cluster's folder should hold on top of these files.
+///
+/// A cluster that changes its path gets a copy of its old folder, brought up to date.
 pub async fn desired(
     session: &Session,
     target: &Target,
     inputs: &ManifestInputs<'_>,
     files: &(impl Files + Clone + Send + 'static),
 ) -> Result<Desired> {
-    let Rendered { components, record, text, unchecked } = render(session, target, inputs, files).await?;
-    let (programs, files) = (session.programs(), files.clone());
-    let desired =
-        with_copy(inputs, move |inputs| inputs.composed(&programs, &files, components, record, &text)).await?;
-    Ok(Desired { unchecked: unchecked.into_iter().map(Into::into).collect(), ..desired })
+    let old = inputs.folder_left_behind();
+    let copies = old.as_ref().map(|old| carry::copies(files, old, inputs.folder)).transpose()?.unwrap_or_default();
+    let (Some(old), false) = (old, copies.is_empty()) else {
+        return desired_with(session, target, inputs, files, &copies).await;
+    };
+    // The cluster shows its options as the overlay has changed them, and the overlay must not apply twice.
+    let in_git = Installed::in_git(&Edited { base: files, edits: &copies }, inputs.folder)?;
+    let earlier = in_git.or(inputs.earlier);
+    let settings = target.request.settings.over(&earlier.as_settings());
+    let request = ClusterRequest { options: settings.options()?, settings, ..inputs.request.clone() };
+    let inputs = ManifestInputs { request: &request, in_git: &in_git, earlier: &earlier, ..*inputs };
+    Ok(desired_with(session, target, &inputs, files, &copies).await?.on_top_of(copies, &old))
+}
+
+async fn desired_with(
+    session: &Session,
+    target: &Target,
+    inputs: &ManifestInputs<'_>,
+    files: &(impl Files + Clone + Send + 'static),
+    copies: &Edits,
+) -> Result<Desired> {
+    let Rendered { components, mut record, text, unchecked } =
+        render(session, target, inputs, &Edited { base: files, edits: copies }).await?;
+    let text = Arc::new(text);
+    let compose = async |record: Record| {
+        let (programs, files, copies) = (session.programs(), files.clone(), copies.clone());
+        let (components, text, given) = (components.clone(), text.clone(), target.request.settings.clone());
+        let build = move |inputs: &ManifestInputs<'_>| {
+            let files = Edited { base: &files, edits: &copies };
+            let mut desired = inputs.composed(&programs, &files, components, record, &text)?;
+            desired.warnings.extend(inputs.check_in_force(&given, &desired, &files, &programs)?);
+            Ok(desired)
+        };
+        with_copy(inputs, build).await
+    };
+    let mut desired = compose(record.clone()).await?;
+    if is_on(inputs.request.options.source.pin_digests) {
+        let wanted = images::to_pin(desired.build.all(), &record.digests);
+        if wanted.iter().ne(record.digests.keys()) {
+            record.digests.retain(|image, _| wanted.contains(&**image));
+            let unknown: Vec<&str> = wanted.into_iter().filter(|image| !record.digests.contains_key(*image)).collect();
+            record.digests.extend(session.digests(&unknown, inputs.request).await?);
+            desired = compose(record).await?;
+        }
+        images::check_pinned(desired.build.all())?;
+    }
+    desired.unchecked.extend(unchecked.map(Into::into));
+    Ok(desired)
 }
 
 /// Exactly what Git holds, with no download.
@@ -78,7 +124,10 @@ pub async fn render(
         selection::select(options, inputs.earlier, version, &inputs.folder.namespace)?;
     let record = record_for(inputs.request, &Selection { components: components.clone(), added }, inputs.earlier)?;
     let is_same_in_git = inputs.in_git.components.as_ref() == Some(&components);
-    let in_git = || Ok::<_, Error>(files.read_text(&inputs.folder.components())?.unwrap_or_default());
+    let in_git = || {
+        let path = inputs.folder.shared_components(files)?.unwrap_or(inputs.folder.components());
+        Ok::<_, Error>(files.read_text(&path)?.unwrap_or_default())
+    };
     let can_keep = is_same_in_git
         && record.post_renderer.is_none()
         && inputs.in_git.record.post_renderer.is_none()

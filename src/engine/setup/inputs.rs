@@ -2,14 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use secrecy::{ExposeSecret, SecretString};
+use rustls::pki_types::SubjectPublicKeyInfoDer;
+use rustls::pki_types::pem::PemObject;
+use secrecy::{ExposeSecret, SecretSlice, SecretString};
 
+use crate::files::read_file;
 use super::login;
 use crate::credentials::{GitHubApp, KeyPair};
 use crate::engine::session::Session;
 use crate::error::{Context, Error, Result};
-use crate::manifests::{Inputs, patches};
-use crate::settings::{FileInput, OptionId, Options, Settings, ValueKind, chosen, listed};
+use crate::manifests::{Inputs, patches, variables};
+use crate::settings::{FileInput, OptionId, Options, SecretEntry, SecretFromFile, SecretFromVariable, Settings, ValueKind, chosen, listed};
 use crate::text::text;
 
 pub const MAX_SMALL_FILE_BYTES: usize = 1 << 20;
@@ -17,7 +20,27 @@ pub const MAX_SMALL_FILE_BYTES: usize = 1 << 20;
 /// Whether [`read`] depends on this option.
 pub fn is_source_of_inputs(id: OptionId) -> bool {
     let is_input_file = id.spec().kind == ValueKind::File && id != OptionId::Kubeconfig;
-    is_input_file || matches!(id, OptionId::GithubAppId | OptionId::GithubAppInstallationId | OptionId::RegistryCreds)
+    let is_secret = matches!(id, OptionId::RegistryCreds | OptionId::SyncCreds | OptionId::SecretEnv | OptionId::SecretFile);
+    is_input_file || is_secret || matches!(id, OptionId::GithubAppId | OptionId::GithubAppInstallationId)
+}
+
+/// The settings with the variables of `--var-file` among those of `--var`, sorted and each once, as they are remembered.
+pub fn with_variables_read(mut settings: Settings) -> Result<Settings> {
+    let given = settings.only(|id| matches!(id, OptionId::Var | OptionId::VarFile));
+    if given.is_empty() {
+        return Ok(settings);
+    }
+    let (options, mut all) = (given.options()?.inputs, Vec::new());
+    for file in listed(&options.var_file) {
+        let origin = match file {
+            FileInput::Path(path) => path.display().to_string(),
+            FileInput::Content(_) => "the file of variables".to_owned(),
+        };
+        all.extend(variables::parse_file(&file.text(OptionId::VarFile, MAX_SMALL_FILE_BYTES)?, &origin)?);
+    }
+    let by_name: BTreeMap<_, _> = all.iter().chain(listed(&options.var)).map(|variable| (&variable.name, variable)).collect();
+    settings.put_all(OptionId::Var, by_name.values());
+    Ok(settings)
 }
 
 /// `earlier` holds what other clusters of the run have read, so that a key is decrypted only once.
@@ -43,12 +66,22 @@ pub fn read(session: &Session, options: &Options, earlier: &[(Settings, Inputs)]
                 .hint(text!("pass {GithubAppId}, {GithubAppInstallationId} and {GithubAppPrivateKeyFile}"; GithubAppId, GithubAppInstallationId, GithubAppPrivateKeyFile)));
         }
     };
+    let (source, certificate_authority) = (&options.source, small(chosen(&options.repository.ca_file), OptionId::CaFile)?);
+    let sync_creds = source.sync_creds.as_ref().map(|given| given.0.expose_secret());
+    let registry_creds = options.components.registry_creds.as_ref().map(|given| given.0.expose_secret());
     Ok(Inputs {
-        certificate_authority: small(chosen(&options.repository.ca_file), OptionId::CaFile)?,
+        artifact_login: registry_login(sync_creds.or(session.environment.get("BOWLINE_SYNC_CREDS")), OptionId::SyncCreds)?,
+        artifact_authority: match &source.sync_ca_file {
+            Some(file) => small(file.0.as_ref(), OptionId::SyncCaFile)?.map(authorities).transpose()?,
+            None => certificate_authority.clone(),
+        },
+        cosign_key: small(chosen(&source.sync_cosign_key_file), OptionId::SyncCosignKeyFile)?.map(cosign_key).transpose()?,
+        secrets: secret_values(session, options)?,
+        certificate_authority,
         private_key,
         known_hosts: small(chosen(&credential.known_hosts_file), OptionId::KnownHostsFile)?,
         github_app,
-        registry_login: registry_login(options)?,
+        registry_login: registry_login(registry_creds, OptionId::RegistryCreds)?,
         age_key: small(chosen(&customisation.sops_age_key_file), OptionId::SopsAgeKeyFile)?.map(age_key).transpose()?,
         kustomization: small(chosen(&customisation.kustomization_override), OptionId::KustomizationOverride)?,
         patches: listed(&customisation.patch).map(patches::read).collect::<Result<Vec<_>>>()?.concat(),
@@ -64,16 +97,46 @@ fn private_key(session: &Session, options: &Options, text: &str) -> Result<KeyPa
     KeyPair::parse(text, passphrase.as_ref()).context(text!("cannot use {PrivateKeyFile}"; PrivateKeyFile))
 }
 
-fn registry_login(options: &Options) -> Result<Option<(String, SecretString)>> {
-    let text = options.components.registry_creds.as_ref().map_or("", |credentials| credentials.0.expose_secret());
+fn registry_login(text: Option<&str>, option: OptionId) -> Result<Option<(String, SecretString)>> {
+    let text = text.unwrap_or_default().trim_end_matches(['\r', '\n']);
     match text.split_once(':') {
         _ if text.is_empty() => Ok(None),
         Some((user, password)) if !user.is_empty() => Ok(Some((user.to_owned(), password.into()))),
-        _ => {
-            Err(Error::usage(text!("{RegistryCreds} has no user name"; RegistryCreds))
-                .hint("write it as `USER:PASSWORD`"))
-        }
+        _ => Err(Error::usage(text!("{option} has no user name"; option => option)).hint("write it as `USER:PASSWORD`")),
     }
+}
+
+fn authorities(text: String) -> Result<String> {
+    if !text.contains("-----BEGIN CERTIFICATE-----") || text.contains("PRIVATE KEY-----") {
+        return Err(Error::usage(text!("{SyncCaFile} has to hold certificates and no key"; SyncCaFile))
+            .hint("pass PEM text that starts `-----BEGIN CERTIFICATE-----`"));
+    }
+    Ok(text)
+}
+
+fn cosign_key(text: String) -> Result<String> {
+    if SubjectPublicKeyInfoDer::from_pem_slice(text.as_bytes()).is_err() || text.contains("PRIVATE KEY-----") {
+        return Err(Error::usage(text!("{SyncCosignKeyFile} has to hold a public key and no private one"; SyncCosignKeyFile))
+            .hint("pass the `cosign.pub` that `cosign generate-key-pair` wrote"));
+    }
+    Ok(text)
+}
+
+/// A file's bytes stay as they are, as with `kubectl create secret --from-file`.
+fn secret_values(session: &Session, options: &Options) -> Result<Vec<(SecretEntry, SecretSlice<u8>)>> {
+    let mut values = Vec::new();
+    for SecretFromVariable { entry, variable } in listed(&options.inputs.secret_env) {
+        // CI systems leave a secret that they lack empty. The name is not repeated, since it may be the value by mistake.
+        let value = session.environment.get(variable).ok_or_else(|| {
+            Error::usage(text!("the variable that {SecretEnv} names for `{entry}` is unset or empty"; SecretEnv))
+                .hint("export it, and give its name without a `$`")
+        })?;
+        values.push((entry.clone(), value.as_bytes().to_vec().into()));
+    }
+    for SecretFromFile { entry, file } in listed(&options.inputs.secret_file) {
+        values.push((entry.clone(), read_file(file, OptionId::SecretFile, MAX_SMALL_FILE_BYTES)?.into()));
+    }
+    Ok(values)
 }
 
 fn age_key(text: String) -> Result<SecretString> {

@@ -28,6 +28,7 @@ pub async fn targets(session: &Session, request: &Request, command: Command) -> 
     let (mut files, mut added): (Vec<(Settings, Inputs)>, _) = (Vec::new(), BTreeMap::new());
     let mut targets = Vec::new();
     for ClusterSettings { name, settings } in request.clusters_for(command)? {
+        let settings = inputs::with_variables_read(settings)?;
         let (options, sources) = (settings.options()?, settings.only(inputs::is_source_of_inputs));
         let mut inputs = match files.iter().find(|(known, _)| *known == sources) {
             Some((_, inputs)) => inputs.clone(),

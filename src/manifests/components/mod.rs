@@ -1,5 +1,6 @@
 //! `gotk-components.yaml`: Flux's controllers as `flux install --export` prints them, and the options read back.
 
+pub mod flags;
 mod read_back;
 mod render;
 #[cfg(test)]
@@ -10,7 +11,7 @@ pub use tests::release as small_release;
 
 use std::str::FromStr;
 
-pub use read_back::{from_objects, read_back};
+pub use read_back::{arguments, controllers, from_objects, image, read_back, shown_by};
 pub use render::render;
 
 use crate::error::Error;

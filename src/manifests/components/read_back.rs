@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::settings::{OptionId, Settings};
 use super::{COMPONENTS_HEADER, CONTROLLERS, ComponentOptions, VERSION_HEADER, VERSION_LABEL, flag_value};
 use crate::error::{Error, Result};
 use crate::memo::Memo;
@@ -59,6 +60,50 @@ pub fn from_objects(objects: &[Object]) -> Option<ComponentOptions> {
     options(&controllers, objects, labelled_version(&controllers)?)
 }
 
+/// The Deployments of Flux's main controllers.
+pub fn controllers(objects: &[Object]) -> impl Iterator<Item = &Object> {
+    deployments(objects).filter(|object| CONTROLLERS.contains(&object.name()))
+}
+
+/// The options that one controller runs with, whatever patches made of them. Of a repeated flag, the last counts.
+pub fn shown_by(controller: &Object) -> Settings {
+    let last = |flag: &str| arguments(controller).filter_map(|argument| flag_value(argument, flag)).last();
+    let pod = |list: &str, field: &'static str| {
+        let items = controller.at("/spec/template/spec")[list].as_array().into_iter().flatten();
+        items.filter_map(move |item| item[field].as_str())
+    };
+    let watches_all = last("--watch-all-namespaces").map(|value| if value == "false" { value } else { "true" });
+    let single = [
+        (OptionId::Registry, image(controller).rsplit_once('/').map(|(registry, _)| registry)),
+        (OptionId::WatchAllNamespaces, watches_all),
+        (OptionId::ClusterDomain, last("--storage-adv-addr").or_else(|| last("--events-addr")).and_then(domain_in)),
+        (OptionId::LogLevel, last("--log-level")),
+    ];
+    let mut shown = Settings::default();
+    for (option, value) in single {
+        // What the option would not take, such as a variable that Flux fills in, says nothing about it.
+        let _ = value.map(|value| shown.set(option, value).map(drop));
+    }
+    shown.put_all(OptionId::ImagePullSecret, pod("imagePullSecrets", "name"));
+    // A toleration without a key covers every taint.
+    if controller.list("/spec/template/spec/tolerations").iter().all(|toleration| toleration["key"].is_string()) {
+        shown.put_all(OptionId::TolerationKeys, pod("tolerations", "key"));
+    }
+    shown
+}
+
+pub fn image(controller: &Object) -> &str {
+    manager(controller)["image"].as_str().unwrap_or_default()
+}
+
+pub fn arguments(controller: &Object) -> impl Iterator<Item = &str> {
+    manager(controller)["args"].as_array().into_iter().flatten().filter_map(Value::as_str)
+}
+
+fn domain_in(address: &str) -> Option<&str> {
+    Some(address.split_once(".svc.")?.1.trim_end_matches(['.', '/']))
+}
+
 fn deployments(objects: &[Object]) -> impl Iterator<Item = &Object> {
     objects.iter().filter(|object| object.kind() == "Deployment")
 }
@@ -73,8 +118,8 @@ fn options(controllers: &[&Object], objects: &[Object], version: FluxVersion) ->
     let first = controllers.first()?;
     let flag = |flag: &str| controllers.iter().find_map(|controller| argument(controller, flag));
     let address = flag("--storage-adv-addr").or_else(|| flag("--events-addr"));
-    let domain = address.and_then(|address| address.split_once(".svc.")?.1.trim_end_matches(['.', '/']).parse().ok());
-    let registry = manager(first)["image"].as_str().and_then(|image| image.rsplit_once('/')?.0.parse().ok());
+    let domain = address.and_then(|address| domain_in(address)?.parse().ok());
+    let registry = image(first).rsplit_once('/').and_then(|(registry, _)| registry.parse().ok());
     let is_policy = |object: &Object| {
         object.kind() == "NetworkPolicy"
             && object.namespace() == first.namespace()
@@ -104,7 +149,7 @@ fn manager(controller: &Object) -> &Value {
 
 /// The first use of a flag: later ones were appended by patches, and are not among these options.
 fn argument<'a>(controller: &'a Object, flag: &str) -> Option<&'a str> {
-    manager(controller)["args"].as_array()?.iter().find_map(|argument| flag_value(argument.as_str()?, flag))
+    arguments(controller).find_map(|argument| flag_value(argument, flag))
 }
 
 /// Only a toleration of the form that `--toleration-keys` writes.

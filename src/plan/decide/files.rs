@@ -26,6 +26,12 @@ fn note_on(observation: &Observation, path: &str) -> Option<String> {
     if path == folder.components() && in_git.components.is_none() {
         return Some(desired.components.version.to_string());
     }
+    if let Some(old) = &desired.copied_from
+        && path == folder.file("kustomization.yaml")
+        && request.inputs.kustomization.is_none()
+    {
+        return Some(format!("taken along from {}", old.path()));
+    }
     if path == folder.file("kustomization.yaml")
         && request.inputs.kustomization.is_some()
         && desired.replaced.contains_key(path)
@@ -92,6 +98,7 @@ pub fn subject(observation: &Observation) -> String {
         ("URL", is_new_source),
         ("patches", old.patches != new.patches),
         ("added controllers", old.added != new.added),
+        ("pinned digests", old.digests != new.digests && !old.digests.is_empty() && !new.digests.is_empty()),
         ("SOPS decryption", old.has_age_key != new.has_age_key),
     ];
     names.extend(others.into_iter().filter(|(_, has_changed)| *has_changed).map(|(name, _)| name.to_owned()));

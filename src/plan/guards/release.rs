@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 
+use crate::manifests::sync::ARTIFACT_KIND;
 use crate::credentials::secret::CredentialKind;
 use crate::error::Error;
 use crate::object::Object;
-use crate::settings::OptionId;
+use crate::settings::{OptionId, SyncAuth, chosen};
 use crate::state::{Address, Observation, RepositoryState};
 use crate::text::text;
 use crate::values::FluxVersion;
@@ -14,18 +15,35 @@ use crate::values::FluxVersion;
 const NEWER_FIELDS: [(&str, OptionId, &str); 2] =
     [("spec.sparseCheckout", OptionId::SparseCheckout, "2.6"), ("spec.provider", OptionId::GithubAppId, "2.5")];
 
-/// Checks the GitRepository and the Kustomization against the CRDs that are committed beside them.
+/// Checks the source and the Kustomization against the CRDs that are committed beside them.
 pub(super) fn unsupported_fields(observation: &Observation) -> Option<Error> {
     let (build, version) = (&observation.desired.build, &observation.desired.components.version);
     build.sync(&observation.folder.namespace).both().find_map(|object| {
         let crd = build.objects.iter().find(|crd| crd.defines(object))?;
         let Some(schema) = schema_for(crd, object) else {
+            if object.kind() == ARTIFACT_KIND {
+                return Some(
+                    Error::new(text!("{SyncFrom} needs Flux 2.6 or later, and this is {version}"; SyncFrom))
+                        .hint(text!("pass a later {Version}"; Version)),
+                );
+            }
             return Some(
                 Error::new(format!("Flux {version} does not serve {} as {}", object.kind(), object.api_version()))
                     .hint(text!("upgrade it by passing {Version} or a later one"; Version = FluxVersion::OLDEST)),
             );
         };
         let field = first_unknown(&object.json["spec"], &schema["properties"]["spec"], "spec")?;
+        if let Some(auth) = chosen(&observation.request.options.source.sync_auth)
+            && field == "spec.provider"
+        {
+            let choices = schema["properties"]["spec"]["properties"]["provider"]["enum"].as_array().into_iter().flatten();
+            let clouds = choices.filter_map(|choice| choice.as_str()?.parse::<SyncAuth>().ok()).map(|cloud| cloud.to_string());
+            let known = Vec::from_iter([SyncAuth::None.to_string()].into_iter().chain(clouds)).join("`, `");
+            return Some(
+                Error::new(text!("Flux {version} has no {SyncAuth} for a {}", object.kind(); SyncAuth = auth))
+                    .hint(text!("it takes `{known}`; a later {Version} or an artifact with {SyncFrom} may take more"; Version, SyncFrom)),
+            );
+        }
         Some(match NEWER_FIELDS.iter().find(|(newer, ..)| *newer == field) {
             Some((_, option, release)) => {
                 Error::new(text!("{option} needs Flux {release} or later, and this is {version}"; option => *option))
