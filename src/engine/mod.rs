@@ -22,6 +22,7 @@ mod observe;
 mod planned;
 mod planning;
 mod publish;
+mod registries;
 mod releases;
 mod render;
 mod render_tree;

@@ -21,6 +21,9 @@ use crate::yaml::MAX_MANIFEST_BYTES;
 
 const DEFAULT_RELEASES_URL: &str = "https://github.com/fluxcd/flux2/releases";
 const ARCHIVE: &str = "manifests.tar.gz";
+/// What `build.rs` has checked and put into the program. It is empty unless the build was given the manifests.
+const EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/manifests.tar.gz"));
+const EMBEDDED_VERSION: &str = include_str!(concat!(env!("OUT_DIR"), "/version"));
 
 fn offline_hint() -> Text {
     text!("without internet access, pass {ReleasesUrl} with a mirror or {Manifests} with the archive"; ReleasesUrl, Manifests)
@@ -56,7 +59,7 @@ impl Session {
         self.releases.latest.get_or_try_init(async || self.release_page(http, options).latest().await).await.cloned()
     }
 
-    /// The release, if an earlier run has left it in the cache.
+    /// The release, if the program carries it or an earlier run has left it in the cache.
     pub fn cached_release(&self, http: &Http, options: &InstallOptions, version: &FluxVersion) -> Option<Arc<Release>> {
         let page = chosen(&options.manifests).is_none().then(|| self.release_page(http, options))?;
         let cell = self.releases.cell(page.url.to_owned(), version);
@@ -101,7 +104,11 @@ impl ReleasePage<'_> {
         })
     }
 
+    /// The release without a download. A mirror that the user named is never passed over for the program's own copy.
     fn cached(&self, version: &FluxVersion) -> Option<Result<Release>> {
+        if !EMBEDDED.is_empty() && self.url == DEFAULT_RELEASES_URL && version.to_string() == EMBEDDED_VERSION {
+            return Some(Release::from_archive(EMBEDDED));
+        }
         Some(Release::from_archive(&read_cached(&self.cache_entry(version)?)?))
     }
 
@@ -174,4 +181,14 @@ fn write_cached(entry: &Path, checksum: &str, archive: &[u8]) -> std::io::Result
     file.write_all(&[checksum.as_bytes(), archive].concat())?;
     file.persist(entry)?;
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_version_that_a_build_may_carry_is_the_default() {
+        assert_eq!(EMBEDDED_VERSION, FluxVersion::DEFAULT.to_string());
+    }
 }

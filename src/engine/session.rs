@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::claims::Claims;
 use super::dialogue::Dialogue;
+use super::registries::Registries;
 use super::releases::Releases;
 use super::servers::Servers;
 use super::{Engine, Environment};
@@ -32,6 +33,7 @@ pub struct Session {
     pub servers: Arc<dyn Servers>,
     pub programs: Programs,
     pub releases: Releases,
+    pub registries: Registries,
     pub claims: Claims,
     pub timeout: Duration,
     pub is_fleet: bool,
@@ -78,6 +80,7 @@ impl Session {
             servers,
             programs: engine.environment.programs(end_of_run.clone()),
             releases: Releases::default(),
+            registries: Registries::default(),
             claims: Claims::default(),
             timeout,
             is_fleet: request.is_fleet(),

@@ -85,7 +85,9 @@ impl Build {
             let (name, ours) = (controller.name(), composition.arguments(controller.name()));
             for argument in &ours {
                 if let Some(instead) = in_force::overriding(controller, argument, &ours) {
-                    warnings.push(format!("a patch of yours overrides `{argument}` of {name}, which gets {instead}").into());
+                    warnings.push(
+                        format!("a patch of yours overrides `{argument}` of {name}, which gets {instead}").into(),
+                    );
                 }
             }
         }

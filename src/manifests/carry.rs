@@ -96,7 +96,8 @@ impl Move<'_> {
 
     fn existing(&self, folder: &str, path: &str) -> Option<ClusterPath> {
         let target: ClusterPath = format!("{folder}/{path}").parse().ok()?;
-        let exists = self.files.read(target.as_str()).ok()?.is_some() || !self.files.walk(target.as_str()).ok()?.is_empty();
+        let exists =
+            self.files.read(target.as_str()).ok()?.is_some() || !self.files.walk(target.as_str()).ok()?.is_empty();
         exists.then_some(target)
     }
 }
@@ -114,7 +115,8 @@ mod tests {
     use super::*;
 
     fn moved(overlay: &str, others: &[&str]) -> Result<Edits> {
-        let folder = |path: &str| FluxFolder { cluster: path.parse().unwrap(), namespace: "flux-system".parse().unwrap() };
+        let folder =
+            |path: &str| FluxFolder { cluster: path.parse().unwrap(), namespace: "flux-system".parse().unwrap() };
         let mut files: BTreeMap<_, _> = others.iter().map(|path| (path.to_string(), "a: b\n".to_owned())).collect();
         files.insert("clusters/prod/flux-system/kustomization.yaml".to_owned(), overlay.to_owned());
         copies(&files, &folder("clusters/prod"), &folder("clusters/eu/prod"))

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::components::{self, ComponentOptions, flags};
 use super::customisation::{ADDED_SYNC, Customisation, KUSTOMIZATION, OBJECTS, Root};
 use super::folder::{COMPONENTS, CUSTOMISATION, SYNC};
-use super::sync::SyncObjects;
 use super::selection::{self, Selection};
+use super::sync::SyncObjects;
 use super::sync_file::{self, SyncOptions};
 use super::{ClusterRequest, FluxFolder, Installed, Record, added, objects_in, receiver, variables};
 use crate::error::{Error, Result};
@@ -126,7 +126,9 @@ impl Composition<'_> {
     fn root(&self, sync_file: &str) -> Result<Option<Root>> {
         let sync = SyncObjects::among(&objects_in(sync_file, &self.folder.sync())?, &self.folder.namespace);
         Ok(match (self.sync, sync.source, sync.kustomization) {
-            (Some(options), Some(source), Some(kustomization)) => Some(Root { provider: options.provider, source, kustomization }),
+            (Some(options), Some(source), Some(kustomization)) => {
+                Some(Root { provider: options.provider, source, kustomization })
+            }
             _ => None,
         })
     }
@@ -140,8 +142,11 @@ impl Composition<'_> {
             }
             let sync = SyncObjects::among(&objects_in(&text, &path)?, &self.folder.namespace);
             if sync.path().as_ref() == Some(&self.folder.cluster) {
-                return Err(Error::refused(format!("`{path}` already holds a Kustomization that syncs `{}`", self.folder.cluster))
-                    .hint(format!("move it and its source to `{}`, where Bowline adopts them", self.folder.sync())));
+                return Err(Error::refused(format!(
+                    "`{path}` already holds a Kustomization that syncs `{}`",
+                    self.folder.cluster
+                ))
+                .hint(format!("move it and its source to `{}`, where Bowline adopts them", self.folder.sync())));
             }
         }
         Ok(())
@@ -164,7 +169,10 @@ impl Composition<'_> {
         } else {
             Err(Error::refused(format!("this run would change `{path}`, a base that other clusters may share"))
                 .hint(text!("pass {Allow} to change it for all of them"; Allow = Allow::SharedFolder))
-                .hint(format!("or take that base out of the kustomization in `{}`, to give the cluster its own", self.folder.path())))
+                .hint(format!(
+                    "or take that base out of the kustomization in `{}`, to give the cluster its own",
+                    self.folder.path()
+                )))
         }
     }
 

@@ -41,7 +41,12 @@ impl Customisation<'_> {
     /// The Component's files by name, less the added controllers' own manifests.
     ///
     /// `root` is absent when only manifests are printed, so that there are no sync objects to patch or to refer to.
-    pub fn files(&self, components: &str, added: &BTreeMap<&DnsLabel, String>, root: Option<&Root>) -> Result<BTreeMap<String, String>> {
+    pub fn files(
+        &self,
+        components: &str,
+        added: &BTreeMap<&DnsLabel, String>,
+        root: Option<&Root>,
+    ) -> Result<BTreeMap<String, String>> {
         self.check_controller_names()?;
         let mut files = BTreeMap::new();
         let mut placed: Vec<&Patch> = Vec::new();
@@ -51,9 +56,14 @@ impl Customisation<'_> {
             let mut patches = self.added_patches(name, &objects)?;
             let own = self.record.patches.iter().filter(|patch| patch.is_specific() && patch.selects_any(&objects));
             patches.extend(own.inspect(|patch| placed.push(patch)).cloned());
-            let overlay = templates::ADDED_CONTROLLER_OVERLAY.fill(&[("patches", unless_empty(&patches)), ("images", unless_empty(&images::kustomize_entries(&self.record.digests, &objects)))]);
+            let overlay = templates::ADDED_CONTROLLER_OVERLAY.fill(&[
+                ("patches", unless_empty(&patches)),
+                ("images", unless_empty(&images::kustomize_entries(&self.record.digests, &objects))),
+            ]);
             files.insert(format!("{name}/{KUSTOMIZATION}"), generated_file(&overlay));
-            added_sync.extend(root.map(|root| self.added_kustomization(name, root, objects.iter().any(Object::is_encrypted))));
+            added_sync.extend(
+                root.map(|root| self.added_kustomization(name, root, objects.iter().any(Object::is_encrypted))),
+            );
         }
 
         let (mut patches, objects) = self.for_controllers(components)?;
@@ -72,8 +82,10 @@ impl Customisation<'_> {
         }
         if let Some(root) = root {
             if chosen(&self.options.production.webhook_url).is_some() {
-                files
-                    .insert(receiver::FILE.to_owned(), generated_file(&receiver::manifest(root.provider, self.components, &root.source)?));
+                files.insert(
+                    receiver::FILE.to_owned(),
+                    generated_file(&receiver::manifest(root.provider, self.components, &root.source)?),
+                );
                 resources.push(receiver::FILE);
             }
             patches.extend(self.root_patch(&root.kustomization));
@@ -106,9 +118,17 @@ impl Customisation<'_> {
             patches.push(patch.clone());
             patches.extend(shards::copies_of_patch(patch, &self.shards()));
         }
-        let pins = if self.record.digests.is_empty() { Vec::new() } else { images::kustomize_entries(&self.record.digests, &without_crds(components)?) };
+        let pins = if self.record.digests.is_empty() {
+            Vec::new()
+        } else {
+            images::kustomize_entries(&self.record.digests, &without_crds(components)?)
+        };
         if !(resources.is_empty() && patches.is_empty() && pins.is_empty()) {
-            let values = [("resources", unless_empty(&resources)), ("patches", unless_empty(&patches)), ("images", unless_empty(&pins))];
+            let values = [
+                ("resources", unless_empty(&resources)),
+                ("patches", unless_empty(&patches)),
+                ("images", unless_empty(&pins)),
+            ];
             files.insert(KUSTOMIZATION.to_owned(), generated_file(&templates::COMPONENT.fill(&values)));
         }
         Ok(files)

@@ -1,8 +1,8 @@
 //! Where each file of a cluster lies in the repository.
 
-use crate::overlay;
-use crate::files::Files;
 use crate::error::Result;
+use crate::files::Files;
+use crate::overlay;
 use crate::values::{ClusterPath, DnsLabel};
 
 pub const COMPONENTS: &str = "gotk-components.yaml";

@@ -49,8 +49,7 @@ pub fn in_objects<'a>(objects: impl IntoIterator<Item = &'a Object>) -> BTreeSet
 
 /// The images of a build that are Bowline's to pin: all but those that came with a digest.
 pub fn to_pin<'a>(built: impl IntoIterator<Item = &'a Object>, pinned: &Digests) -> BTreeSet<&'a str> {
-    let is_ours =
-        |image: &Image<'_>| image.digest.is_none_or(|digest| pinned.values().any(|known| known == digest));
+    let is_ours = |image: &Image<'_>| image.digest.is_none_or(|digest| pinned.values().any(|known| known == digest));
     in_objects(built).into_iter().map(Image::of).filter(is_ours).map(|image| image.tagged).collect()
 }
 
@@ -61,7 +60,8 @@ pub fn to_pin<'a>(built: impl IntoIterator<Item = &'a Object>, pinned: &Digests)
 pub fn kustomize_entries(digests: &Digests, manifests: &[Object]) -> Vec<Value> {
     let mut entries: BTreeMap<&str, &str> = digests.iter().map(|(image, digest)| (&**image, &**digest)).collect();
     for listed in in_objects(manifests).into_iter().map(Image::of).filter(|image| image.digest.is_none()) {
-        if let Some((_, digest)) = digests.iter().find(|(image, _)| Image::of(image).last_part() == listed.last_part()) {
+        if let Some((_, digest)) = digests.iter().find(|(image, _)| Image::of(image).last_part() == listed.last_part())
+        {
             entries.entry(listed.tagged).or_insert(digest);
         }
     }

@@ -30,7 +30,9 @@ pub fn settings(objects: &[Object], sync: &SyncObjects) -> Settings {
     let Some(first) = shown.first() else { return sync.as_settings() };
     let is_agreed = |id: OptionId| {
         let mut showing = shown.iter().filter(|other| other.has(id));
-        !id.spec().is_list && first.values(id).count() == 1 && showing.all(|other| other.values(id).eq(first.values(id)))
+        !id.spec().is_list
+            && first.values(id).count() == 1
+            && showing.all(|other| other.values(id).eq(first.values(id)))
     };
     first.only(is_agreed).over(&sync.as_settings())
 }
@@ -168,7 +170,9 @@ pub struct HeldBack {
 /// The controllers whose built image is not the release's. One that the same commit changes is taken to be up to date.
 pub fn held_back(release: &[Object], before: &Build, after: &Build) -> Vec<HeldBack> {
     let image_in = |objects: &[Object], name: &str| {
-        components::controllers(objects).find(|found| found.name() == name).map(|found| components::image(found).to_owned())
+        components::controllers(objects)
+            .find(|found| found.name() == name)
+            .map(|found| components::image(found).to_owned())
     };
     let held_back = |controller: &Object| {
         let (name, wanted) = (controller.name(), Image::of(components::image(controller)).tag?);

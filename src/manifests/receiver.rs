@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::sync::GIT_KIND;
 use super::components::ComponentOptions;
+use super::sync::GIT_KIND;
 use crate::credentials::WEBHOOK_NAME;
 use crate::error::{Error, Result};
 use crate::object::Object;

@@ -91,8 +91,10 @@ impl Record {
         }
         let options = (!self.options.is_empty()).then(|| config_file::print(&self.options));
         if options.iter().chain(&patches).map(String::len).sum::<usize>() > MAX_BYTES {
-            return Err(Error::usage("the options are larger than the limit of 1 MiB, which is the most that a ConfigMap holds")
-                .hint("commit large variables as a ConfigMap of your own"));
+            return Err(Error::usage(
+                "the options are larger than the limit of 1 MiB, which is the most that a ConfigMap holds",
+            )
+            .hint("commit large variables as a ConfigMap of your own"));
         }
         let digests: String = self.digests.iter().map(|(image, digest)| format!("{image}@{digest}\n")).collect();
         Ok(templates::OPTIONS.fill(&[

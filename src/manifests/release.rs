@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::Path;
 
-use flate2::read::GzDecoder;
+use flate2::read::MultiGzDecoder;
 
 use super::components::ComponentOptions;
 use crate::error::{Context, Error, Result};
@@ -39,7 +39,7 @@ impl Release {
             // The library's message may hold raw bytes of the file.
             Error::new("Flux's manifests are not a complete `.tar.gz` archive").hint(WHAT_TO_USE)
         };
-        let mut unpacked = GzDecoder::new(gzipped_tar).take(LIMIT + 1);
+        let mut unpacked = MultiGzDecoder::new(gzipped_tar).take(LIMIT + 1);
         let mut release = Self::default();
         let outcome = tar::Archive::new(&mut unpacked).entries().map_err(unreadable)?.try_for_each(|entry| {
             let mut entry = entry.map_err(unreadable)?;

@@ -2,12 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::without_crds;
 use super::patches::Patch;
+use super::without_crds;
 use crate::error::Result;
 use crate::object::Object;
 use crate::settings::ShardName;
-
 
 /// The controllers that Flux can run once for each shard.
 pub const SHARDED: [&str; 3] = ["source-controller", "kustomize-controller", "helm-controller"];

@@ -50,7 +50,8 @@ impl SyncObjects {
             if is_here { object.label("kustomize.toolkit.fluxcd.io/name") } else { None }
         }
         let roots = || objects.iter().filter(|object| is_flux_kind(object, "Kustomization"));
-        let controller = objects.iter().find(|object| object.kind() == "Deployment" && object.name() == "kustomize-controller");
+        let controller =
+            objects.iter().find(|object| object.kind() == "Deployment" && object.name() == "kustomize-controller");
         let root = roots()
             .find(|root| root.name() == namespace)
             .or_else(|| roots().find(|root| applier(root, namespace) == Some(root.name())))
@@ -67,8 +68,8 @@ impl SyncObjects {
         };
         let artifact = |name: &str| find(ARTIFACT_KIND, name).filter(|source| source.annotation(URL_NOTE).is_some());
         let kustomization = find("Kustomization", root);
-        let (kind, name) =
-            kustomization.map_or(("", ""), |root| (root.text("/spec/sourceRef/kind"), root.text("/spec/sourceRef/name")));
+        let (kind, name) = kustomization
+            .map_or(("", ""), |root| (root.text("/spec/sourceRef/kind"), root.text("/spec/sourceRef/name")));
         let source = match kind {
             ARTIFACT_KIND => artifact(name).or_else(|| find(GIT_KIND, root)),
             // flux's own pair stays a pair when the user has pointed the Kustomization at a second source.

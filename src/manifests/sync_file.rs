@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::settings::SyncRef;
 use super::objects_in;
 use super::sync::{DEFAULT_INTERVAL, DEFAULT_PERIOD, KUSTOMIZE_API, SOURCE_API, SyncObjects};
 use super::sync_source::{ArtifactSource, Wish};
 use crate::error::{Error, Result};
 use crate::object::Object;
+use crate::settings::SyncRef;
 use crate::values::{ClusterPath, DnsLabel, GoDuration, Provider, RepositoryUrl};
 use crate::{templates, yaml};
 
@@ -59,10 +59,14 @@ pub fn render(options: &SyncOptions, existing: &str, origin: &str) -> Result<Str
     let mut text = if existing.trim().is_empty() { templates::SYNC_HEADER.to_owned() } else { existing.to_owned() };
     let present = SyncObjects::among(&objects_in(&text, origin)?, &options.namespace);
     let (source, kustomization) = new_objects(options, &present)?;
-    for (new, _) in [(&source, &present.source), (&kustomization, &present.kustomization)].iter().filter(|(_, found)| found.is_none()) {
+    for (new, _) in [(&source, &present.source), (&kustomization, &present.kustomization)]
+        .iter()
+        .filter(|(_, found)| found.is_none())
+    {
         text = format!("{}\n{}", text.trim_end(), yaml::emit_all([&new.json]));
     }
-    let own = [present.source.as_ref().unwrap_or(&source), present.kustomization.as_ref().unwrap_or(&kustomization)].map(Object::id);
+    let own = [present.source.as_ref().unwrap_or(&source), present.kustomization.as_ref().unwrap_or(&kustomization)]
+        .map(Object::id);
     let follows_own_source = present.source.is_some() && present.other_source().is_none();
     let stale_in = |document: &str| {
         let objects = objects_in(document, origin)?;
@@ -79,7 +83,8 @@ pub fn render(options: &SyncOptions, existing: &str, origin: &str) -> Result<Str
         {
             let mut new = options.converted(old, source.clone())?;
             new.json["metadata"] = old.at("/metadata").clone();
-            let comments: String = piece.split_inclusive('\n').take_while(|line| line.starts_with(['#', '\u{feff}'])).collect();
+            let comments: String =
+                piece.split_inclusive('\n').take_while(|line| line.starts_with(['#', '\u{feff}'])).collect();
             document = comments + &yaml::emit_all([&new.json]);
         }
         for (field, value) in stale_in(&document)? {
@@ -100,7 +105,8 @@ fn new_objects(options: &SyncOptions, present: &SyncObjects) -> Result<(Object, 
     let (namespace, running) = (&*options.namespace, &options.running);
     let root = present.kustomization.as_ref().or(running.kustomization.as_ref());
     let source_name = present.source.as_ref().or(running.source.as_ref()).map(Object::name).or_else(|| {
-        let is_adopted = |root: &&Object| root.name() != namespace && root.text("/spec/sourceRef/kind") == options.source_kind();
+        let is_adopted =
+            |root: &&Object| root.name() != namespace && root.text("/spec/sourceRef/kind") == options.source_kind();
         root.filter(is_adopted).map(|root| root.text("/spec/sourceRef/name"))
     });
     let source_name = source_name.unwrap_or(namespace);

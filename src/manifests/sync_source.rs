@@ -65,8 +65,11 @@ impl SyncOptions {
                 templates::OCI_REPOSITORY.fill(&[&shared[..], &own].concat())
             }
             None => {
-                let own =
-                    [("url", json!(self.url.to_string())), ("branch", json!(self.branch)), ("secret", json!(self.secret_name))];
+                let own = [
+                    ("url", json!(self.url.to_string())),
+                    ("branch", json!(self.branch)),
+                    ("secret", json!(self.secret_name)),
+                ];
                 templates::GIT_REPOSITORY.fill(&[&shared[..], &own].concat())
             }
         })
@@ -86,7 +89,8 @@ impl SyncOptions {
     }
 
     pub(super) fn source_fields(&self, source: &Object) -> Vec<Field> {
-        let mut fields = vec![self.notes_field(source), self.auth_provider.field("spec.provider", source, |name| json!(name))];
+        let mut fields =
+            vec![self.notes_field(source), self.auth_provider.field("spec.provider", source, |name| json!(name))];
         fields.extend(match &self.artifact {
             Some(artifact) => artifact_fields(artifact, source),
             None => self.git_fields(source),

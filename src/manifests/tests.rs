@@ -51,16 +51,25 @@ impl Repository {
             is_provisional: false,
             is_same_repository: true,
         };
-        let request =
-            ClusterRequest { options: settings.options()?, settings, inputs: self.inputs.clone(), replaces_token: false };
+        let request = ClusterRequest {
+            options: settings.options()?,
+            settings,
+            inputs: self.inputs.clone(),
+            replaces_token: false,
+        };
         let installed = in_git.components.as_ref().map_or(FluxVersion::DEFAULT, |found| found.version.clone());
         let version = given.values(OptionId::Version).next().map_or(Ok(installed), str::parse)?;
         let selection = selection::select(&request.options, &in_git, version, &folder.namespace)?;
         let mut record = record_for(&request, &selection, &in_git)?;
         record.digests.append(&mut self.digests);
         let text = exported(&selection.components);
-        let inputs =
-            ManifestInputs { request: &request, folder: &folder, in_git: &in_git, earlier: &in_git, source: Some((&link, "main")) };
+        let inputs = ManifestInputs {
+            request: &request,
+            folder: &folder,
+            in_git: &in_git,
+            earlier: &in_git,
+            source: Some((&link, "main")),
+        };
         let mut desired = inputs.composed(&InProcessOnly, &self.files, selection.components, record, &text)?;
         desired.warnings.extend(inputs.check_in_force(&given, &desired, &self.files, &InProcessOnly)?);
         for (path, text) in &desired.edits {
@@ -131,9 +140,12 @@ fn substitution_keeps_the_users_sources_and_spares_what_is_not_theirs() {
     let desired = repository.settle("substitute-vars=true var=a=${b}");
     let sources = find(&desired.build, "Kustomization", "flux-system").at("/spec/postBuild/substituteFrom");
     assert_eq!(*sources, json!([{"kind": "ConfigMap", "name": "cluster-vars"}, {"kind": "Secret", "name": "own"}]));
-    let mentioning: Vec<&Object> = desired.build.all().filter(|object| object.whole().to_string().contains("${")).collect();
+    let mentioning: Vec<&Object> =
+        desired.build.all().filter(|object| object.whole().to_string().contains("${")).collect();
     assert_eq!(mentioning.len(), 6, "four CRDs, the variables and the record");
-    assert!(mentioning.iter().all(|object| object.annotation("kustomize.toolkit.fluxcd.io/substitute") == Some("disabled")));
+    assert!(
+        mentioning.iter().all(|object| object.annotation("kustomize.toolkit.fluxcd.io/substitute") == Some("disabled"))
+    );
 }
 
 #[test]
@@ -183,7 +195,8 @@ fn what_an_artifact_cannot_do_is_refused() {
 #[test]
 fn only_a_reference_that_the_option_made_is_its_to_remove() {
     let mut repository = Repository::default();
-    let mut reference = |flags: &str| repository.settle(flags).build.sync("flux-system").source.unwrap().at("/spec/ref").clone();
+    let mut reference =
+        |flags: &str| repository.settle(flags).build.sync("flux-system").source.unwrap().at("/spec/ref").clone();
     assert_eq!(reference("sync-ref=tag:1.0"), json!({"branch": "main", "tag": "1.0"}));
     assert_eq!(reference("sync-ref=semver:1.x"), json!({"branch": "main", "semver": "1.x"}));
     assert_eq!(reference("sync-ref="), json!({"branch": "main"}));
@@ -196,7 +209,10 @@ fn a_pin_follows_an_image_to_a_mirror_and_ends_with_its_release() {
     let digest = format!("sha256:{}", "a".repeat(64));
     let image = |desired: &Desired| components::image(find(&desired.build, "Deployment", "helm-controller")).to_owned();
     let mut repository = Repository::default();
-    repository.write(OVERLAY, &format!("{STOCK}images: [{{name: ghcr.io/fluxcd/helm-controller, newName: m.test/helm-controller}}]\n"));
+    repository.write(
+        OVERLAY,
+        &format!("{STOCK}images: [{{name: ghcr.io/fluxcd/helm-controller, newName: m.test/helm-controller}}]\n"),
+    );
     repository.digests.insert("m.test/helm-controller:v1.8.0".to_owned(), digest.clone());
     let desired = repository.settle("pin-digests=true version=v2.8.8");
     assert_eq!(image(&desired), format!("m.test/helm-controller:v1.8.0@{digest}"));
@@ -207,9 +223,12 @@ fn a_pin_follows_an_image_to_a_mirror_and_ends_with_its_release() {
 #[test]
 fn options_that_a_bot_wipes_out_come_back_and_its_own_choices_stay() {
     let mut repository = Repository::default();
-    let chosen = repository.settle("cluster-domain=corp.test toleration-keys=a,b network-policy=false log-level=debug").components;
+    let chosen = repository
+        .settle("cluster-domain=corp.test toleration-keys=a,b network-policy=false log-level=debug")
+        .components;
     let (version, log_level) = (FluxVersion::new(2, 9, 9), crate::settings::LogLevel::Error);
-    repository.write(COMPONENTS, &exported(&ComponentOptions { version: version.clone(), log_level, ..Default::default() }));
+    repository
+        .write(COMPONENTS, &exported(&ComponentOptions { version: version.clone(), log_level, ..Default::default() }));
     let desired = repository.settle("");
     assert_eq!(desired.components, ComponentOptions { version, log_level, ..chosen });
     assert!(desired.warnings[0].contains("`--toleration-keys=a,b`"), "{:?}", desired.warnings);
@@ -247,7 +266,8 @@ fn a_root_of_any_name_is_adopted_and_patched_under_its_name() {
     let mut repository = Repository::default();
     repository.settle("");
     let renamed = repository.files[SYNC].replace("  name: flux-system\n  namespace", "  name: platform\n  namespace");
-    let renamed = renamed.replace("kind: GitRepository\n    name: flux-system", "kind: GitRepository\n    name: platform");
+    let renamed =
+        renamed.replace("kind: GitRepository\n    name: flux-system", "kind: GitRepository\n    name: platform");
     repository.write(SYNC, &renamed);
     let build = repository.settle("multitenant=true").build;
     assert_eq!(repository.files[SYNC], renamed);
@@ -262,9 +282,11 @@ fn a_root_of_any_name_is_adopted_and_patched_under_its_name() {
 
 #[test]
 fn an_option_that_a_patch_overrides_is_refused_with_the_name_of_that_patch() {
-    let patch = |kind: &str, operation: &str| format!("- target: {{kind: {kind}}}\n  patch: '[{{op: add, {operation}}}]'\n");
+    let patch =
+        |kind: &str, operation: &str| format!("- target: {{kind: {kind}}}\n  patch: '[{{op: add, {operation}}}]'\n");
     let harmless = patch("Deployment", "path: /spec/replicas, value: 1");
-    let argument = |text: &str| patch("Deployment", &format!("path: /spec/template/spec/containers/0/args/-, value: {text}"));
+    let argument =
+        |text: &str| patch("Deployment", &format!("path: /spec/template/spec/containers/0/args/-, value: {text}"));
     for (flag, overriding) in [
         ("sync-period=5m", patch("Kustomization", "path: /spec/interval, value: 30m")),
         ("branch=main", patch("GitRepository", "path: /spec/ref/branch, value: next")),
@@ -278,7 +300,10 @@ fn an_option_that_a_patch_overrides_is_refused_with_the_name_of_that_patch() {
         repository.settle(flag);
         repository.write(OVERLAY, &format!("{STOCK}patches:\n{harmless}{overriding}{harmless}"));
         let (refusal, name) = (repository.refusal(flag), flag.split('=').next().unwrap());
-        assert!(refusal.contains(&format!("`--{name}` has no effect: entry 2 of `patches` in `{OVERLAY}`")), "{refusal}");
+        assert!(
+            refusal.contains(&format!("`--{name}` has no effect: entry 2 of `patches` in `{OVERLAY}`")),
+            "{refusal}"
+        );
         let standing = repository.run(&format!("{flag} exact=true")).unwrap();
         assert!(standing.warnings.iter().any(|warning| warning.contains("has no effect")), "{flag}");
         repository.settle("");
@@ -288,7 +313,8 @@ fn an_option_that_a_patch_overrides_is_refused_with_the_name_of_that_patch() {
 #[test]
 fn an_upgrade_names_each_image_that_stays_and_is_refused_if_all_do() {
     let holding = |names: &[&str]| {
-        let entries = names.iter().map(|name| format!("- {{name: ghcr.io/fluxcd/{name}-controller, newTag: v1.7.0}}\n"));
+        let entries =
+            names.iter().map(|name| format!("- {{name: ghcr.io/fluxcd/{name}-controller, newTag: v1.7.0}}\n"));
         format!("{STOCK}images:\n{}", entries.collect::<String>())
     };
     let mut repository = Repository::default();

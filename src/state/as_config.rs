@@ -109,7 +109,10 @@ fn comments(state: &ClusterState, address: &Address) -> String {
             .sync()
             .uses_github_app()
             .then(|| "github-app-id: the cluster keeps its App; to run as the App, add its three keys".to_owned()),
-        state.sync().verifies_artifact().then(|| "sync-cosign-key-file: the key in the cluster stays unless this key is set".to_owned()),
+        state
+            .sync()
+            .verifies_artifact()
+            .then(|| "sync-cosign-key-file: the key in the cluster stays unless this key is set".to_owned()),
         state.sync_secret().has("ca.crt").then(|| "ca-file: the host has an authority of its own".to_owned()),
         address.git_url().is_ssh().then(|| "private-key-file: a push needs this, or ssh-agent".to_owned()),
     ];

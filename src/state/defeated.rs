@@ -18,25 +18,35 @@ impl ManifestInputs<'_> {
     ///
     /// A config file or a Terraform resource repeats its options in every run. One that stays as it was gets a warning,
     /// so that a later patch does not keep every other change from going through.
-    pub fn check_in_force(&self, given: &Settings, desired: &Desired, files: &dyn Files, kustomize: &dyn Kustomize) -> Result<Vec<Text>> {
+    pub fn check_in_force(
+        &self,
+        given: &Settings,
+        desired: &Desired,
+        files: &dyn Files,
+        kustomize: &dyn Kustomize,
+    ) -> Result<Vec<Text>> {
         let (files, sync) = (Edited { base: files, edits: &desired.edits }, self.sync_options()?);
         if given.has_value(OptionId::Version) {
             self.refuse_empty_upgrade(desired, &files, kustomize)?;
         }
         let Desired { components, record, .. } = desired;
-        let composition = Composition { folder: self.folder, request: self.request, components, record, sync: sync.as_ref() };
+        let composition =
+            Composition { folder: self.folder, request: self.request, components, record, sync: sync.as_ref() };
         let written = sync.as_ref().map(as_objects).transpose()?.unwrap_or_default();
         let is_standing = given.has(OptionId::Config) || given.is_on(OptionId::Exact);
         let mut warnings = Vec::new();
         for Defeat { option, instead } in in_force::defeated(given, &composition, &written, &desired.build)? {
             let only = given.only(|id| id == option);
-            let is_defeated =
-                |build: &Build| in_force::defeated(&only, &composition, &written, build).is_ok_and(|found| !found.is_empty());
+            let is_defeated = |build: &Build| {
+                in_force::defeated(&only, &composition, &written, build).is_ok_and(|found| !found.is_empty())
+            };
             let instead = instead.map(|value| format!(" with {value}")).unwrap_or_default();
             let culprit = self.name_culprit(&files, kustomize, is_defeated);
-            let message = text!("{option} has no effect: {culprit} overrides it{instead}"; option => option, culprit => culprit);
+            let message =
+                text!("{option} has no effect: {culprit} overrides it{instead}"; option => option, culprit => culprit);
             if !is_standing || self.is_changed(option, desired, &written) {
-                return Err(Error::refused(message).hint(text!("change or remove that patch, or leave out {option}"; option => option)));
+                return Err(Error::refused(message)
+                    .hint(text!("change or remove that patch, or leave out {option}"; option => option)));
             }
             warnings.push(message);
         }
@@ -59,10 +69,17 @@ impl ManifestInputs<'_> {
             return Ok(());
         }
         let first = &desired.held_back[0];
-        let holds_it = |build: &Build| components::controllers(&build.objects).any(|found| components::image(found) == first.image);
+        let holds_it = |build: &Build| {
+            components::controllers(&build.objects).any(|found| components::image(found) == first.image)
+        };
         let culprit = self.name_culprit(files, kustomize, holds_it);
         Err(Error::refused(text!("{Version} has no effect: your overlay sets the image of every controller"; Version))
-            .list(desired.held_back.iter().map(|held| format!("{} stays at `{}`, not {}", held.controller, held.image, held.wanted)))
+            .list(
+                desired
+                    .held_back
+                    .iter()
+                    .map(|held| format!("{} stays at `{}`, not {}", held.controller, held.image, held.wanted)),
+            )
             .hint(text!("update or remove those images, starting with {culprit}"; culprit => culprit)))
     }
 

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::manifests::in_force::{self, HeldBack};
 use super::Link;
 use super::crds::served_types;
+use crate::manifests::in_force::{self, HeldBack};
 
 use crate::error::{Error, Result};
 use crate::files::{Edited, Edits, Files};
@@ -119,9 +119,11 @@ impl ManifestInputs<'_> {
         warnings.extend(self.restored_options(&components));
         warnings.extend(dropped_variables(&self.in_git.record, &record));
         let is_new_release = self.in_git.components.as_ref().is_none_or(|old| old.version != components.version);
-        let held_back = if is_new_release { in_force::held_back(&without_crds(text)?, &before, &build) } else { Vec::new() };
+        let held_back =
+            if is_new_release { in_force::held_back(&without_crds(text)?, &before, &build) } else { Vec::new() };
         warnings.extend(held_back.iter().map(|HeldBack { controller, image, wanted }| {
-            format!("your overlay holds {controller} at `{image}`, although Flux {} has {wanted}", components.version).into()
+            format!("your overlay holds {controller} at `{image}`, although Flux {} has {wanted}", components.version)
+                .into()
         }));
         Ok(Desired {
             served_before: before.objects.iter().filter(stays).flat_map(served_types).collect(),
@@ -232,7 +234,8 @@ fn dropped_variables(old: &Record, new: &Record) -> Option<Text> {
         record.options.values(OptionId::Var).filter_map(|variable| variable.split('=').next()).collect()
     }
     let dropped = Vec::from_iter(names(old).difference(&names(new)).copied()).join("`, `");
-    (!dropped.is_empty()).then(|| text!("`cluster-vars` loses `{dropped}`, since {Var} replaces all earlier variables"; Var))
+    (!dropped.is_empty())
+        .then(|| text!("`cluster-vars` loses `{dropped}`, since {Var} replaces all earlier variables"; Var))
 }
 
 fn substitutes_variables(build: &Build, folder: &FluxFolder) -> bool {

@@ -85,7 +85,14 @@ impl LinkFacts<'_> {
                         || (kind == CredentialKind::Anonymous && !url.is_ssh())
                 })
                 .unwrap_or(named);
-            return Ok(Link { kind, provider: address.provider(), address: address.clone(), url, is_provisional: false, is_same_repository });
+            return Ok(Link {
+                kind,
+                provider: address.provider(),
+                address: address.clone(),
+                url,
+                is_provisional: false,
+                is_same_repository,
+            });
         }
         let (mut url, mut is_provisional) = self.offered_ssh_url();
         let is_named = matches!(address, Address::Plain(url) if url.is_ssh());
@@ -103,7 +110,14 @@ impl LinkFacts<'_> {
                 }
             }
         }
-        Ok(Link { kind, provider: address.provider(), address: address.clone(), url, is_provisional, is_same_repository })
+        Ok(Link {
+            kind,
+            provider: address.provider(),
+            address: address.clone(),
+            url,
+            is_provisional,
+            is_same_repository,
+        })
     }
 
     fn kind(&self, earlier: Option<&SyncObjects>) -> Result<CredentialKind> {
@@ -150,7 +164,8 @@ impl LinkFacts<'_> {
     /// Whether the cluster is to have no credential for Git. A key of the user's own then serves only Bowline's push.
     fn is_keyless(&self) -> Result<bool> {
         let settings = &self.request.settings;
-        let Some(keyless) = [OptionId::SyncFrom, OptionId::SyncAuth].into_iter().find(|id| settings.has_value(*id)) else {
+        let Some(keyless) = [OptionId::SyncFrom, OptionId::SyncAuth].into_iter().find(|id| settings.has_value(*id))
+        else {
             return Ok(false);
         };
         let mut stored = [OptionId::TokenAuth, OptionId::DeployTokenAuth, OptionId::ReadWriteKey].into_iter();

@@ -3,6 +3,7 @@
 //! Nothing here sends a request. `engine::observe` fills these types in, and `plan` decides from them.
 
 mod address;
+mod artifact;
 pub mod as_config;
 mod cluster;
 mod comparison;
@@ -29,6 +30,7 @@ mod waits;
 mod webhook;
 
 pub use address::Address;
+pub use artifact::{History, Origin, Published};
 pub use cluster::{CORE_CONTROLLERS, ClusterState, Inventory, SourceLogin};
 pub use comparison::{Comparison, Comparisons, Verdict};
 pub use credential::{CredentialState, OtherProject, own_credentials};

@@ -33,7 +33,8 @@ impl ManifestInputs<'_> {
             // A pin that someone wrote by hand is not this option's to remove.
             reference: (reference.is_some() || self.had(OptionId::SyncRef)).then_some(reference),
             artifact,
-            notes: serde_json::from_value(notes.expose_object().at("/metadata/annotations").clone()).unwrap_or_default(),
+            notes: serde_json::from_value(notes.expose_object().at("/metadata/annotations").clone())
+                .unwrap_or_default(),
             recurse_submodules: is_on(flags.recurse_submodules),
             sparse_checkout: listed(&flags.sparse_checkout).cloned().collect(),
             running: self.running_sync(),
@@ -70,7 +71,10 @@ impl ManifestInputs<'_> {
         Ok(ArtifactSource {
             url: url.clone(),
             is_insecure,
-            login: Wish::new((inputs.artifact_login.is_some() && !is_keyless).then_some(()), is_keyless || settings.has(OptionId::SyncCreds)),
+            login: Wish::new(
+                (inputs.artifact_login.is_some() && !is_keyless).then_some(()),
+                is_keyless || settings.has(OptionId::SyncCreds),
+            ),
             authority: Wish::new(has_authority.then_some(()), names_authority || is_insecure),
             signature: Wish::new(inputs.cosign_key.as_ref().map(|_| ()), settings.has(OptionId::SyncCosignKeyFile)),
         })

@@ -153,10 +153,9 @@ fn an_overlay_may_have_any_name_that_kustomize_takes_but_may_not_leave_the_repos
         &other_name,
         &format!("resources: [gotk-components.yaml, gotk-sync.yaml]\npatches:\n{overriding}"),
     )]);
-    site.prepare("--controller-arg=helm-controller:--concurrent=9")
-        .run()
-        .succeeds()
-        .mentions(&["overrid", "--concurrent"]);
+    let overridden = site.prepare("--controller-arg=helm-controller:--concurrent=9");
+    site.read_only(overridden).fails(&["entry 1 of `patches`", "--concurrent=2"]);
+    site.prepare("--size=medium").run().succeeds().mentions(&["overrides `--concurrent=10`"]);
     assert!(!repository.files().contains(&OVERLAY.to_owned()) && repository.read(&other_name).contains("bowline"));
 
     site.lab.write("override.yaml", OWN_OVERLAY);

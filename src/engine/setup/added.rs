@@ -46,7 +46,7 @@ impl AddedManifests {
     fn add_file(&mut self, mut bytes: Vec<u8>, origin: &str, is_packed: bool) -> Result<()> {
         if is_packed {
             let packed = std::mem::take(&mut bytes);
-            let mut unpacked = flate2::read::GzDecoder::new(&packed[..]).take(MAX_MANIFEST_BYTES as u64 + 1);
+            let mut unpacked = flate2::read::MultiGzDecoder::new(&packed[..]).take(MAX_MANIFEST_BYTES as u64 + 1);
             unpacked.read_to_end(&mut bytes).context(format_args!("cannot unpack {origin}"))?;
             check_size(bytes.len(), origin)?;
         }

@@ -6,13 +6,15 @@ use rustls::pki_types::SubjectPublicKeyInfoDer;
 use rustls::pki_types::pem::PemObject;
 use secrecy::{ExposeSecret, SecretSlice, SecretString};
 
-use crate::files::read_file;
 use super::login;
 use crate::credentials::{GitHubApp, KeyPair};
 use crate::engine::session::Session;
 use crate::error::{Context, Error, Result};
+use crate::files::read_file;
 use crate::manifests::{Inputs, patches, variables};
-use crate::settings::{FileInput, OptionId, Options, SecretEntry, SecretFromFile, SecretFromVariable, Settings, ValueKind, chosen, listed};
+use crate::settings::{
+    FileInput, OptionId, Options, SecretEntry, SecretFromFile, SecretFromVariable, Settings, ValueKind, chosen, listed,
+};
 use crate::text::text;
 
 pub const MAX_SMALL_FILE_BYTES: usize = 1 << 20;
@@ -20,7 +22,8 @@ pub const MAX_SMALL_FILE_BYTES: usize = 1 << 20;
 /// Whether [`read`] depends on this option.
 pub fn is_source_of_inputs(id: OptionId) -> bool {
     let is_input_file = id.spec().kind == ValueKind::File && id != OptionId::Kubeconfig;
-    let is_secret = matches!(id, OptionId::RegistryCreds | OptionId::SyncCreds | OptionId::SecretEnv | OptionId::SecretFile);
+    let is_secret =
+        matches!(id, OptionId::RegistryCreds | OptionId::SyncCreds | OptionId::SecretEnv | OptionId::SecretFile);
     is_input_file || is_secret || matches!(id, OptionId::GithubAppId | OptionId::GithubAppInstallationId)
 }
 
@@ -38,7 +41,8 @@ pub fn with_variables_read(mut settings: Settings) -> Result<Settings> {
         };
         all.extend(variables::parse_file(&file.text(OptionId::VarFile, MAX_SMALL_FILE_BYTES)?, &origin)?);
     }
-    let by_name: BTreeMap<_, _> = all.iter().chain(listed(&options.var)).map(|variable| (&variable.name, variable)).collect();
+    let by_name: BTreeMap<_, _> =
+        all.iter().chain(listed(&options.var)).map(|variable| (&variable.name, variable)).collect();
     settings.put_all(OptionId::Var, by_name.values());
     Ok(settings)
 }
@@ -66,16 +70,22 @@ pub fn read(session: &Session, options: &Options, earlier: &[(Settings, Inputs)]
                 .hint(text!("pass {GithubAppId}, {GithubAppInstallationId} and {GithubAppPrivateKeyFile}"; GithubAppId, GithubAppInstallationId, GithubAppPrivateKeyFile)));
         }
     };
-    let (source, certificate_authority) = (&options.source, small(chosen(&options.repository.ca_file), OptionId::CaFile)?);
+    let (source, certificate_authority) =
+        (&options.source, small(chosen(&options.repository.ca_file), OptionId::CaFile)?);
     let sync_creds = source.sync_creds.as_ref().map(|given| given.0.expose_secret());
     let registry_creds = options.components.registry_creds.as_ref().map(|given| given.0.expose_secret());
     Ok(Inputs {
-        artifact_login: registry_login(sync_creds.or(session.environment.get("BOWLINE_SYNC_CREDS")), OptionId::SyncCreds)?,
+        artifact_login: registry_login(
+            sync_creds.or(session.environment.get("BOWLINE_SYNC_CREDS")),
+            OptionId::SyncCreds,
+        )?,
         artifact_authority: match &source.sync_ca_file {
             Some(file) => small(file.0.as_ref(), OptionId::SyncCaFile)?.map(authorities).transpose()?,
             None => certificate_authority.clone(),
         },
-        cosign_key: small(chosen(&source.sync_cosign_key_file), OptionId::SyncCosignKeyFile)?.map(cosign_key).transpose()?,
+        cosign_key: small(chosen(&source.sync_cosign_key_file), OptionId::SyncCosignKeyFile)?
+            .map(cosign_key)
+            .transpose()?,
         secrets: secret_values(session, options)?,
         certificate_authority,
         private_key,
@@ -102,7 +112,9 @@ fn registry_login(text: Option<&str>, option: OptionId) -> Result<Option<(String
     match text.split_once(':') {
         _ if text.is_empty() => Ok(None),
         Some((user, password)) if !user.is_empty() => Ok(Some((user.to_owned(), password.into()))),
-        _ => Err(Error::usage(text!("{option} has no user name"; option => option)).hint("write it as `USER:PASSWORD`")),
+        _ => {
+            Err(Error::usage(text!("{option} has no user name"; option => option)).hint("write it as `USER:PASSWORD`"))
+        }
     }
 }
 
@@ -116,8 +128,10 @@ fn authorities(text: String) -> Result<String> {
 
 fn cosign_key(text: String) -> Result<String> {
     if SubjectPublicKeyInfoDer::from_pem_slice(text.as_bytes()).is_err() || text.contains("PRIVATE KEY-----") {
-        return Err(Error::usage(text!("{SyncCosignKeyFile} has to hold a public key and no private one"; SyncCosignKeyFile))
-            .hint("pass the `cosign.pub` that `cosign generate-key-pair` wrote"));
+        return Err(Error::usage(
+            text!("{SyncCosignKeyFile} has to hold a public key and no private one"; SyncCosignKeyFile),
+        )
+        .hint("pass the `cosign.pub` that `cosign generate-key-pair` wrote"));
     }
     Ok(text)
 }

@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use crate::settings::{OptionId, Settings};
 use super::{COMPONENTS_HEADER, CONTROLLERS, ComponentOptions, VERSION_HEADER, VERSION_LABEL, flag_value};
 use crate::error::{Error, Result};
 use crate::memo::Memo;
 use crate::object::Object;
+use crate::settings::{OptionId, Settings};
 use crate::values::{DnsLabel, FluxVersion, LabelKey};
 use crate::yaml::{self, is_crd};
 

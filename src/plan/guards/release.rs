@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use crate::manifests::sync::ARTIFACT_KIND;
 use crate::credentials::secret::CredentialKind;
 use crate::error::Error;
+use crate::manifests::sync::ARTIFACT_KIND;
 use crate::object::Object;
 use crate::settings::{OptionId, SyncAuth, chosen};
 use crate::state::{Address, Observation, RepositoryState};
