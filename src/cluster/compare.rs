@@ -58,8 +58,19 @@ impl Cluster {
                 Some(live) if ownership::is_exempt(manifest, live) => Verdict::Exempt,
                 Some(live) => compare_labels(live, manifest),
             };
+            if verdict == Verdict::Same && live.as_ref().is_some_and(may_be_edited) {
+                return self.compare_whole(manifest, self.whole_crd(manifest.name())).await;
+            }
             return Ok(Comparison { live, verdict });
         }
+        self.compare_whole(manifest, read).await
+    }
+
+    async fn compare_whole(
+        &self,
+        manifest: &Object,
+        read: impl Future<Output = Result<Option<Object>>>,
+    ) -> Result<Comparison> {
         let (live, answer) = tokio::try_join!(read, self.send_apply(manifest, true))?;
         let verdict = match (&live, answer) {
             (_, None) => Verdict::Invalid(unknown_kind(manifest)),
@@ -86,7 +97,23 @@ fn differences(before: Value, after: Value) -> Verdict {
     if before == after { Verdict::Same } else { Verdict::Differs { before, after } }
 }
 
-/// A CRD's body is large and changes only with the release, which its labels name.
+/// Whether someone may have changed a CRD's spec, as its metadata tells: an edit takes a field from its earlier owners.
+fn may_be_edited(crd: &Object) -> bool {
+    let (ours, others): (Vec<&Value>, _) =
+        crd.list("/metadata/managedFields").iter().partition(|entry| entry["manager"] == ownership::MANAGER);
+    let mut owned = json!({});
+    ours.iter()
+        .filter_map(|entry| entry["fieldsV1"].get("f:spec"))
+        .for_each(|spec| json_patch::merge(&mut owned, spec));
+    let mut all = owned.clone();
+    others
+        .iter()
+        .filter_map(|entry| entry["fieldsV1"].get("f:spec"))
+        .for_each(|spec| json_patch::merge(&mut all, spec));
+    all != owned || owned.get("f:versions").is_none()
+}
+
+/// A CRD's body is large, and unless it is edited it changes only with the release, which its labels name.
 fn compare_labels(live: &Object, manifest: &Object) -> Verdict {
     let before = json!({"metadata": {"labels": live.at("/metadata/labels")}});
     let mut after = before.clone();

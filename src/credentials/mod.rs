@@ -1,5 +1,6 @@
 //! Keys, host keys, signatures, and what goes into the cluster's Secret.
 
+pub mod age;
 mod github_app;
 mod key_pair;
 pub mod known_hosts;

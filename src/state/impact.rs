@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Comparisons, Desired, Verdict, ownership};
+use super::{Comparisons, Desired, Outlook, Verdict, ownership};
 use crate::manifests::added;
 use crate::manifests::sync::KUSTOMIZE_API;
 use crate::object::Object;
+use crate::tree::{Node, Pruned};
 use crate::values::DnsLabel;
 
 #[derive(Clone, Default)]
@@ -28,6 +29,9 @@ pub struct ClusterImpact {
     pub left_suspended: Vec<Object>,
     /// The kinds that each added controller uses and nothing defines.
     pub missing_kinds: BTreeMap<DnsLabel, BTreeSet<String>>,
+    /// Whether patches or substitutions above Flux's folder may change its objects in ways that `manifests` lacks.
+    pub lacks_outer_patches: bool,
+    pub outlook: Outlook,
 }
 
 impl ClusterImpact {
@@ -45,6 +49,28 @@ impl ClusterImpact {
             found.added_deployments.insert(controller.name.clone(), controller.deployments().map(as_applied).collect());
         }
         found
+    }
+
+    /// Gives the manifests what the root Kustomization and the cluster's own kustomization do to them.
+    ///
+    /// It leaves them alone if any could not be worked out, or would show a Secret's value in a preview.
+    pub fn add_outer_patches(&mut self, root: &Node) {
+        let built = BTreeMap::from_iter(root.objects().iter().map(|applied| (applied.object.id(), applied)));
+        let patched = Vec::from_iter(self.manifests.iter().filter_map(|manifest| built.get(&manifest.id())));
+        let has_sync = [root.id(), root.kustomization.source()].iter().all(|id| built.contains_key(id));
+        if has_sync && patched.iter().all(|applied| applied.is_exact && !applied.holds_secret) {
+            let id = root.id();
+            let as_applied =
+                |object: &Object| ownership::as_applied_by(&id.name, &id.namespace, &object.sharing_schemas());
+            self.manifests = patched.iter().map(|applied| as_applied(&applied.object)).collect();
+            self.lacks_outer_patches = false;
+        }
+    }
+
+    /// What the commit makes Flux prune besides the objects that leave Flux's own folder.
+    pub fn pruned_further_down(&self) -> impl Iterator<Item = &Pruned> {
+        let own = BTreeSet::from_iter(self.pruned.iter().map(Object::id));
+        self.outlook.pruned_by_commit.iter().filter(move |pruned| !own.contains(&pruned.id))
     }
 
     pub fn live(&self, manifest: &Object) -> Option<&Object> {

@@ -8,15 +8,12 @@ use jiff::Timestamp;
 use super::{ClusterImpact, ClusterState, CredentialState, Desired, Hook, Inventory, Placement, Reading};
 use crate::credentials::known_hosts;
 use crate::credentials::secret::Secret;
-use crate::error::{Error, Result};
+use crate::error::Error;
 use crate::files::{Edited, Files};
 use crate::manifests::ClusterRequest;
 use crate::object::Object;
-use crate::overlay;
-use crate::values::Endpoint;
 
-/// The fields of a Flux Kustomization that change what it builds.
-const RESHAPING_FIELDS: [&str; 5] = ["patches", "postBuild", "commonMetadata", "images", "components"];
+use crate::values::Endpoint;
 
 /// What `bootstrap`, `rotate-key`, `uninstall` and `status` each decide from.
 pub struct ObservedCluster {
@@ -68,8 +65,6 @@ pub struct Observation {
     pub credential: CredentialState,
     /// The project's webhooks. They are listed only if the cluster has one, had one or is to get one.
     pub hooks: Reading<Vec<Hook>>,
-    /// Whether patches or substitutions above Flux's folder may change its objects.
-    pub has_outer_patches: bool,
 }
 
 impl std::ops::Deref for Observation {
@@ -88,12 +83,14 @@ impl Observation {
         impact: ClusterImpact,
         credential: CredentialState,
         hooks: Reading<Vec<Hook>>,
-    ) -> Result<Self> {
-        let root = desired.build.sync(&placement.folder.namespace).kustomization;
-        let by_root = root.is_some_and(|root| RESHAPING_FIELDS.iter().any(|field| !root.at("/spec")[field].is_null()));
-        let builds = !desired.build.objects.is_empty();
-        let has_outer_patches = by_root || (builds && overlay::transforms(&*files, placement.folder.cluster.as_str())?);
-        Ok(Self { placement, files, desired, impact, credential, hooks, has_outer_patches })
+    ) -> Self {
+        Self { placement, files, desired, impact, credential, hooks }
+    }
+
+    /// Whether it is this run's commit that brings a newer minor of Flux. One that is in Git already cannot be stopped.
+    pub fn commits_an_upgrade(&self) -> bool {
+        let wanted = self.desired.components.version.0.minor;
+        self.earlier().components.is_some_and(|earlier| earlier.version.0.minor < wanted)
     }
 
     /// The branch with this run's commit.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::source::{GENERATOR_GROUP, artifact_in};
 use super::variables::data_id;
 use super::{Live, Lookup, Outcome, Tree, abridged, quoted};
-use crate::flux::{FluxObject, HelmRelease, Kind, View};
+use crate::flux::{FluxObject, HelmRelease, Kind, Reference, View};
 use crate::object::{Object, ObjectId};
 
 /// The controller of each of Flux's optional kinds, by the group, and by the kind if that matters.
@@ -52,11 +52,14 @@ impl Tree {
     pub fn files_not_encrypted_for(&self, recipients: &[String], secret: &ObjectId) -> Vec<String> {
         let mut files = BTreeSet::new();
         for (node, built) in self.built() {
-            let keys = node.kustomization.spec.decryption.as_ref().and_then(|keys| keys.secret_ref.as_ref());
-            if keys.is_some_and(|keys| keys.name == secret.name)
-                && node.kustomization.metadata.namespace == secret.namespace
-            {
-                let is_closed = |listed: &[String]| !listed.iter().any(|recipient| recipients.contains(recipient));
+            let Some(decryption) = &node.kustomization.spec.decryption else { continue };
+            // One that names no Secret gets the controller's own keys.
+            let is_it = |keys: &Reference| keys.name == secret.name && node.id().namespace == secret.namespace;
+            if decryption.secret_ref.as_ref().is_none_or(is_it) {
+                // A file without age recipients is for another kind of key.
+                let is_closed = |listed: &[String]| {
+                    !listed.is_empty() && !listed.iter().any(|recipient| recipients.contains(recipient))
+                };
                 files.extend(
                     built.encrypted.iter().filter(|(_, listed)| is_closed(listed)).map(|(file, _)| file.clone()),
                 );

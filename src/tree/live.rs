@@ -18,6 +18,16 @@ pub enum Question {
     All { group: String, kind: String },
 }
 
+#[cfg(test)]
+impl Question {
+    pub fn is_about(&self, object: &Object) -> bool {
+        match self {
+            Self::Data(id) | Self::Metadata(id, _) => object.id() == *id,
+            Self::All { group, kind } => object.group() == group && object.kind() == kind,
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub enum Lookup<'a> {
     Found(&'a Object),
@@ -37,6 +47,7 @@ pub struct Live {
     /// `None` where the cluster would not say.
     answers: BTreeMap<Question, Option<BTreeMap<ObjectId, Object>>>,
     open: Mutex<BTreeSet<Question>>,
+    expected: Vec<Object>,
     is_offline: bool,
 }
 
@@ -57,13 +68,18 @@ impl Live {
 
     /// Records the objects that exist, or `None` if they cannot be read. A kind that is not served has no objects.
     pub fn answer(&mut self, question: Question, found: Option<Vec<Object>>) {
-        let by_id = |objects: Vec<Object>| objects.into_iter().map(|object| (object.id(), object)).collect();
-        self.answers.insert(question, found.map(by_id));
+        let mut found = found.map(|found| BTreeMap::from_iter(found.into_iter().map(|object| (object.id(), object))));
+        if let (Question::Data(id), Some(found)) = (&question, &mut found) {
+            for more in self.expected.iter().filter(|more| more.id() == *id) {
+                json_patch::merge(&mut found.entry(id.clone()).or_insert_with(|| more.clone()).json, &more.json);
+            }
+        }
+        self.answers.insert(question, found);
     }
 
-    /// Counts a ConfigMap or Secret that the run itself will write as being there.
-    pub fn expect(&mut self, object: Object) {
-        self.answer(Question::Data(object.id()), Some(vec![object]));
+    /// Adds to later answers some entries that the run itself will write into a Secret.
+    pub fn expect(&mut self, secret: Object) {
+        self.expected.push(secret);
     }
 
     pub(super) fn data(&self, id: &ObjectId) -> Lookup<'_> {

@@ -29,6 +29,7 @@ pub use live::{Live, Lookup, Question};
 pub use losses::{Losses, Pruned};
 pub use prerequisite::{Prerequisite, Release};
 pub use sourceignore::SourceIgnore;
+pub use variables::Entries;
 
 use crate::error::{Error, Result};
 use crate::files::Files;
@@ -58,6 +59,13 @@ pub enum Root {
         namespace: String,
     },
     Kustomization(Object),
+}
+
+/// How much of a tree is built.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    Root,
+    Everything,
 }
 
 /// The Kustomizations of a cluster, the root first and each parent before its children.
@@ -117,12 +125,12 @@ pub struct Applied {
 impl Tree {
     /// Fails only if the time runs out. Whatever else goes wrong is the outcome of one Kustomization.
     pub fn build(inputs: Inputs<'_>) -> Result<Self> {
-        Self::default().rebuilt(inputs)
+        Self::default().rebuilt(inputs, Reach::Everything)
     }
 
     /// Builds again from the same files after `inputs.live` has learned more, and keeps what that does not change.
-    pub fn rebuilt(self, inputs: Inputs<'_>) -> Result<Self> {
-        walk::settle(self, inputs)
+    pub fn rebuilt(self, inputs: Inputs<'_>, reach: Reach) -> Result<Self> {
+        walk::settle(self, inputs, reach)
     }
 
     pub fn root(&self) -> &Node {

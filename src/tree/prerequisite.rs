@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::variables::{Data, Entries, data_id, data_of};
 use super::{Applied, Live, Outcome, Tree, abridged, quoted, values};
 use crate::error::{Error, ErrorKind, Result};
 use crate::flux::{FluxObject, HelmRelease, Kind, View};
@@ -24,6 +25,9 @@ pub struct Release {
     pub source: Object,
     /// The HelmChart in between, if `chartRef` names one.
     pub chart: Option<Object>,
+    /// The entries of the Secrets that the source names in `secretRef` and `certSecretRef`. None is unknown.
+    pub login: Entries,
+    pub certificates: Entries,
 }
 
 impl Tree {
@@ -74,7 +78,19 @@ impl Tree {
         if source.kind() == Kind::HelmChart.name() {
             (source, chart) = (source_of(&source)?, Some(source));
         }
-        Ok(Release { values: values::resolve(&applied.object, self, live)?, release, source, chart })
+        let entries_of = |field: &str| {
+            let Some(name) = source.at("/spec")[field]["name"].as_str() else { return Ok(Entries::new()) };
+            let id = data_id("Secret", source.namespace(), name);
+            match data_of(&id, self.get(&id), live) {
+                Data::Entries(entries) if entries.values().all(Option::is_some) => Ok(entries),
+                _ => Err(Error::new(format!("{} needs {id}, which is missing or encrypted", source.id()))
+                    .hint("create it in the cluster first")),
+            }
+        };
+        // All three are tried before any fails, so that their questions are asked together.
+        let (login, certificates) = (entries_of("secretRef"), entries_of("certSecretRef"));
+        let values = values::resolve(&applied.object, self, live)?;
+        Ok(Release { values, login: login?, certificates: certificates?, release, source, chart })
     }
 
     fn not_found(&self, id: &ObjectId) -> Error {

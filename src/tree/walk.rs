@@ -11,7 +11,7 @@ use serde_json::json;
 use super::artifact::Artifact;
 use super::recipe::{Recipe, folder_of};
 use super::source::{Content, GENERATOR_GROUP, Known};
-use super::{Applied, Inputs, Node, Outcome, Root, Tree};
+use super::{Applied, Inputs, Node, Outcome, Reach, Root, Tree};
 use crate::error::{Error, Result};
 use crate::flux::{Kind, Kustomization, View};
 use crate::object::{Object, ObjectId};
@@ -21,9 +21,9 @@ const MAX_WALKS: usize = 8;
 const MAX_DEPTH: usize = 32;
 const MAX_KUSTOMIZATIONS: usize = 10_000;
 
-pub fn settle(mut tree: Tree, inputs: Inputs<'_>) -> Result<Tree> {
+pub fn settle(mut tree: Tree, inputs: Inputs<'_>, reach: Reach) -> Result<Tree> {
     let root = tree.nodes.first().map_or_else(|| inputs.root.definition(), |root| root.definition.clone());
-    let mut walker = Walker { inputs, root, in_tree: BTreeMap::new(), artifacts: Vec::new(), has_news: false };
+    let mut walker = Walker { inputs, reach, root, in_tree: BTreeMap::new(), artifacts: Vec::new(), has_news: false };
     tree.objects().for_each(|applied| walker.learn(applied));
     for count in 0..MAX_WALKS {
         // An earlier walk may have asked the cluster for something that then turned up in the tree.
@@ -60,7 +60,9 @@ impl Root {
 
 struct Walker<'a> {
     inputs: Inputs<'a>,
+    reach: Reach,
     root: Applied,
+
     /// The sources, ConfigMaps and Secrets that any walk has found.
     in_tree: BTreeMap<ObjectId, Applied>,
     artifacts: Vec<(Content, Artifact<'a>)>,
@@ -109,7 +111,7 @@ impl Walker<'_> {
             if parent.is_none() && may_change_root && self.adopt_root_from(&node) {
                 return Ok(std::iter::once(node).chain(earlier.iter().skip(1).cloned()).collect());
             }
-            if !node.is_remote() {
+            if self.reach == Reach::Everything && !node.is_remote() {
                 pending.extend(children(&node).map(|child| (Some(nodes.len()), child.clone())));
             }
             nodes.push(node);

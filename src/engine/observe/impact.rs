@@ -4,48 +4,85 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::try_join_all;
 
-use super::{Repository, dropped_apis};
+use super::tree::TreeReader;
+use super::{Observer, Repository, dropped_apis};
 use crate::cluster::Cluster;
 use crate::error::{Error, Result};
 use crate::files::{Edited, Files};
 use crate::manifests::sync::KUSTOMIZE_API;
 use crate::manifests::{FluxFolder, build, objects_in};
 use crate::object::Object;
+use crate::overlay;
+use crate::settings::Command;
 use crate::state::crds::served_types;
 use crate::state::readiness::{self, is_suspended_by_bowline};
-use crate::state::{ClusterImpact, ClusterState, Desired, Verdict, ownership};
+use crate::state::{ClusterImpact, ClusterState, Desired, Outlook, Placement, Verdict, ownership};
+use crate::tree::Reach;
 use crate::values::DnsLabel;
 
-impl ClusterImpact {
-    pub async fn observe(
-        desired: &Desired,
-        folder: &FluxFolder,
+/// The fields of a Flux Kustomization that change what it builds.
+const RESHAPING_FIELDS: [&str; 5] = ["patches", "postBuild", "commonMetadata", "images", "components"];
+
+impl Observer<'_> {
+    pub(super) async fn impact(
+        &self,
         repository: &Repository,
-        live: Option<(&Cluster, &ClusterState)>,
-    ) -> Result<Self> {
-        let mut found = live.map(|_| Self::unexamined(desired, &folder.namespace)).unwrap_or_default();
+        placement: &Placement,
+        desired: &Desired,
+    ) -> Result<ClusterImpact> {
+        let (folder, live) = (&placement.folder, self.client.zip(placement.cluster.as_ref()));
         let files = Edited { base: &repository.files, edits: &desired.edits };
-        if let Some((cluster, state)) = live {
-            let surveyed = found.manifests.iter().chain(found.added_deployments.values().flatten());
-            found.comparisons = cluster.compare_all(&surveyed.collect::<Vec<_>>(), state).await?;
-            (
-                found.changing_crds,
-                found.pruned,
-                found.objects_of_removed_crds,
-                found.left_suspended,
-                found.missing_kinds,
-            ) = tokio::try_join!(
-                found.changing_crds(cluster),
-                pruned(cluster, state, desired),
-                objects_of_removed_crds(cluster, state, desired, folder),
-                left_suspended(cluster, state),
-                found.missing_kinds(cluster, desired, folder, &files)
-            )?;
-            found.crds_with_old_owners = found.crds_with_old_owners(cluster, desired).await?;
+        let mut reader = TreeReader::new(self.session, repository, placement, desired, self.client).await?;
+        let mut found = live.map(|_| ClusterImpact::unexamined(desired, &folder.namespace)).unwrap_or_default();
+        let root = desired.build.sync(&folder.namespace).kustomization;
+        found.lacks_outer_patches = overlay::transforms(&files, folder.cluster.as_str())?
+            || root.is_some_and(|root| RESHAPING_FIELDS.iter().any(|field| !root.at("/spec")[field].is_null()));
+        // A controller that Bowline starts itself goes without them, since they may name objects that only Flux applies.
+        if found.lacks_outer_patches && live.is_some_and(|(_, state)| state.follows_git()) {
+            found.add_outer_patches(reader.tree(Reach::Root).await?.root());
         }
+        let outlook = async {
+            match self.command {
+                Command::Status => {
+                    Ok(Outlook { tree: reader.tree(Reach::Everything).await?.clone(), ..Outlook::default() })
+                }
+                _ if placement.is_settled(desired) => Ok(Outlook::default()),
+                _ => reader.outlook().await,
+            }
+        };
+        let compared = async {
+            match live {
+                Some((cluster, state)) => found.compare(cluster, state, desired, folder, &files).await,
+                None => Ok(()),
+            }
+        };
+        found.outlook = tokio::try_join!(compared, outlook)?.1;
         let dropped = dropped_apis::dropped(desired, &found.changing_crds);
         found.outdated = dropped_apis::users(&dropped, &files, folder, repository, live).await?;
         Ok(found)
+    }
+}
+
+impl ClusterImpact {
+    async fn compare(
+        &mut self,
+        cluster: &Cluster,
+        state: &ClusterState,
+        desired: &Desired,
+        folder: &FluxFolder,
+        files: &dyn Files,
+    ) -> Result<()> {
+        let surveyed = self.manifests.iter().chain(self.added_deployments.values().flatten());
+        self.comparisons = cluster.compare_all(&surveyed.collect::<Vec<_>>(), state).await?;
+        (self.changing_crds, self.pruned, self.objects_of_removed_crds, self.left_suspended, self.missing_kinds) = tokio::try_join!(
+            self.changing_crds(cluster),
+            pruned(cluster, state, desired),
+            objects_of_removed_crds(cluster, state, desired, folder),
+            left_suspended(cluster, state),
+            self.missing_kinds(cluster, desired, folder, files)
+        )?;
+        self.crds_with_old_owners = self.crds_with_old_owners(cluster, desired).await?;
+        Ok(())
     }
 
     async fn changing_crds(&self, cluster: &Cluster) -> Result<Vec<Object>> {

@@ -14,6 +14,7 @@ pub mod manifests;
 mod reader;
 mod recipe;
 mod repository;
+mod tree;
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -218,7 +219,7 @@ impl Observer<'_> {
         };
         let (hooks, (desired, impact), credential) =
             tokio::try_join!(hooks, self.manifests(repository, &placement), self.credential(repository, &placement))?;
-        Observation::new(placement, Rc::new(repository.files.clone()), desired, impact, credential, hooks)
+        Ok(Observation::new(placement, Rc::new(repository.files.clone()), desired, impact, credential, hooks))
     }
 
     /// What the cluster's folder is to hold, and how the cluster compares with that.
@@ -234,8 +235,7 @@ impl Observer<'_> {
             _ => return Ok(Default::default()),
         };
         files.check_edits(&desired.edits)?;
-        let live = self.client.zip(placement.cluster.as_ref());
-        let impact = ClusterImpact::observe(&desired, &placement.folder, repository, live);
+        let impact = self.impact(repository, placement, &desired);
         let impact = match self.client {
             Some(client) => self.cluster.read(self.session, client, "comparing with", impact).await?,
             None => impact.await?,

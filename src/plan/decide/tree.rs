@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::flux::Kind;
 use crate::health::{Baseline, FilesInGit, Health};
 use crate::object::{Object, ObjectId};
 use crate::plan::{ClusterPlan, Step, Transition, TreeStep};
@@ -76,6 +77,7 @@ fn changed_inputs(plan: &ClusterPlan, observation: &Observation, cluster: &Clust
     maps.map(Object::id).chain(secrets.filter(|id| *id != cluster.sync_secret().id())).collect()
 }
 
-pub fn files_in_git(_observation: &Observation) -> FilesInGit {
-    FilesInGit::new()
+pub fn files_in_git(observation: &Observation) -> FilesInGit {
+    let files = observation.impact.outlook.tree.objects().map(|applied| (applied.object.id(), &applied.file));
+    files.filter(|(id, _)| Kind::of(id).is_some()).map(|(id, file)| (id, file.to_string())).collect()
 }

@@ -9,6 +9,17 @@ pub fn about_options(observation: &Observation) -> Vec<Text> {
     let mut warnings = observation.desired.warnings.clone();
     warnings.extend(skipped_for_added_controllers(observation));
     warnings.extend(secret_in_override(observation));
+    warnings.extend(about_the_tree(observation).into_iter().map(Text::from));
+    warnings
+}
+
+fn about_the_tree(observation: &Observation) -> Vec<String> {
+    let outlook = &observation.impact.outlook;
+    let mut warnings = [&outlook.warnings[..], &outlook.breakage.possible].concat();
+    if !observation.commits_an_upgrade() {
+        let certain = outlook.breakage.certain.iter();
+        warnings.extend(certain.map(|error| format!("{}: {}", error.message, error.details.join("; "))));
+    }
     warnings
 }
 

@@ -6,9 +6,7 @@ use crate::error::Error;
 use crate::settings::{Allow, Options, is_on};
 use crate::state::{ClusterState, Observation, diagnosis, ownership};
 use crate::text::text;
-
-/// The oldest Kubernetes 1.x that each Flux 2.x supports, as its `flux check` has it.
-const OLDEST_KUBERNETES: [(u64, u64); 5] = [(8, 33), (7, 32), (6, 31), (5, 30), (0, 28)];
+use crate::tree::upgrade::OLDEST_KUBERNETES;
 
 pub fn other_installer(cluster: &ClusterState, options: &Options) -> Option<Error> {
     let installer = cluster.core_crds.iter().chain(&cluster.controllers).find_map(ownership::installer)?;

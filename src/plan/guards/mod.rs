@@ -6,6 +6,7 @@ mod manifests;
 mod plan;
 mod release;
 mod source;
+mod tree;
 
 pub use self::cluster::{host_key_change, other_installer, suspended};
 use self::cluster::{old_kubernetes, terminating};
@@ -109,7 +110,7 @@ pub fn of_bootstrap(observation: &Observation) -> Result<Vec<Guard>> {
     let mut guards = Vec::new();
     if let Some(cluster) = &observation.cluster {
         guards.extend(other_installer(cluster, &observation.request.options).map(Guard::from));
-        guards.extend(Source { observation, repository, cluster, before, after: &files }.guard()?);
+        guards.extend(Source { observation, repository, cluster, before }.guard()?);
         guards.extend(
             [
                 suspended(cluster),
@@ -137,7 +138,9 @@ pub fn of_bootstrap(observation: &Observation) -> Result<Vec<Guard>> {
         .flatten()
         .map(Guard::from),
     );
+    guards.extend(tree::of_tree(observation));
     guards.extend(data_loss(observation));
+    guards.extend(tree::grave_losses(observation));
     Ok(guards)
 }
 

@@ -1,16 +1,15 @@
 //! Guards about what the cluster syncs, and what it would prune if that changed.
 
-use std::collections::BTreeSet;
-
 use super::Guard;
 use crate::error::{Error, Result};
 use crate::files::Files;
 use crate::manifests::sync::SyncObjects;
-use crate::object::Object;
+
 use crate::settings::Allow;
-use crate::state::{ClusterState, Observation, RepositoryState, objects_under, readiness};
+use crate::state::{ClusterState, Observation, RepositoryState, readiness};
 use crate::text::text;
-use crate::values::ClusterPath;
+use crate::tree::{Outcome, Pruned};
+use crate::values::{RepositoryUrl, revision};
 
 pub(super) fn synced_url(cluster: &ClusterState) -> String {
     let text = cluster.sync().source.as_ref().map_or("a deleted source", |source| source.text("/spec/url"));
@@ -24,8 +23,6 @@ pub(super) struct Source<'a> {
     pub cluster: &'a ClusterState,
     /// The branch as it is.
     pub before: &'a dyn Files,
-    /// The branch with this run's commit.
-    pub after: &'a dyn Files,
 }
 
 impl Source<'_> {
@@ -33,15 +30,13 @@ impl Source<'_> {
         if let Some(guard) = self.second_flux() {
             return Ok(Some(guard));
         }
-        let (live, wanted) =
-            (self.cluster.sync(), self.observation.desired.build.sync(&self.observation.folder.namespace));
-        let is_same_branch = self
-            .cluster
-            .branch()
-            .is_none_or(|branch| branch == self.repository.branch || Some(branch) == wanted.branch());
-        let is_pin_restored = live.source.is_none() && wanted.pin().is_some();
+        let (live, wanted) = (self.cluster.sync(), self.wanted());
+        let is_same_branch =
+            self.cluster.branch().is_none_or(|branch| wanted.pin().is_some() || Some(branch) == wanted.branch());
+
         let is_same_tree = self.observation.link.is_same_repository
-            && (is_same_branch || is_pin_restored)
+            && self.url_of_patch(&wanted).is_none()
+            && is_same_branch
             && (live.source.is_none() || live.pin() == wanted.pin())
             && (live.kustomization.is_none() || live.other_source() == wanted.other_source());
         match is_same_tree && live.path().is_none_or(|path| path == self.observation.folder.cluster) {
@@ -49,6 +44,28 @@ impl Source<'_> {
             true => Ok(None),
             false => self.repoint(&wanted, is_same_tree).map(Some),
         }
+    }
+
+    /// The sync objects as they would be applied, with every patch.
+    fn wanted(&self) -> SyncObjects {
+        let SyncObjects { source, kustomization } =
+            self.observation.desired.build.sync(&self.observation.folder.namespace);
+        let as_applied = |built: crate::object::Object| {
+            self.observation
+                .impact
+                .manifests
+                .iter()
+                .find(|manifest| manifest.id() == built.id())
+                .cloned()
+                .unwrap_or(built)
+        };
+        SyncObjects { source: source.map(as_applied), kustomization: kustomization.map(as_applied) }
+    }
+
+    /// The URL to which a patch would move a running cluster, in place of the repository that gets the commit.
+    fn url_of_patch(&self, wanted: &SyncObjects) -> Option<RepositoryUrl> {
+        let (url, running) = (wanted.url()?, self.cluster.sync().url()?);
+        (!url.is_equivalent(&running) && !url.is_equivalent(&self.observation.link.url)).then_some(url)
     }
 
     fn second_flux(&self) -> Option<Guard> {
@@ -71,7 +88,7 @@ impl Source<'_> {
             }
             Some(_) => return Ok(None),
         };
-        let pruned = self.not_kept(self.inventory())?;
+        let pruned = self.pruned();
         let error = Error::new(format!("the cluster syncs {lost}, which is gone; making it anew would prune:"))
             .list(&pruned)
             .hint(text!("restore it, or name its new place and pass {Allow}"; Allow = "repoint"));
@@ -80,17 +97,23 @@ impl Source<'_> {
 
     fn repoint(&self, wanted: &SyncObjects, is_same_tree: bool) -> Result<Guard> {
         let (observation, live) = (self.observation, self.cluster.sync());
-        let mut applied = self.inventory();
-        if let Some(path) = live.path().filter(|_| applied.is_empty() && is_same_tree) {
-            applied = self.names_under(path)?;
-        }
-        let is_listed = !applied.is_empty();
-        let pruned = if wanted.prunes() { self.not_kept(applied)? } else { Vec::new() };
+        let (outlook, patched_url) = (&observation.impact.outlook, self.url_of_patch(wanted));
+        let has_list =
+            live.kustomization.as_ref().is_some_and(|root| !root.list("/status/inventory/entries").is_empty());
+        // The tree is that of the branch, which is not what the cluster gets from a tag or another repository.
+        let is_elsewhere = patched_url.is_some() || wanted.pin().is_some() || wanted.other_source().is_some();
+        let is_built = outlook.tree.nodes.first().is_some_and(|root| matches!(*root.outcome, Outcome::Built(_)));
+        let pruned = if is_elsewhere { Vec::new() } else { self.pruned() };
+        let is_open = wanted.prunes() && (is_elsewhere || !has_list || !is_built);
         let consequence = match pruned[..] {
-            [] if wanted.prunes() && !is_listed => "pruning would remove whatever only the old source holds",
+            [] if is_open => "pruning would remove whatever only the old source holds",
             [] => "pruning would remove nothing",
             _ => "pruning would remove:",
         };
+        let mut cautions = Vec::from_iter(outlook.losses.unchecked.iter().map(|line| format!("unchecked: {line}")));
+        if !is_same_tree {
+            cautions.extend(self.rollback(is_elsewhere));
+        }
 
         let row = |label: &str, now: String, asked: String| {
             format!("{label:12}{now}{}", if now == asked { String::new() } else { format!(" → {asked}") })
@@ -103,45 +126,41 @@ impl Source<'_> {
                 row(
                     "repository",
                     source(live, synced_url(self.cluster)),
-                    source(wanted, observation.link.url.to_string()),
+                    source(wanted, patched_url.as_ref().unwrap_or(&observation.link.url).to_string()),
                 ),
-                row("branch", branch, wanted.pin().unwrap_or(self.repository.branch.clone())),
+                row(
+                    "branch",
+                    branch,
+                    wanted.pin().unwrap_or(wanted.branch().unwrap_or(&self.repository.branch).to_owned()),
+                ),
                 row("path", path, observation.folder.cluster.to_string()),
                 consequence.to_owned(),
             ])
             .list(pruned.iter().map(|name| format!("  {name}")))
+            .list(&cautions)
             .hint(text!("check that {Context} is the cluster you mean"; Context));
-        let warning = (wanted.prunes() && !is_listed)
-            .then(|| format!("Flux has no list of what it applied, and {consequence}").into());
+        if is_open && pruned.is_empty() {
+            let cause =
+                if has_list { "the new source cannot be built here" } else { "Flux has no list of what it applied" };
+            cautions.insert(0, format!("{cause}, and {consequence}"));
+        }
+        let warning = (!cautions.is_empty()).then(|| cautions.join("; ").into());
         Ok(Guard { warning, ..Guard::passable(Allow::Repoint, error, "to move it").pruning(&pruned) })
     }
 
-    /// What the root Kustomization has applied.
-    fn inventory(&self) -> Vec<String> {
-        let entries = self.cluster.sync().kustomization.iter().flat_map(|root| root.list("/status/inventory/entries"));
-        entries.filter_map(|entry| inventory_name(entry["id"].as_str()?)).collect()
+    /// Only the tip of a branch is fetched, so any other commit there may be older than the one that the cluster runs.
+    fn rollback(&self, is_elsewhere: bool) -> Option<String> {
+        let applied = self.cluster.applied_revision()?;
+        let is_tip = self.repository.revision().is_some_and(|tip| revision::is_same_commit(applied, &tip));
+        let is_followed = self.wanted().branch() == Some(&self.repository.branch) && !is_elsewhere;
+        (!is_tip || !is_followed).then(|| {
+            format!("the cluster runs {applied}; if the new source lacks that commit, objects that stay may roll back")
+        })
     }
 
-    fn names_under(&self, path: ClusterPath) -> Result<Vec<String>> {
-        Ok(objects_under(self.after, &[path], |_| true)?.iter().map(|(_, object)| object.id().to_string()).collect())
+    fn pruned(&self) -> Vec<String> {
+        self.observation.impact.outlook.losses.pruned.iter().map(Pruned::to_string).collect()
     }
-
-    fn not_kept(&self, mut names: Vec<String>) -> Result<Vec<String>> {
-        if !names.is_empty() {
-            let mut kept = BTreeSet::from_iter(self.names_under(self.observation.folder.cluster.clone())?);
-            kept.extend(self.observation.desired.build.objects.iter().map(|object| object.id().to_string()));
-            names.retain(|name| !kept.contains(name));
-        }
-        Ok(names)
-    }
-}
-
-/// An inventory's `namespace_name_group_kind`, in which `__` stands for a colon.
-fn inventory_name(id: &str) -> Option<String> {
-    let (namespace, rest) = id.split_once('_')?;
-    let mut fields = rest.rsplitn(3, '_');
-    let (kind, _, name) = (fields.next()?, fields.next()?, fields.next()?);
-    Some(Object::named("", kind, namespace, &name.replace("__", ":")).id().to_string())
 }
 
 /// Whether the sync objects, as Git has them, would keep this run from reaching the cluster.

@@ -220,7 +220,8 @@ impl Check<'_> {
                 remedy,
             });
         }
-        let differs = |verdict: &Verdict| matches!(verdict, Verdict::Differs { .. }) && !observation.has_outer_patches;
+        let differs =
+            |verdict: &Verdict| matches!(verdict, Verdict::Differs { .. }) && !observation.impact.lacks_outer_patches;
         let drifted = survey.iter().filter(|(_, comparison)| comparison.live.is_none() || differs(&comparison.verdict));
         let drifted: Vec<String> = drifted.map(|(id, _)| id.to_string()).collect();
         if !drifted.is_empty() {

@@ -7,6 +7,7 @@ use serde_json::json;
 
 use crate::credentials::secret::Secret;
 use crate::credentials::{KeyPair, KeySpec, PublicKey};
+use crate::files::Edited;
 use crate::manifests::build::Build;
 use crate::manifests::compose::record_for;
 use crate::manifests::release::Release;
@@ -23,6 +24,8 @@ use crate::state::{
     Address, ClusterImpact, ClusterState, Comparison, CredentialState, DeployKey, DeployToken, HostKeys, Observation,
     ObservedCluster, Placement, Project, Reading, RepositoryState, Verdict, ownership,
 };
+use crate::state::{Desired, Outlook};
+use crate::tree::{self, Tree};
 use crate::values::{FluxVersion, Provider, Visibility};
 
 const NAMESPACE: &str = "flux-system";
@@ -162,6 +165,7 @@ impl World {
         let mut impact = ClusterImpact::unexamined(&desired, NAMESPACE);
         let exists = |object: &&Object| self.objects.contains_key(&object.id());
         impact.pruned = desired.removed.iter().filter(exists).cloned().collect();
+        impact.outlook = self.outlook(&placement, &desired);
         for manifest in &impact.manifests {
             let stored = self.objects.get(&manifest.id());
             let verdict = match stored {
@@ -176,7 +180,23 @@ impl World {
         let host_keys = HostKeys::Scanned(vec![self.host_key.clone()]);
         let credential = CredentialState { host_keys, ..CredentialState::default() };
         Observation::new(placement, Rc::new(self.files.clone()), desired, impact, credential, Reading::NotNeeded)
-            .unwrap()
+    }
+
+    fn outlook(&self, placement: &Placement, desired: &Desired) -> Outlook {
+        let (files, root) = (&Edited { base: &self.files, edits: &desired.edits }, &placement.root(desired));
+        let (flux, mut live) = (&desired.components.version, placement.live());
+        loop {
+            let tree = Tree::build(tree::Inputs { files, root, flux, live: &live, kustomize: &InProcessOnly }).unwrap();
+            let (outlook, questions) = (Outlook::of(&tree, placement, desired, &live), live.take_questions());
+            if questions.is_empty() {
+                return outlook;
+            }
+            for question in questions {
+                let found = self.objects.values().filter(|object| question.is_about(object));
+                let found = found.map(|object| self.live(object)).collect();
+                live.answer(question, Some(found));
+            }
+        }
     }
 
     pub fn decide(&self, settings: &Settings) -> Decision {

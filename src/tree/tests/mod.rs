@@ -75,11 +75,7 @@ fn on_cluster<T>(files: &Repository, cluster: &[Value], analyse: impl Fn(&Tree, 
             return result;
         }
         for question in questions {
-            let is_asked = |object: &Object| match &question {
-                Question::Data(id) | Question::Metadata(id, _) => object.id() == *id,
-                Question::All { group, kind } => object.group() == group && object.kind() == kind,
-            };
-            let found = cluster.iter().cloned().map(Object::new).filter(is_asked).collect();
+            let found = cluster.iter().cloned().map(Object::new).filter(|object| question.is_about(object)).collect();
             live.answer(question, Some(found));
         }
     }

@@ -27,7 +27,7 @@ impl Install<'_> {
             _ => readiness::is_download_stuck(root, self.observation.now),
         };
         let is_cut_off = self.changes_cluster_domain() || self.cluster.sync().kustomization.iter().any(is_cut_off);
-        let is_stuck = match self.observation.has_outer_patches {
+        let is_stuck = match self.observation.impact.lacks_outer_patches {
             true => is_cut_off && !self.observation.desired.edits.is_empty(),
             false => is_cut_off || self.cluster.sync().both().any(is_failing),
         };
@@ -75,8 +75,8 @@ impl Install<'_> {
     pub(super) fn object_steps(&self, unchecked: &mut Vec<Text>) -> Result<Vec<Step>> {
         let (wanted, is_moving) = (self.wanted(), self.is_moving());
         let (found, has_commit) = (&self.observation.impact, !self.observation.desired.edits.is_empty());
-        // Patches further up, which Bowline does not build, make the cluster differ for good.
-        let has_outer_patches = self.observation.has_outer_patches && self.flux_can_apply_commit();
+        // Patches further up that could not be worked out make the cluster differ for good.
+        let has_outer_patches = self.observation.impact.lacks_outer_patches && self.flux_can_apply_commit();
         let (flux_can_apply, is_behind_git) = (self.flux_can_apply_commit(), self.is_behind_git());
         // A pull request writes nothing to the cluster, so it needs no right to.
         let options = &self.observation.request.options;
@@ -107,7 +107,7 @@ impl Install<'_> {
                 }
                 // A CRD that is about to change cannot judge objects yet, and substitution happens later.
                 Verdict::Invalid(error)
-                    if (is_direct || !self.observation.has_outer_patches)
+                    if (is_direct || !self.observation.impact.lacks_outer_patches)
                         && !found.changing_crds.iter().any(|crd| crd.defines(object)) =>
                 {
                     return Err(error.clone());
@@ -166,10 +166,9 @@ impl Install<'_> {
     }
 
     pub(super) fn removals(&self) -> impl Iterator<Item = Step> {
-        let pruned = self.removed().filter(|_| self.flux_prunes());
-        pruned.map(|object| {
-            Step::LeaveToFlux(Change::new(Place::Cluster, Action::Delete, object.id()).noting("pruned by Flux"))
-        })
+        let own = self.removed().filter(|_| self.flux_prunes()).map(|object| object.id().to_string());
+        let pruned = own.chain(self.observation.impact.pruned_further_down().map(ToString::to_string));
+        pruned.map(|name| Step::LeaveToFlux(Change::new(Place::Cluster, Action::Delete, name).noting("pruned by Flux")))
     }
 
     pub(super) fn unpruned(&self) -> impl Iterator<Item = Step> {
