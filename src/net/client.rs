@@ -16,6 +16,7 @@ use url::Url;
 use super::{Deadline, Failure, Kind, Proxies, Reply, Retry, Trust};
 use crate::error::{Context, Error, Result};
 use crate::text::text;
+use crate::values::without_secrets;
 
 const MOST_REDIRECTS: usize = 10;
 /// How long a read may go unanswered before it is also asked a second time. It is shorter if little time is left.
@@ -72,9 +73,8 @@ impl Http {
 
     /// Fetches a public file, or `None` if there is none.
     pub async fn download(&self, url: &str, limit_bytes: usize) -> Result<Option<Download>> {
-        let mut shown = Url::parse(url).context("cannot read the address of the download")?;
-        // A mirror's address may hold a login. Removing it fails only where there is none.
-        let _ = (shown.set_username(""), shown.set_password(None));
+        // A mirror's address may hold a login or a signature.
+        let shown = without_secrets(url);
         let request = http::Request::get(url).body(Bytes::new()).context(format_args!("cannot ask for {shown}"))?;
         let attempt = || async {
             let reply = self.send(&request).await?.successful()?;

@@ -154,3 +154,18 @@ fn every_member_of_a_gzip_file_is_read() {
         .succeeds()
         .mentions(&["name: first", "name: second"]);
 }
+
+#[test]
+fn the_login_and_the_query_of_a_url_are_never_shown() {
+    let lab = quick_lab();
+    lab.releases.server.intercept(|_, _| Some(Reply::new(403, "")));
+    let secure = lab.secure_releases();
+    secure.server.intercept(|_, _| Some(Reply::new(403, "")));
+    let mirror = format!("--releases-url=http://me:a,hunter2@{}", lab.releases.address());
+    let source =
+        format!("--version=v2.8.8 --components-extra=arc=https://{}/arc.yaml?signature=hunter2", secure.address());
+    for flag in [mirror, source] {
+        let program = bowline(&lab, &format!("render --ca-file=ca.crt {flag}")).env("BOWLINE_LOG", "debug");
+        program.run().fails(&["403"]).never_shows("hunter2");
+    }
+}

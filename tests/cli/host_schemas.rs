@@ -151,8 +151,8 @@ impl<'a> Checker<'a> {
                 None => {}
             }
         }
-        let last = template.rsplit("}/repos").next().unwrap();
-        self.faults.extend(faults.into_iter().map(|fault| format!("{} {last} {fault}", call.method)));
+
+        self.faults.extend(faults.into_iter().map(|fault| format!("{} {template} {fault}", call.method)));
     }
 
     /// `gaps` are the ends of the faults that lie with the document. Each must still be met, so that none outlives its reason.
@@ -172,7 +172,8 @@ fn github_agrees_with_its_openapi_description() {
     for exchange in traffic(Lab::github, PROJECT, "--team=sre", "--token-auth") {
         checker.check(&exchange, exchange.call.path().trim_start_matches("/api/v3"));
     }
-    checker.assert_sound_but_for(&[]);
+    // Every route of a missing repository answers like that.
+    checker.assert_sound_but_for(&["/keys answers 404"]);
 }
 
 #[test]
@@ -212,7 +213,8 @@ fn gitlab_agrees_with_its_schemas() {
             checker.faults.extend(faults);
         }
     }
-    checker.assert_sound_but_for(&[]);
+    // The schema of a key is that of the instance's list, which has no project to push to. That of a token rests on one that expires.
+    checker.assert_sound_but_for(&["deploy_key.can_push is unknown", "deploy_token.expires_at is null"]);
 }
 
 #[test]

@@ -102,7 +102,7 @@ fn the_same_proxy_is_chosen() {
             let lab = &lab;
             scope.spawn(move || {
                 let proxy = Proxy::start();
-                let mut cluster = json!({"server": format!("https://{host}:{port}")});
+                let mut cluster = json!({"server": format!("https://{host}:{port}"), "tls-server-name": "localhost"});
                 let (variable, value) = match setting.split_once(' ') {
                     Some((variable, _)) => (variable, proxy.url().replace("http://", "")),
                     None => (setting, proxy.url()),
@@ -192,7 +192,10 @@ fn a_plugin_runs_once_is_told_the_same_and_may_give_a_certificate() {
         ];
         fields.map(|field| request.pointer(field).unwrap().clone())
     };
-    assert!(matches!(&runs.lines().map(request).collect::<Vec<_>>()[..], [first, second] if first == second), "{runs}");
+    assert!(
+        matches!(&runs.lines().filter(|line| !line.is_empty()).map(request).collect::<Vec<_>>()[..], [first, second] if first == second),
+        "{runs}"
+    );
 }
 
 #[test]

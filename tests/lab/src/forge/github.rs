@@ -237,11 +237,10 @@ fn account(state: &State, login: &str) -> Value {
     let (id, kind) = if login == USER { (1, "User") } else { (2, "Organization") };
     let mut account = json!({
         "login": login, "id": id, "node_id": format!("account-{id}"), "type": kind, "url": url, "gravatar_id": "",
-        "site_admin": false, "blog": "", "public_repos": 0, "public_gists": 0, "followers": 0, "following": 0,
-        "created_at": TIMESTAMP, "updated_at": TIMESTAMP,
+        "site_admin": false,
     });
-    let links = "avatar events followers following gists hooks html issues members organizations public_members \
-                 received_events repos starred subscriptions";
+    let links =
+        "avatar events followers following gists html organizations received_events repos starred subscriptions";
     for link in links.split(' ') {
         account[format!("{link}_url")] = json!(format!("{url}/{link}"));
     }
@@ -287,7 +286,7 @@ fn pull_request(state: &State, project: &Project, pull: &PullRequest) -> Value {
         "id": project.id * 1000 + pull.number, "node_id": "pull", "number": pull.number, "url": url, "html_url": url,
         "title": pull.title, "body": pull.body, "head": side(&pull.head), "base": side(&pull.base), "locked": false,
         "state": if pull.state == PullState::Open { "open" } else { "closed" }, "user": account(state, USER),
-        "merged": is_merged, "merged_at": is_merged.then_some(TIMESTAMP), "created_at": TIMESTAMP,
+        "merged_at": is_merged.then_some(TIMESTAMP), "created_at": TIMESTAMP,
         "updated_at": TIMESTAMP,
     })
 }
