@@ -105,7 +105,7 @@ impl Answer {
 }
 
 impl Cluster {
-    pub(super) fn new(client: kube::Client, context: String, server: String) -> Self {
+    pub fn new(client: kube::Client, context: String, server: String) -> Self {
         Self {
             client,
             resources: Resources::default(),

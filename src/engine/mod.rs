@@ -29,6 +29,9 @@ mod render_tree;
 mod servers;
 mod session;
 mod setup;
+#[cfg(test)]
+#[path = "../../tests/simulation/mod.rs"]
+mod simulation;
 mod status;
 mod target;
 mod waves;
@@ -58,6 +61,8 @@ pub struct Engine {
     environment: Arc<Environment>,
     frontend: Arc<dyn Frontend>,
     cancel: Cancel,
+    /// Stands in for the network, in tests.
+    servers: Option<Arc<dyn Servers>>,
 }
 
 impl Engine {
@@ -65,7 +70,12 @@ impl Engine {
     pub fn new(environment: Environment) -> Self {
         // Several crates link rustls, which then does not pick a provider by itself. The caller's own choice stays.
         let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-        Self { environment: Arc::new(environment), frontend: Arc::new(frontend::Silent), cancel: Cancel::default() }
+        Self {
+            environment: Arc::new(environment),
+            frontend: Arc::new(frontend::Silent),
+            cancel: Cancel::default(),
+            servers: None,
+        }
     }
 
     /// Sends progress and questions to `frontend`.
@@ -161,8 +171,8 @@ impl Engine {
     }
 
     fn session(&self, worker: &Worker, request: &Request) -> Result<Session> {
-        let servers: Arc<dyn Servers> = Arc::new(Network::new(&self.environment, self.frontend.is_interactive()));
-        Session::new(self, servers, worker.cancellation(), request)
+        let network = || Arc::new(Network::new(&self.environment, self.frontend.is_interactive())) as _;
+        Session::new(self, self.servers.clone().unwrap_or_else(network), worker.cancellation(), request)
     }
 
     async fn read<T: Send + 'static>(

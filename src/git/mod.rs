@@ -5,6 +5,8 @@
 mod bridge;
 mod commit;
 mod credential_helper;
+#[cfg(test)]
+mod local;
 mod over_http;
 mod over_ssh;
 mod push;
