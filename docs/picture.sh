@@ -12,7 +12,7 @@ terminal new-session -d -s demo -x 400 -y 100 "cargo demo --keep"
 await demo "Press Enter"
 terminal capture-pane -p -t demo -S - >"$work/demo"
 host=$(grep -o 'localhost:[0-9]*' "$work/demo" | head -n 1)
-cp "$(grep -o -- '--ca-file=/[^ ]*' "$work/demo" | head -n 1 | cut -d= -f2)" "$work/ca.crt"
+cp "$(grep -o 'CA=/[^ ]*' "$work/demo" | cut -d= -f2)" "$work/ca.crt"
 {
   grep '^  export ' "$work/demo"
   echo "cd $work; unset CI NO_COLOR; PS1='$ '; PS2=''"

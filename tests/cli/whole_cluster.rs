@@ -245,3 +245,20 @@ fn a_kind_that_cannot_be_listed_is_skipped_and_not_taken_for_empty() {
     let status = site.command("status --output=json").env("KUBECONFIG", kubeconfig).run().json();
     assert!(status["skipped"].to_string().contains("cannot list kustomizations"), "{status:#}");
 }
+
+#[test]
+fn the_tutorial_does_what_it_says() {
+    let (demo, bowline) = (lab::Demo::start(), std::path::Path::new(env!("CARGO_BIN_EXE_bowline")));
+    demo.commit_tree();
+    demo.bootstrap(bowline).run().succeeds();
+    let blocks = |language: &str| {
+        let fenced = include_str!("../../docs/tutorial.md").split("```").skip(1).step_by(2);
+        fenced.filter_map(|block| block.strip_prefix(language)).collect::<String>()
+    };
+    let script = format!("exec 2>&1\n{}\n{}", demo.exports(bowline).join("\n"), blocks("sh\n"));
+    let outcome = demo.lab.program(demo.lab.script("tutorial", &format!("set -e\n{script}"))).run().succeeds();
+    let mut rest = outcome.stdout.as_str();
+    for line in blocks("text\n").lines() {
+        rest = rest.split_once(line).unwrap_or_else(|| panic!("`{line}` is not printed in its turn\n{outcome}")).1;
+    }
+}

@@ -1,4 +1,4 @@
-//! `cargo demo`: bootstraps a real API server from a real Gitea, twice.
+//! `cargo demo`: brings a small tree up on a real API server from a real Gitea, and then runs again.
 //!
 //! It is an example rather than a binary so that `cargo run` and `cargo install --git` find only `bowline`.
 
@@ -7,10 +7,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
-use lab::{Cluster, Gitea, Host, Lab, Program, tool};
+use lab::{Cluster, Demo, Program};
 use serde_json::Value;
 
-const PROJECT: &str = "acme/fleet";
+
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = env::args().skip(1).collect();
@@ -35,38 +35,30 @@ fn demonstrate(keep: bool) -> Result<(), String> {
         None => println!("The kubelet and Flux's controllers are stand-ins that really fetch, build and apply."),
     }
     println!("The page that serves Flux's release is a stand-in too.");
-    let lab = Lab::start();
-    let (cluster, gitea) = std::thread::scope(|scope| {
-        let gitea = scope.spawn(|| lab.gitea());
-        (lab.cluster("demo"), gitea.join().expect("Gitea starts"))
-    });
+    let demo = Demo::start();
+    let repository = demo.commit_tree();
+    println!("\nThe project acme/fleet has three Kustomizations, each of which depends on the one before.");
+    println!("\n$ bowline {}", demo.arguments().join(" \\\n    "));
+    show(demo.bootstrap(&bowline))?;
 
-    let place = format!("--hostname={} --owner=acme --repository=fleet", gitea.hostname());
-    let choices = "--ca-file=ca.crt --name=prod --read-write-key";
-    let bootstrap =
-        || lab.program(&bowline).host(&gitea).cluster(&cluster).args("bootstrap gitea").args(&place).args(choices);
-    println!("\n$ bowline bootstrap gitea {place} \\\n    {choices}");
-    show(bootstrap())?;
-
-    let repository = gitea.repository(PROJECT);
     println!("\nIn Git\n  {}", repository.describe("%h %s"));
     repository.files().iter().for_each(|file| println!("  {file}"));
     println!("\nIn the cluster");
-    show_state(&cluster);
+    show_state(&demo.cluster);
 
-    let traces = || (repository.tip(), gitea.keys(PROJECT), cluster.writes().len());
+    let traces = || (repository.tip(), demo.keys(), demo.cluster.writes().len());
     let before = traces();
     println!("\n$ (the same command again)");
-    show(bootstrap())?;
+    show(demo.bootstrap(&bowline))?;
     if traces() != before {
         return Err("the second run changed something".to_owned());
     }
     println!("\nThe second run made no commit, no key and no write to the cluster.");
 
     if keep {
-        stay_up(&lab, &gitea, &cluster, &bowline, &place);
+        stay_up(&demo, &bowline);
     } else {
-        println!("`cargo demo --keep` leaves the servers up, to try bowline by hand.");
+        println!("`cargo demo --keep` leaves the servers up, for docs/tutorial.md.");
     }
     Ok(())
 }
@@ -95,13 +87,14 @@ fn show(program: Program) -> Result<(), String> {
 }
 
 fn show_state(cluster: &Cluster) {
-    for object in [cluster.source(), cluster.kustomization()] {
+    let listed = cluster.get("/apis/kustomize.toolkit.fluxcd.io/v1/kustomizations").unwrap_or_default();
+    for object in [&cluster.source()].into_iter().chain(listed["items"].as_array().into_iter().flatten()) {
         let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
         let ready = conditions.find(|condition| condition["type"] == "Ready").unwrap_or(&Value::Null);
         let revision = object.pointer("/status/artifact/revision").unwrap_or(&object["status"]["lastAppliedRevision"]);
-        let [kind, ready, revision] =
-            [&object["kind"], &ready["status"], revision].map(|text| text.as_str().unwrap_or("?"));
-        println!("  {kind}/flux-system  Ready={ready}  {revision:.17}");
+        let [kind, name, ready, revision] =
+            [&object["kind"], &object["metadata"]["name"], &ready["status"], revision].map(|text| text.as_str().unwrap_or("?"));
+        println!("  {kind}/{name}  Ready={ready}  {revision:.17}");
     }
     for name in cluster.names(Cluster::DEPLOYMENTS) {
         let deployment = cluster.deployment(&name);
@@ -110,17 +103,10 @@ fn show_state(cluster: &Cluster) {
     }
 }
 
-fn stay_up(lab: &Lab, gitea: &Gitea, cluster: &Cluster, bowline: &Path, place: &str) {
-    let folder_of = |program: &Path| program.parent().expect("a program is in a folder").display().to_string();
-    let ca_file = format!("--ca-file={}", lab.ca_file().display());
-    println!("\nIn another terminal:\n");
-    println!("  export PATH=\"{}:$PATH:{}\"", folder_of(bowline), folder_of(&tool("kubectl")));
-    println!("  export KUBECONFIG={}", cluster.kubeconfig().display());
-    println!("  export GITEA_TOKEN={}", gitea.token());
-    println!("  export BOWLINE_RELEASES_URL={}\n", lab.releases.url());
-    println!("  bowline status --hostname={} {ca_file}", gitea.hostname());
-    println!("  bowline bootstrap gitea {place} \\\n    {ca_file} --log-level=debug --dry-run");
-    println!("  kubectl --namespace=flux-system get kustomizations,deployments\n");
+fn stay_up(demo: &Demo, bowline: &Path) {
+    println!("\nIn another terminal, paste these lines and follow docs/tutorial.md:\n");
+    demo.exports(bowline).iter().for_each(|line| println!("  {line}"));
+    println!();
     println!("Press Enter to stop the servers.");
     // With nothing to read from, as in a background job, only a signal ends the demo.
     if !matches!(io::stdin().read_line(&mut String::new()), Ok(1..)) {

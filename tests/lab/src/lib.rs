@@ -8,6 +8,7 @@
 mod charts;
 mod cluster;
 mod controllers;
+mod demo;
 mod forge;
 mod gitea;
 mod host;
@@ -34,6 +35,7 @@ use std::time::Duration;
 pub use charts::Charts;
 pub use cluster::{Cluster, Gate, Identity};
 pub use controllers::{Conditions, real_controllers};
+pub use demo::Demo;
 pub use forge::{APP_ID, APP_INSTALLATION_ID, Exchange, Forge, Hook, Project, PullRequest, PullState, Role};
 pub use gitea::Gitea;
 pub use host::{DeployKey, Host};

@@ -112,6 +112,11 @@ impl Cluster {
         crate::wait_until("the controllers to forget their objects", || self.controllers.see_nothing());
     }
 
+    /// Stops the controllers until the result is dropped. Their Deployments keep the status that they have.
+    pub fn pause_controllers(&self) -> impl Drop {
+        self.controllers.pause()
+    }
+
     /// Changes what the pods meet, and has the controllers look at every object again.
     pub fn set_conditions(&self, conditions: Conditions) {
         self.controllers.set_conditions(conditions);
