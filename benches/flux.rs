@@ -4,6 +4,7 @@
 //! figures are the client's share; a real first run adds image pulls to both sides. With `BOWLINE_LAB_CONTROLLERS`,
 //! Flux's real controllers run instead, and their time counts on both sides.
 
+mod status;
 mod trees;
 
 use std::collections::BTreeMap;
@@ -19,8 +20,13 @@ const BOWLINE: &str = env!("CARGO_BIN_EXE_bowline");
 const ROUND_TRIP: Duration = Duration::from_millis(40);
 const COMPARED: [&str; 5] = ["first", "unchanged", "changed", "history", "render"];
 /// The cases that print a table of their own.
-const OWN: [(&str, Case); 4] =
-    [("tree", trees::measure), ("fleet", measure_fleets), ("clusters", measure_clusters), ("input", measure_inputs)];
+const OWN: [(&str, Case); 5] = [
+    ("status", status::measure),
+    ("tree", trees::measure),
+    ("fleet", measure_fleets),
+    ("clusters", measure_clusters),
+    ("input", measure_inputs),
+];
 const PROJECT: &str = "acme/fleet";
 
 type Case = fn(usize);

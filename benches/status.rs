@@ -23,7 +23,8 @@ pub fn measure(_: usize) {
         let before = cluster.calls().len();
         let status = under_time(&lab, BOWLINE.as_ref()).host(&gitlab).cluster(&cluster).args("status").args(&host);
         let Figure { seconds, megabytes } = timed(&lab, status);
-        let (case, requests) = (format!("{} Kustomizations and HelmReleases", numbers.end * 2), cluster.calls().len() - before);
+        let (case, requests) =
+            (format!("{} Kustomizations and HelmReleases", numbers.end * 2), cluster.calls().len() - before);
         println!("{case:40}{seconds:8.3} s{megabytes:5.0} MB{requests:18}");
     }
 }
@@ -35,7 +36,11 @@ fn add_app(cluster: &Cluster, number: usize) {
     let values: Value = (0..50).map(|setting| (format!("setting{setting}"), json!({"enabled": true}))).collect();
     let kinds = [
         ("kustomize.toolkit.fluxcd.io/v1", "Kustomization", json!({"path": name, "prune": true, "sourceRef": source})),
-        ("helm.toolkit.fluxcd.io/v2", "HelmRelease", json!({"chart": {"spec": {"chart": name, "sourceRef": source}}, "values": values})),
+        (
+            "helm.toolkit.fluxcd.io/v2",
+            "HelmRelease",
+            json!({"chart": {"spec": {"chart": name, "sourceRef": source}}, "values": values}),
+        ),
     ];
     let revision = &cluster.source()["status"]["artifact"]["revision"];
     for (api_version, kind, mut spec) in kinds {

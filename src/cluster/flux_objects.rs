@@ -12,7 +12,7 @@ use serde::Deserialize;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::Cluster;
-use super::resources::escape;
+use super::resources::{Resource, escape};
 use super::watch::refused_watch;
 use crate::error::{Context, Result};
 use crate::flux::{FluxObject, FluxObjects, Kind};
@@ -110,6 +110,13 @@ impl Cluster {
                 objects.extend(page.items);
                 next = page.metadata.next;
                 if next.is_empty() {
+                    let (kind, plural) = (kind.name().to_owned(), kind.plural().to_owned());
+                    self.learn_resource(Resource {
+                        api_version: api_version.clone(),
+                        kind,
+                        plural,
+                        is_namespaced: true,
+                    });
                     let watch =
                         format!("{path}?watch=true&resourceVersion={}", escape(&page.metadata.resource_version));
                     return Ok(Some(Listing { objects, watch }));

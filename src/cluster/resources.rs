@@ -98,6 +98,14 @@ impl Cluster {
         self.resources.learned.lock().unwrap_or_else(PoisonError::into_inner).extend(Resource::defined_by(crd));
     }
 
+    /// Takes a kind that has appeared since discovery was asked.
+    pub(super) fn learn_resource(&self, resource: Resource) {
+        let mut learned = self.resources.learned.lock().unwrap_or_else(PoisonError::into_inner);
+        if !learned.iter().any(|known| known.is(&resource.api_version, &resource.kind)) {
+            learned.push(resource);
+        }
+    }
+
     /// Nothing if neither the cluster nor a learned CRD defines the kind.
     pub async fn resource(&self, api_version: &str, kind: &str) -> Result<Option<Resource>> {
         let known = KNOWN.iter().find(|known| (known.0, known.1) == (api_version, kind));
@@ -122,11 +130,15 @@ impl Cluster {
     /// In between, a controller fails with "no matches for kind", and tries again only at its interval.
     pub async fn await_served(&self, object: &Object) -> Result<()> {
         let mut pause = DISCOVERY_PAUSE.0;
-        while self.discover(object.api_version()).await?.iter().all(|served| served.kind != object.kind()) {
+        loop {
+            let served = self.discover(object.api_version()).await?;
+            if let Some(resource) = served.into_iter().find(|served| served.kind == object.kind()) {
+                self.learn_resource(resource);
+                return Ok(());
+            }
             tokio::time::sleep(pause).await;
             pause = DISCOVERY_PAUSE.1.min(pause + pause / 2);
         }
-        Ok(())
     }
 
     /// Each kind in a namespace that can be listed and deleted, in its preferred version.

@@ -101,6 +101,7 @@ impl Environment {
         Programs {
             kustomize: self.program("kustomize"),
             kubectl: self.program("kubectl"),
+            helm: self.program("helm"),
             environment,
             deadline: Some(deadline),
         }

@@ -20,6 +20,9 @@ pub trait Servers: Send + Sync {
     /// Logs in to a cluster. Its connection closes when the result is dropped.
     async fn cluster(&self, options: &KubeOptions, deadline: &Deadline) -> Result<Cluster>;
 
+    /// The same login as a kubeconfig, for `helm`.
+    async fn kubeconfig(&self, options: &KubeOptions) -> Result<secrecy::SecretString>;
+
     /// Logs in to the host's API, if it has one, for the project of `access` or for `other` on the same host.
     async fn host(&self, access: &Access, http: &Http, other: Option<&ProjectPath>) -> Result<Option<Arc<dyn Host>>>;
 
@@ -47,6 +50,10 @@ impl Network {
 impl Servers for Network {
     async fn cluster(&self, options: &KubeOptions, deadline: &Deadline) -> Result<Cluster> {
         KubeLogin::resolve(&self.0, options).await?.open(deadline).await
+    }
+
+    async fn kubeconfig(&self, options: &KubeOptions) -> Result<secrecy::SecretString> {
+        KubeLogin::resolve(&self.0, options).await?.kubeconfig().await
     }
 
     async fn host(&self, access: &Access, http: &Http, other: Option<&ProjectPath>) -> Result<Option<Arc<dyn Host>>> {

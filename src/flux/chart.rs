@@ -8,12 +8,19 @@ use serde_json::Value;
 use super::{HelmRelease, Kind, Source};
 use crate::error::{Error, Result};
 
-/// All that `helm` needs to install a release as helm-controller would. It has no `Debug`, since values may be secret.
+/// All that `helm` needs to install a release as helm-controller would.
 #[derive(Clone)]
 pub struct ChartInstall {
     pub release: HelmRelease,
     pub chart: Chart,
     pub values: Value,
+}
+
+/// Its values may be secret.
+impl std::fmt::Debug for ChartInstall {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "the chart of {}", self.release.id())
+    }
 }
 
 #[derive(Clone)]
@@ -39,13 +46,13 @@ impl Access {
 }
 
 impl ChartInstall {
-    /// `between` is the HelmChart that `chartRef` names, if it names one. `secret` gives the entries of a Secret beside
-    /// the source, and `files` those of a folder, if the source is the cluster's own repository.
+    /// `between` is the HelmChart that `chartRef` names, if it names one. `entries` are those of the source's Secrets.
+    /// `files` gives the files of a folder, if the source is the cluster's own repository.
     pub fn new(
         release: HelmRelease,
         values: Value,
         (source, between): (&Source, Option<&Source>),
-        secret: impl Fn(&str) -> Result<BTreeMap<String, SecretString>>,
+        entries: BTreeMap<String, SecretString>,
         files: impl Fn(&str) -> Result<BTreeMap<String, Vec<u8>>>,
     ) -> Result<Self> {
         let template = release.spec.chart.clone().unwrap_or_default().spec;
@@ -58,13 +65,9 @@ impl ChartInstall {
                 .hint("put those settings into its `values` or `valuesFrom`"));
         }
         let spec = &source.spec;
-        let access = || {
-            let secrets = spec.secret_ref.iter().chain(&spec.cert_secret_ref).map(|reference| secret(&reference.name));
-            let entries = secrets.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
-            Ok::<_, Error>(Access { entries, is_plain_http: spec.insecure, passes_credentials: spec.pass_credentials })
-        };
+        let access = Access { entries, is_plain_http: spec.insecure, passes_credentials: spec.pass_credentials };
         let chart = match (source.kind, spec.url.trim_end_matches('/').rsplit_once('/'), &spec.follows) {
-            (Kind::HelmRepository, ..) => Chart::Remote { url: spec.url.clone(), name, version, access: access()? },
+            (Kind::HelmRepository, ..) => Chart::Remote { url: spec.url.clone(), name, version, access },
             (Kind::OciRepository, Some((url, name)), follows) if release.spec.chart_ref.is_some() => {
                 // A digest wins over a range, and a range over a tag, in which Helm writes a plus as an underscore.
                 let tag = follows.tag.as_deref().unwrap_or("latest").replace('_', "+");
@@ -72,7 +75,7 @@ impl ChartInstall {
                     Some(digest) => (format!("{name}@{digest}"), String::new()),
                     None => (name.to_owned(), follows.semver.clone().unwrap_or(tag)),
                 };
-                Chart::Remote { url: url.to_owned(), name, version, access: access()? }
+                Chart::Remote { url: url.to_owned(), name, version, access }
             }
             _ => Chart::Files(files(&name)?),
         };

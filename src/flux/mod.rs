@@ -22,15 +22,15 @@ use serde_json::Value;
 
 pub use chart::{Access, Chart, ChartInstall};
 pub use deployment::{Deployment, Pod};
-pub use helm_release::{ChartSpec, HelmRelease, HelmReleaseSpec, ValuesReference};
+pub use helm_release::HelmRelease;
 pub use kind::Kind;
-pub use kustomization::{Kustomization, KustomizationSpec, PostBuild, VariablesReference};
+pub use kustomization::{Kustomization, PostBuild, VariablesReference};
 pub use metadata::{Metadata, Reference};
 pub use object::{FluxObject, FluxObjects, Readiness};
 pub use receiver::Receiver;
 pub use request::ReconcileRequest;
-pub use source::{Source, SourceSpec};
-pub use status::{Artifact, Condition, Conditions, InventoryEntry, Status};
+pub use source::Source;
+pub use status::{Condition, Conditions, InventoryEntry, Status};
 
 use crate::error::{Error, Result};
 use crate::object::Object;

@@ -14,7 +14,7 @@ use crate::text::{Text, text};
 const LONGEST_MESSAGE: usize = 600;
 
 /// The file in Git of each object, as far as the caller knows.
-pub type FilesInGit = BTreeMap<ObjectId, String>;
+pub type FilesInGit = BTreeMap<ObjectId, std::sync::Arc<str>>;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct RootCause {
@@ -55,7 +55,7 @@ impl RootCause {
         let is_named = |id: &ObjectId| self.message.contains(&id.name) && words.contains(&&*id.to_string());
         let named = files.iter().find(|(id, _)| is_named(id)).map(|(_, file)| file);
         let is_about_a_file = self.message.starts_with("kustomize build failed");
-        named.or(if is_about_a_file { None } else { files.get(&self.id) }).map(String::as_str)
+        named.or(if is_about_a_file { None } else { files.get(&self.id) }).map(|file| &**file)
     }
 
     /// One line, such as `Kustomization/flux-system/infra: MESSAGE (in infra/a.yaml; 2 objects wait behind it)`.
@@ -131,6 +131,10 @@ fn remedy_for(object: &FluxObject, state: State, message: &str) -> Text {
             "install that CRD with another Kustomization, and name that one in `dependsOn`".into()
         }
         _ if kind.is_source() => format!("check the source's address and login; {events} has its history").into(),
+        _ if kind == Kind::HelmRelease && object.is_stalled() => format!(
+            "fix it in Git; if the cause lay elsewhere, run `flux reconcile helmrelease {name} -n {namespace} --reset`"
+        )
+        .into(),
         _ if mentions(message, &["health check", "healthcheck"]) || kind == Kind::HelmRelease => {
             format!("look at its workloads, and at {events}").into()
         }

@@ -6,18 +6,21 @@
 mod causes;
 mod graph;
 pub mod phrases;
+mod requests;
 mod state;
 mod teardown;
 #[cfg(test)]
 mod tests;
 mod wait;
+mod waited;
 
 use std::collections::BTreeMap;
 
 pub use causes::{FilesInGit, RootCause, decryption_remedy};
 pub use state::{Outlook, State};
-pub use teardown::{Kept, LiveMetadata, Teardown, WhyKept, Workload};
-pub use wait::{Baseline, End, Goal, Wait, Waited};
+pub use teardown::{LiveMetadata, Teardown, WhyKept, Workload};
+pub use wait::{Baseline, End, Goal, Wait};
+pub use waited::Waited;
 
 use crate::error::Error;
 use crate::flux::{FluxObjects, Kind};

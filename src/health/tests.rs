@@ -146,7 +146,7 @@ fn a_failure_is_named_with_its_file_and_its_victims_are_counted() {
     );
     let health = Health::of(&world.all(), &ks("root"));
     let map = ObjectId { group: "".into(), kind: "ConfigMap".into(), namespace: "nowhere".into(), name: "a".into() };
-    let files = FilesInGit::from([(map, "infra/a.yaml".to_owned()), (ks("infra"), "root/infra.yaml".to_owned())]);
+    let files = FilesInGit::from([(map, "infra/a.yaml".into()), (ks("infra"), "root/infra.yaml".into())]);
     let error = Waited { end: End::Failed, health: health.clone() }.error(&files).unwrap();
     insta::assert_snapshot!(format!("{}{error}", health.tree(TextStyle::default(), 10)), @r#"
     Kustomization/f/root      ready

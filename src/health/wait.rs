@@ -7,18 +7,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::graph::{Graph, Vertex};
-use super::{FilesInGit, Health, Outlook, State};
-use crate::error::{Error, ErrorKind};
-use crate::flux::{FluxObjects, Kind, ReconcileRequest};
+use super::requests::{Requests, Why};
+use super::{Health, Outlook, State};
+use crate::flux::{FluxObjects, Kind};
 use crate::object::ObjectId;
-use crate::text::text;
-
-/// The pause before a request doubles with each one that did not help, up to this.
-const LONGEST_PAUSE: Duration = Duration::from_secs(15);
-/// How often an object that lacks something is tried again once nothing else is under way. That takes 15 seconds,
-/// in which an operator that has just started may still make a Secret or a CRD.
-const ATTEMPTS_WHEN_LACKING: u32 = 4;
-const MOST_HINTS: usize = 5;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Goal {
@@ -72,53 +64,28 @@ pub struct Wait {
     requests: BTreeMap<ObjectId, Requests>,
 }
 
-/// The requests to reconcile one object.
-#[derive(Default)]
-struct Requests {
-    /// The one that has no answer yet.
-    open: Option<ReconcileRequest>,
-    was_answered: bool,
-    /// Why the last ones were sent, and how many in a row.
-    streak: Option<(Why, u32)>,
-    due_at: Option<Duration>,
+/// What a root cause means for the wait. Among several, the later variant decides.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Prospect {
+    /// It is held back by another, or will go on by itself.
+    Idle,
+    /// Only what another object brings can help it.
+    Stuck,
+    UnderWay,
+    Hopeless,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Why {
-    /// Its status dates from before the change.
-    Outdated,
-    /// What it waited for is ready, and Flux would notice only after 30 seconds.
-    Unblocked,
-    /// It is ready, but has not followed its source, or an object that it applied is gone.
-    Behind,
-    /// Flux would try again only after the object's interval.
-    Failed(Outlook),
-}
-
-impl Why {
-    fn pause(self, earlier_requests: u32) -> Duration {
-        let first = match self {
-            Self::Outdated | Self::Unblocked | Self::Failed(Outlook::Final) if earlier_requests == 0 => Duration::ZERO,
-            Self::Outdated | Self::Unblocked => Duration::from_millis(50),
-            Self::Failed(_) => Duration::from_secs(1),
-            Self::Behind => LONGEST_PAUSE,
-        };
-        LONGEST_PAUSE.min(first.saturating_mul(2u32.saturating_pow(earlier_requests)))
-    }
-}
-
-impl Requests {
-    fn notice_answer(&mut self, vertex: &Vertex<'_>) {
-        self.was_answered |= self.open.take_if(|request| request.is_answered_by(vertex.object)).is_some();
-    }
-
-    fn count(&self, why: Why) -> u32 {
-        self.streak.filter(|(earlier, _)| *earlier == why).map_or(0, |(_, count)| count)
-    }
-
-    /// Whether the object is busy with nothing but another attempt that this wait asked for.
-    fn is_retry_open(&self) -> bool {
-        self.open.is_some() && self.count(Why::Failed(Outlook::Lacking)) > 0
+impl Prospect {
+    fn of(vertex: &Vertex<'_>, is_its_turn: bool, why: Option<Why>, requests: &Requests) -> Self {
+        match why {
+            _ if vertex.state == State::Suspended => Self::Stuck,
+            Some(why @ Why::Failed(Outlook::Final)) if requests.has_answered(why) => Self::Hopeless,
+            // Two objects that are each tried again and again must not keep each other's hope up.
+            _ if requests.is_exhausted() && requests.is_open() => Self::Idle,
+            Some(Why::Failed(Outlook::Lacking)) if requests.is_exhausted() => Self::Stuck,
+            None if (!is_its_turn || vertex.state == State::Ready) && !vertex.object.is_reconciling() => Self::Idle,
+            _ => Self::UnderWay,
+        }
     }
 }
 
@@ -130,52 +97,30 @@ impl Wait {
     /// `now` counts from any fixed moment. `token` has to differ from that of every earlier look.
     pub fn look(&mut self, objects: &FluxObjects, now: Duration, token: &str) -> Step {
         let mut graph = Graph::of(objects, &self.root);
-        for vertex in &graph.vertices {
-            self.requests.get_mut(vertex.id).into_iter().for_each(|requests| requests.notice_answer(vertex));
+        for (id, requests) in &mut self.requests {
+            objects.objects.get(id).into_iter().for_each(|object| requests.notice_answer(object));
         }
         let is_awaited = self.awaited(&graph);
         let is_settled = self.settle(&graph, &is_awaited);
         let unsettled = (0..graph.len()).filter(|&at| !is_settled[at]);
         let causes: BTreeSet<usize> = unsettled.flat_map(|at| graph.root_causes_of(at)).collect();
-        let (mut ask, mut wake_at) = (Vec::new(), None::<Duration>);
-        let (mut is_hopeless, mut is_under_way) = (false, false);
+        let (mut ask, mut wake_at, mut prospects) = (Vec::new(), None, BTreeSet::new());
         for (at, vertex) in graph.vertices.iter().enumerate() {
-            if !causes.contains(&at) {
-                self.requests.get_mut(vertex.id).into_iter().for_each(|requests| requests.due_at = None);
-                continue;
-            }
             let is_its_turn = is_its_turn(&graph, at, &is_settled);
-            let why = self.why_ask(&graph, at, is_its_turn, &is_settled);
+            let why = if causes.contains(&at) { self.why_ask(&graph, at, is_its_turn, &is_settled) } else { None };
             let requests = self.requests.entry(vertex.id.clone()).or_default();
-            let attempts = why.map_or(0, |why| requests.count(why));
-            match why {
-                _ if requests.open.is_some() => is_under_way |= !requests.is_retry_open(),
-                Some(Why::Failed(Outlook::Final)) if attempts > 0 => is_hopeless = true,
-                Some(Why::Failed(Outlook::Lacking)) => is_under_way |= attempts < ATTEMPTS_WHEN_LACKING,
-                // One that is only held back shows no progress, and neither does one that is suspended.
-                None if !is_its_turn || matches!(vertex.state, State::Ready | State::Suspended) => {
-                    is_under_way |= vertex.object.is_reconciling() && vertex.state != State::Suspended;
-                }
-                _ => is_under_way = true,
+            if causes.contains(&at) {
+                prospects.insert(Prospect::of(vertex, is_its_turn, why, requests));
             }
-            let Some(why) = why.filter(|_| requests.open.is_none()) else {
-                requests.due_at = None;
-                continue;
-            };
-            let due_at = requests.due_at.map_or(now + why.pause(attempts), |due| due.min(now + why.pause(attempts)));
-            if due_at <= now {
-                (requests.open, requests.due_at) = (Some(ReconcileRequest::new(token.to_owned())), None);
-                requests.streak = Some((why, attempts + 1));
+            if requests.schedule(why, now, token) {
                 ask.push(vertex.id.clone());
-            } else {
-                requests.due_at = Some(due_at);
-                wake_at = Some(wake_at.map_or(due_at, |earlier| earlier.min(due_at)));
             }
+            wake_at = requests.due_at.into_iter().chain(wake_at).min();
         }
-        let is_lost = |at: &usize| self.is_lost(&graph.vertices[*at]);
-        let end = match causes.is_empty() {
-            true => Some(End::Ready),
-            false => (is_hopeless || (!is_under_way && causes.iter().any(is_lost))).then_some(End::Failed),
+        let end = match prospects.last() {
+            None => Some(End::Ready),
+            Some(Prospect::Hopeless | Prospect::Stuck) => Some(End::Failed),
+            Some(Prospect::UnderWay | Prospect::Idle) => None,
         };
         for (at, vertex) in graph.vertices.iter_mut().enumerate().filter(|(at, _)| is_awaited[*at]) {
             match vertex.state {
@@ -186,15 +131,6 @@ impl Wait {
             }
         }
         Step { health: graph.health(&is_awaited), end, ask, wake_at }
-    }
-
-    /// Whether the object has had all its attempts, or is suspended while others wait for it.
-    fn is_lost(&self, vertex: &Vertex<'_>) -> bool {
-        let has_had_its_attempts = |requests: &Requests| {
-            requests.open.is_none() && requests.count(Why::Failed(Outlook::Lacking)) >= ATTEMPTS_WHEN_LACKING
-        };
-        vertex.state == State::Suspended
-            || (vertex.state.is_failed() && self.requests.get(vertex.id).is_some_and(has_had_its_attempts))
     }
 
     fn awaited(&self, graph: &Graph<'_>) -> Vec<bool> {
@@ -231,11 +167,7 @@ impl Wait {
         }
         // What has just come up may be what a failed object lacked.
         if ready_now.keys().any(|id| !self.has_been_ready.contains_key(id)) {
-            for (why, count) in self.requests.values_mut().filter_map(|requests| requests.streak.as_mut()) {
-                if *why == Why::Failed(Outlook::Lacking) {
-                    *count = 0;
-                }
-            }
+            self.requests.values_mut().for_each(Requests::renew);
         }
         self.has_been_ready = ready_now;
         is_settled
@@ -244,7 +176,7 @@ impl Wait {
     fn is_done(&self, vertex: &Vertex<'_>) -> bool {
         let requests = self.requests.get(vertex.id);
         // If a new reconcile changes nothing, the revision is only spelled otherwise, or the child is one to ignore.
-        let has_confirmed = requests.is_some_and(|requests| requests.open.is_none() && requests.count(Why::Behind) > 0);
+        let has_confirmed = requests.is_some_and(|requests| requests.has_answered(Why::Behind));
         let is_current = vertex.state == State::Ready || (has_confirmed && vertex.object.kind != Kind::Kustomization);
         vertex.object.is_ready() && is_current && (has_confirmed || !vertex.lacks_a_child) && !self.is_outdated(vertex)
     }
@@ -302,42 +234,4 @@ fn is_its_turn(graph: &Graph<'_>, at: usize, is_settled: &[bool]) -> bool {
                 && is_its_turn(graph, parent, is_settled))
     };
     vertex.source.is_none_or(|source| is_settled[source]) && graph.vertices[applier].parent.is_none_or(has_applied)
-}
-
-/// How a wait ended.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Waited {
-    pub end: End,
-    pub health: Health,
-}
-
-impl Waited {
-    /// Names the root causes, unless the wait ended well.
-    pub fn error(&self, files: &FilesInGit) -> Option<Error> {
-        let has_failures = self.health.failures().next().is_some();
-        let causes: Vec<_> = match self.end {
-            End::Ready => return None,
-            _ if has_failures => self.health.failures().collect(),
-            _ => self.health.causes.iter().collect(),
-        };
-        let subject = match &causes[..] {
-            [] => "the cluster is".to_owned(),
-            [only] => format!("{} is", only.id),
-            [first, second] => format!("{} and {} are", first.id, second.id),
-            [first, others @ ..] => format!("{} and {} others are", first.id, others.len()),
-        };
-        let error = match self.end {
-            End::TimedOut => {
-                Error::new(text!("{subject} not ready within {Timeout}"; Timeout)).with_kind(ErrorKind::Timeout)
-            }
-            _ => Error::new(format!("{subject} not ready, and waiting would not help")).with_kind(ErrorKind::NotReady),
-        };
-        let error = error.list(causes.iter().map(|cause| cause.line(files)));
-        let error = causes.iter().take(MOST_HINTS).fold(error, |error, cause| error.hint(cause.remedy()));
-        Some(if has_failures {
-            error
-        } else {
-            error.hint(text!("if it only needs more time, raise {Timeout}"; Timeout))
-        })
-    }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Action, Change, Place};
-use crate::flux::Kind;
+use crate::flux::{ChartInstall, Kind};
 use crate::health::{Baseline, FilesInGit, Teardown};
 use crate::object::{Object, ObjectId};
 
@@ -27,17 +27,31 @@ pub enum TreeStep {
     },
     /// The objects that it deletes are listed by steps beside it.
     TearDown(Teardown),
+    InstallChart(ChartInstall),
 }
 
 impl TreeStep {
     pub(super) fn change(&self) -> Option<Change> {
-        let Self::AwaitNoRegression { root, is_repeat: true, .. } = self else { return None };
-        Some(Change::new(Place::Cluster, Action::Update, root.id()).noting("check again what an earlier change broke"))
+        match self {
+            Self::AwaitNoRegression { root, is_repeat: true, .. } => Some(
+                Change::new(Place::Cluster, Action::Update, root.id())
+                    .noting("check again what an earlier change broke"),
+            ),
+            Self::InstallChart(ChartInstall { release, .. }) => {
+                let object = format!("Helm release {}/{}", release.target_namespace(), release.release_name());
+                Some(Change::new(Place::Cluster, Action::Create, object).noting(format!("for {}", release.id())))
+            }
+            _ => None,
+        }
     }
 
     pub(super) fn rights(&self) -> Vec<(&'static str, Object)> {
         match self {
             Self::Count { .. } => Vec::new(),
+            // What else a chart needs is known only to helm.
+            Self::InstallChart(chart) => {
+                vec![("create", Object::named("v1", "Secret", chart.release.storage_namespace(), ""))]
+            }
             Self::AwaitAll { root, .. } | Self::AwaitNoRegression { root, .. } => {
                 let everywhere = Object::named(root.api_version(), Kind::Kustomization.name(), "", "");
                 ["list", "watch", "patch"].map(|verb| (verb, everywhere.clone())).into()

@@ -30,11 +30,18 @@ struct Workspace {
 }
 
 impl Programs {
+    pub fn helm_for(&self, install: &ChartInstall) -> Result<&Path> {
+        self.helm.as_deref().ok_or_else(|| {
+            Error::refused(format!("installing {} first needs `helm`, which is not on PATH", install.release.id()))
+                .hint("install Helm 3.17 or later")
+        })
+    }
+
     /// Installs the release, or upgrades what an interrupted run left. It does not wait for the pods.
     ///
     /// Helm records the release in the namespace of its objects.
-    pub async fn install_chart(&self, helm: &Path, install: &ChartInstall, kubeconfig: SecretString) -> Result<()> {
-        let chart = install.chart.clone();
+    pub async fn install_chart(&self, install: &ChartInstall, kubeconfig: SecretString) -> Result<()> {
+        let (helm, chart) = (self.helm_for(install)?, install.chart.clone());
         let workspace = tokio::task::spawn_blocking(move || Workspace::new(&chart, &kubeconfig));
         let workspace = workspace.await.context("cannot prepare helm's files")?.context("cannot write helm's files")?;
         if workspace.has_index {

@@ -18,6 +18,7 @@ use crate::net::Deadline;
 pub struct Programs {
     pub kustomize: Option<PathBuf>,
     pub kubectl: Option<PathBuf>,
+    pub helm: Option<PathBuf>,
     /// The user's environment, without any token.
     pub environment: Vec<(OsString, OsString)>,
     pub deadline: Option<Deadline>,

@@ -107,6 +107,7 @@ fn section(heading: &str, subject: &str, changes: Vec<&Change>, detail: Detail, 
         let is_plain = |change: &&Change| {
             change.place == Place::Cluster
                 && !change.object.starts_with("Secret/")
+                && !change.object.starts_with("Helm release ")
                 // A deletion with a note is a loss that the user may not expect, so it is always named.
                 && !(change.action == Action::Delete && change.note.is_some())
                 && (change.diff.is_none() || detail == Detail::Names)

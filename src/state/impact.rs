@@ -32,6 +32,7 @@ pub struct ClusterImpact {
     /// Whether patches or substitutions above Flux's folder may change its objects in ways that `manifests` lacks.
     pub lacks_outer_patches: bool,
     pub outlook: Outlook,
+    pub first_installs: super::FirstInstalls,
 }
 
 impl ClusterImpact {

@@ -19,6 +19,14 @@ pub struct LiveTree {
     pub inventories: BTreeMap<ObjectId, LiveMetadata>,
 }
 
+/// What `--install-first` names and the cluster still lacks.
+#[derive(Clone, Default)]
+pub struct FirstInstalls {
+    pub installs: Vec<crate::tree::FirstInstall>,
+    /// Those of their objects that exist.
+    pub existing: BTreeSet<ObjectId>,
+}
+
 /// Whether a root Kustomization has applied any source, Kustomization or HelmRelease besides itself and its source.
 pub fn has_tree_below(root: &FluxObject) -> bool {
     let mut applied = root.status.inventory_entries().iter().filter_map(InventoryEntry::flux_id);

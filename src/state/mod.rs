@@ -42,7 +42,7 @@ pub use host_keys::HostKeys;
 pub use impact::ClusterImpact;
 pub use key_owner::KeyOwner;
 pub use link::Link;
-pub use live_tree::{BROKEN_BY_A_CHANGE, LiveTree, has_tree_below};
+pub use live_tree::{BROKEN_BY_A_CHANGE, FirstInstalls, LiveTree, has_tree_below};
 pub use observation::{ControllerHealth, KubeContext, Observation, ObservedCluster};
 pub use outlook::Outlook;
 pub use placement::Placement;

@@ -5,6 +5,7 @@
 mod artifact;
 #[cfg(all(test, unix))]
 mod differential;
+mod first_install;
 mod glob;
 mod inputs;
 mod live;
@@ -25,6 +26,7 @@ mod walk;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+pub use first_install::FirstInstall;
 pub use live::{Live, Lookup, Question};
 pub use losses::{Losses, Pruned};
 pub use prerequisite::{Prerequisite, Release};

@@ -46,6 +46,15 @@ impl Executor<'_> {
                 }
                 waited.error(files).map_or(Ok(()), |error| Err(self.as_regression(error, root, &waited)))
             }
+            TreeStep::InstallChart(chart) => {
+                let install = async {
+                    let kubeconfig =
+                        self.session.servers.kubeconfig(&self.cluster.requested.request.options.kube).await?;
+                    self.session.programs.install_chart(chart, kubeconfig).await?;
+                    client.move_helm_record(&chart.release).await
+                };
+                client.limit(&self.deadline, format!("installing {} with helm", chart.release.id()), install).await
+            }
             TreeStep::TearDown(teardown) => {
                 let show = |stage: &[crate::health::Workload]| {
                     let others = if stage.len() > 1 { format!(" and {} more", stage.len() - 1) } else { String::new() };

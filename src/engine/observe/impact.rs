@@ -57,6 +57,7 @@ impl Observer<'_> {
             }
         };
         found.outlook = tokio::try_join!(compared, outlook)?.1;
+        found.first_installs = self.first_installs(placement.cluster.as_ref(), &found.outlook, &files).await?;
         let dropped = dropped_apis::dropped(desired, &found.changing_crds);
         found.outdated = dropped_apis::users(&dropped, &files, folder, repository, live).await?;
         Ok(found)

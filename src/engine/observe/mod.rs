@@ -8,6 +8,7 @@
 mod credential;
 mod dropped_apis;
 mod early;
+mod first_installs;
 mod impact;
 mod live_tree;
 pub mod manifests;

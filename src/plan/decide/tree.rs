@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use crate::flux::Kind;
 use crate::health::{Baseline, FilesInGit, Health};
 use crate::object::{Object, ObjectId};
 use crate::plan::{ClusterPlan, Step, Transition, TreeStep};
@@ -13,16 +12,17 @@ pub fn add_waits(plan: &mut ClusterPlan, observed: &ObservedCluster, observation
     let Some(root) = plan.watched.iter().rfind(|object| object.kind() == "Kustomization").map(Object::reference) else {
         return;
     };
-    let (live, files) = (observed.tree.as_ref(), files_in_git(observation));
+    let (live, files) = (observed.tree.as_ref(), || files_in_git(observation));
     let is_checked = observed.name.is_some() || changes_controllers(observation);
     let is_changed = is_checked && (!plan.edits.is_empty() || plan.steps().any(|step| step.applied().is_some()));
     if let Some(check) = live.and_then(|live| regression_check(plan, cluster, live, is_changed)) {
         let (before, is_repeat) = check;
-        let step = TreeStep::AwaitNoRegression { root: root.clone(), before, is_repeat, files: files.clone() };
+        let step = TreeStep::AwaitNoRegression { root: root.clone(), before, is_repeat, files: files() };
         plan.after_commit.add("Checking that what was ready still is", [Step::Tree(step.into())]);
     }
     if observation.request.options.run.waits_for_all() {
-        let step = TreeStep::AwaitAll { root, changed_inputs: changed_inputs(plan, observation, cluster), files };
+        let step =
+            TreeStep::AwaitAll { root, changed_inputs: changed_inputs(plan, observation, cluster), files: files() };
         plan.after_commit.add("Waiting for everything to be ready", [Step::Tree(step.into())]);
     } else if plan.transition == Transition::InSync {
         plan.tally = live.map(|live| Health::below(&live.objects, &root.id())).and_then(|health| health.known_tally());
@@ -78,6 +78,5 @@ fn changed_inputs(plan: &ClusterPlan, observation: &Observation, cluster: &Clust
 }
 
 pub fn files_in_git(observation: &Observation) -> FilesInGit {
-    let files = observation.impact.outlook.tree.objects().map(|applied| (applied.object.id(), &applied.file));
-    files.filter(|(id, _)| Kind::of(id).is_some()).map(|(id, file)| (id, file.to_string())).collect()
+    observation.impact.outlook.tree.objects().map(|applied| (applied.object.id(), applied.file.clone())).collect()
 }

@@ -10,8 +10,6 @@ use std::process::{Command, ExitCode, Stdio};
 use lab::{Cluster, Demo, Program};
 use serde_json::Value;
 
-
-
 fn main() -> ExitCode {
     let arguments: Vec<_> = env::args().skip(1).collect();
     if arguments.iter().any(|argument| argument != "--keep") {
@@ -92,8 +90,8 @@ fn show_state(cluster: &Cluster) {
         let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
         let ready = conditions.find(|condition| condition["type"] == "Ready").unwrap_or(&Value::Null);
         let revision = object.pointer("/status/artifact/revision").unwrap_or(&object["status"]["lastAppliedRevision"]);
-        let [kind, name, ready, revision] =
-            [&object["kind"], &object["metadata"]["name"], &ready["status"], revision].map(|text| text.as_str().unwrap_or("?"));
+        let [kind, name, ready, revision] = [&object["kind"], &object["metadata"]["name"], &ready["status"], revision]
+            .map(|text| text.as_str().unwrap_or("?"));
         println!("  {kind}/{name}  Ready={ready}  {revision:.17}");
     }
     for name in cluster.names(Cluster::DEPLOYMENTS) {

@@ -32,7 +32,8 @@ impl Demo {
     /// Makes the project, with three Kustomizations that each need the one before.
     pub fn commit_tree(&self) -> Repository {
         self.gitea.post("/orgs/acme/repos", serde_json::json!({"name": "fleet", "private": true, "auto_init": true}));
-        let reads = "dependsOn: [{name: settings}]\npostBuild: {substituteFrom: [{kind: ConfigMap, name: cluster-vars}]}";
+        let reads =
+            "dependsOn: [{name: settings}]\npostBuild: {substituteFrom: [{kind: ConfigMap, name: cluster-vars}]}";
         let repository = self.gitea.repository(PROJECT);
         repository.commit(&[
             ("clusters/prod/namespaces.yaml", &kustomization("namespaces", "")),
@@ -48,7 +49,10 @@ impl Demo {
     /// The arguments that take the cluster from empty to running, in lines of a readable length.
     pub fn arguments(&self) -> [String; 2] {
         [
-            format!("bootstrap gitea --hostname={} --ca-file=ca.crt --owner=acme --repository=fleet", self.gitea.hostname()),
+            format!(
+                "bootstrap gitea --hostname={} --ca-file=ca.crt --owner=acme --repository=fleet",
+                self.gitea.hostname()
+            ),
             "--name=prod --var=region=eu-1 --wait=all".to_owned(),
         ]
     }

@@ -5,6 +5,7 @@
 
 mod added;
 mod confirmation;
+mod first;
 mod objects;
 mod order;
 mod parts;

@@ -115,8 +115,12 @@ impl Parts<'_> {
     }
 
     fn add_objects(&mut self, stages: &mut Stages) {
-        let (install, secrets) = (self.install, take(&mut self.secrets));
+        let (install, mut secrets) = (self.install, take(&mut self.secrets));
         stages.add("Installing CRDs and roles", self.in_order(ApplyOrder::Definitions));
+        if !install.observation.impact.first_installs.installs.is_empty() {
+            stages.add("Writing Secrets", take(&mut secrets));
+            install.add_first_installs(stages);
+        }
         // A CRD that exists may be one that a killed run has only just made.
         let new_kinds = self.in_order(ApplyOrder::CustomResources).filter_map(|step| {
             let object = step.applied()?;
