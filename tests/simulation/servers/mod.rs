@@ -34,6 +34,10 @@ pub struct Simulated(pub Arc<Line>);
 
 #[async_trait]
 impl Servers for Simulated {
+    async fn kubeconfig(&self, _: &KubeOptions) -> Result<secrecy::SecretString> {
+        Err(crate::Error::new("no program can reach a cluster that is in memory"))
+    }
+
     async fn cluster(&self, options: &KubeOptions, deadline: &Deadline) -> Result<Cluster> {
         let context = chosen(&options.context).expect("each run names its contexts");
         self.0.ask(deadline, Call { text: format!("{context} log in"), writes: Vec::new() }, |_| ()).await?;
