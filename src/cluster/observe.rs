@@ -62,7 +62,12 @@ impl Cluster {
             self.list(SOURCE_API, "GitRepository", namespace, ""),
             get(KUSTOMIZE_API, "Kustomization", namespace, namespace),
             get("v1", "ConfigMap", namespace, Record::NAME),
-            self.secret(namespace, DEFAULT_SECRET),
+            async {
+                match self.secret(namespace, DEFAULT_SECRET).await {
+                    Err(error) if error.kind != ErrorKind::Auth => Err(error),
+                    secret => Ok(secret),
+                }
+            },
         )?;
         let system = system.ok_or_else(|| {
             Error::new(format!("{self} has no namespace `kube-system`")).hint(text!("check {Context}"; Context))
@@ -91,7 +96,8 @@ impl Cluster {
             installed,
             other_sources: sources,
             leaving_since: own.and_then(|own| own.text("/metadata/deletionTimestamp").parse().ok()),
-            secrets: BTreeMap::from([(DEFAULT_SECRET.to_owned(), secret)]),
+            hidden_secrets: secret.as_ref().err().cloned(),
+            secrets: BTreeMap::from_iter(secret.map(|secret| (DEFAULT_SECRET.to_owned(), secret))),
         };
         let in_use = state.sync().secret_name().map(str::to_owned);
         self.observe_secrets(&mut state, in_use).await?;
@@ -104,6 +110,9 @@ impl Cluster {
         state: &mut ClusterState,
         names: impl IntoIterator<Item = String>,
     ) -> Result<()> {
+        if state.hidden_secrets.is_some() {
+            return Ok(());
+        }
         let names: Vec<String> = names.into_iter().filter(|name| !state.secrets.contains_key(name)).collect();
         let found = futures::future::try_join_all(names.iter().map(|name| self.secret(&state.namespace, name))).await?;
         state.secrets.extend(names.into_iter().zip(found));

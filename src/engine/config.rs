@@ -11,6 +11,7 @@ use crate::values::Provider;
 pub async fn config_text(session: &Session, request: &Request) -> Result<String> {
     let mut targets = setup::targets(session, request, Command::Config).await?;
     let state = targets[0].state(session).await?.ok_or_else(setup::syncs_nothing)?.clone();
+    state.hidden_secrets.clone().map_or(Ok(()), Err)?;
     let secret = state.sync_secret();
     let mut address = Address::recalled(&secret, state.sync().url()).ok_or_else(setup::syncs_nothing)?;
     let mut has_writable_key = None;

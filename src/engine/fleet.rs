@@ -2,24 +2,63 @@
 
 use std::collections::BTreeSet;
 
-use super::planned::PlannedGroup;
+use super::planned::{PlannedCluster, PlannedGroup};
 use super::session::Session;
-use crate::error::Result;
+use super::unapplied;
+use crate::error::{Error, Result};
 use crate::files::Files;
 use crate::manifests::FluxFolder;
 use crate::plan::Goal;
-use crate::settings::{Only, Request};
+use crate::settings::{ClusterSettings, Only, OptionId, Request};
 use crate::text::text;
 
-pub fn check(session: &Session, goal: Goal, request: &Request, groups: &[PlannedGroup]) -> Result<()> {
+pub async fn check(session: &Session, goal: Goal, request: &Request, groups: &[PlannedGroup]) -> Result<()> {
     if goal != Goal::Bootstrap || !session.is_fleet {
         return Ok(());
     }
+    request.warnings.iter().for_each(|warning| session.dialogue.warn(None, warning));
+    refuse_wave_ahead(session, request, groups).await?;
     warn_of_unwatched_waves(session, groups);
     if request.is_whole_fleet() {
         warn_of_unlisted_folders(session, groups)?;
     }
     Ok(())
+}
+
+/// `--wave` runs one wave, which must not get a change that the waves before it have yet to try.
+async fn refuse_wave_ahead(session: &Session, request: &Request, groups: &[PlannedGroup]) -> Result<()> {
+    let changes_installed =
+        |cluster: &PlannedCluster| !cluster.plan.edits.is_empty() && !cluster.outcome.is_first_install;
+    let Some(wave) = groups.iter().find(|group| group.clusters.iter().any(changes_installed)).map(|group| group.wave)
+    else {
+        return Ok(());
+    };
+    if !request.settings().has(OptionId::Wave) || request.settings().is_on(OptionId::OutOfOrder) {
+        return Ok(());
+    }
+    let wave_of = |cluster: &ClusterSettings| {
+        cluster.settings.values(OptionId::Wave).next().and_then(|it| it.parse().ok()).unwrap_or(0u64)
+    };
+    let is_picked = |cluster: &ClusterSettings| request.clusters.iter().any(|picked| picked.name == cluster.name);
+    let earlier: Vec<_> =
+        request.whole_fleet.iter().filter(|it| wave_of(it) < wave && !is_picked(it)).cloned().collect();
+    if earlier.is_empty() {
+        return Ok(());
+    }
+    let found = unapplied::changes(session, request, earlier).await?;
+    let behind: Vec<String> = found
+        .into_iter()
+        .filter_map(|(name, changes)| match changes {
+            Ok(changes) => Some(format!("{}: {}", name?, changes.first()?)),
+            Err(error) => Some(format!("{}: {}", name?, error.message)),
+        })
+        .collect();
+    if behind.is_empty() {
+        return Ok(());
+    }
+    Err(Error::refused(format!("wave {wave} would get this change ahead of clusters in earlier waves"))
+        .list(behind)
+        .hint(text!("run those waves first, or pass {OutOfOrder}"; OutOfOrder)))
 }
 
 fn warn_of_unwatched_waves(session: &Session, groups: &[PlannedGroup]) {

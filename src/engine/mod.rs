@@ -34,6 +34,7 @@ mod setup;
 mod simulation;
 mod status;
 mod target;
+mod unapplied;
 mod waves;
 mod worker;
 

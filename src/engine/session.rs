@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::claims::Claims;
 use super::dialogue::Dialogue;
+use super::frontend::Silent;
 use super::registries::Registries;
 use super::releases::Releases;
 use super::servers::Servers;
@@ -20,7 +21,8 @@ use crate::error::{Context, Error, ErrorKind, Result};
 use crate::net::{Deadline, Http};
 use crate::programs::Programs;
 use crate::settings::{CredentialOptions, Request, listed};
-use crate::values::{Endpoint, GoDuration};
+use crate::state::named_folder;
+use crate::values::{ClusterPath, Endpoint, GoDuration};
 
 const DEFAULT_JOBS: usize = 16;
 const DEFAULT_TIMEOUT: GoDuration = GoDuration::minutes(5);
@@ -28,6 +30,7 @@ const DEFAULT_TIMEOUT: GoDuration = GoDuration::minutes(5);
 type Scan = Shared<BoxFuture<'static, Result<Vec<PublicKey>>>>;
 
 pub struct Session {
+    engine: Engine,
     pub environment: Arc<Environment>,
     pub dialogue: Dialogue,
     pub servers: Arc<dyn Servers>,
@@ -37,6 +40,8 @@ pub struct Session {
     pub claims: Claims,
     pub timeout: Duration,
     pub is_fleet: bool,
+    /// The folder of every cluster in the config file, whether or not this run is about it.
+    pub fleet_folders: Vec<ClusterPath>,
     /// How many clusters are read or written at once.
     pub jobs: usize,
     /// Whether every cluster can have its turn at once, and so may stay connected between its turns.
@@ -75,6 +80,7 @@ impl Session {
         let end_of_run = Deadline::after(timeout).or_cancelled_by(cancellation.clone());
         let jobs = options.jobs.map_or(DEFAULT_JOBS, usize::from).min(request.cluster_count());
         Ok(Self {
+            engine: engine.clone(),
             environment: engine.environment.clone(),
             dialogue: Dialogue::new(engine.frontend.clone(), end_of_run.clone()),
             servers,
@@ -84,6 +90,11 @@ impl Session {
             claims: Claims::default(),
             timeout,
             is_fleet: request.is_fleet(),
+            fleet_folders: request
+                .whole_fleet
+                .iter()
+                .filter_map(|cluster| named_folder(&cluster.settings.options().ok()?))
+                .collect(),
             jobs,
             has_turn_for_all: jobs == request.cluster_count(),
             turns: Semaphore::new(jobs),
@@ -92,6 +103,14 @@ impl Session {
             clients: Mutex::default(),
             scans: Mutex::default(),
         })
+    }
+
+    /// A session for a side question of this run. It has the same logins, but shows nothing and asks nothing.
+    pub fn aside(&self, request: &Request) -> Result<Self> {
+        let engine = self.engine.clone().with_frontend(Arc::new(Silent));
+        let aside = Self::new(&engine, self.servers.clone(), self.cancellation.clone(), request)?;
+        locked(&aside.dialogue.tokens).clone_from(&locked(&self.dialogue.tokens));
+        Ok(aside)
     }
 
     /// The limit for work that starts now and that no single cluster owns.

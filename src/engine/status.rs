@@ -8,11 +8,11 @@ use jiff::Timestamp;
 
 use super::observe::{self, RepositoryReader};
 use super::session::Session;
-use super::setup;
 use super::target::RequestedCluster;
-use crate::error::Result;
+use super::{setup, unapplied};
+use crate::error::{Error, Result};
 use crate::plan::status::{self, ClusterStatus, StatusReport};
-use crate::settings::{Command, Request};
+use crate::settings::{ClusterSettings, Command, OptionId, Request};
 use crate::state::Reading;
 use crate::values::FluxVersion;
 
@@ -31,6 +31,9 @@ pub async fn status(session: &Session, request: &Request) -> Result<StatusReport
     for status in &mut clusters {
         let installed = status.version.as_ref().and_then(|version| version.parse::<FluxVersion>().ok());
         status.newer_version = installed.is_some_and(|installed| installed < latest).then(|| latest.to_string());
+    }
+    if request.settings().has(OptionId::Config) {
+        Box::pin(compare_with_file(session, request, &mut clusters)).await;
     }
     let order: BTreeMap<_, _> = request.clusters.iter().map(|cluster| &cluster.name).zip(0..).collect();
     clusters.sort_by_key(|status| order[&status.name]);
@@ -58,4 +61,38 @@ async fn of_repository(session: &Session, mut clusters: Vec<RequestedCluster>) -
         }
     };
     join_all(clusters.iter_mut().map(in_turn)).await
+}
+
+/// Adds a problem for each cluster whose folder is not as the config file asks.
+async fn compare_with_file(session: &Session, request: &Request, found: &mut [ClusterStatus]) {
+    // Git has been read for these, and each is compared where it syncs.
+    let mut found: BTreeMap<_, _> =
+        found.iter_mut().filter(|it| it.drift.is_some()).map(|it| (it.name.clone(), it)).collect();
+    let at_its_place = |cluster: &ClusterSettings| {
+        let (status, mut cluster) = (found.get(&cluster.name)?, cluster.clone());
+        cluster.settings.put(OptionId::Path, status.path.as_ref()?);
+        if !cluster.settings.has(OptionId::Branch) {
+            cluster.settings.put(OptionId::Branch, status.branch.as_ref()?);
+        }
+        Some(cluster)
+    };
+    let clusters: Vec<ClusterSettings> = request.clusters.iter().filter_map(at_its_place).collect();
+    if clusters.is_empty() {
+        return;
+    }
+    let changes = unapplied::changes(session, request, clusters.clone()).await;
+    for ClusterSettings { name, settings } in clusters {
+        let Some(status) = found.get_mut(&name) else { continue };
+        match changes.as_ref().and_then(|changes| changes[&name].as_ref()) {
+            Ok(changes) if changes.is_empty() => {}
+            Ok(changes) => {
+                let error = Error::new("the config file asks for something else than Git holds")
+                    .list(changes.iter().map(ToString::to_string));
+                let remedy =
+                    settings.only(|id| matches!(id, OptionId::Config | OptionId::Name)).command_line("bootstrap");
+                status.problems.push(error.hint(remedy).into());
+            }
+            Err(error) => status.skipped.push(error.clone().within("the config file").into()),
+        }
+    }
 }

@@ -84,7 +84,7 @@ impl Waves {
     pub async fn plan(session: Session, goal: Goal, request: &Request) -> Result<Self> {
         let planned = async {
             let groups = plan_all(&session, setup::repositories(&session, request, goal).await?).await;
-            fleet::check(&session, goal, request, &groups)?;
+            Box::pin(fleet::check(&session, goal, request, &groups)).await?;
             Ok(groups)
         };
         let groups = session.unless_cancelled(planned).await;
@@ -181,7 +181,7 @@ impl Waves {
     }
 }
 
-async fn plan_all(
+pub async fn plan_all(
     session: &Session,
     repositories: Vec<(Arc<RequestedRepository>, Vec<RequestedCluster>)>,
 ) -> Vec<PlannedGroup> {

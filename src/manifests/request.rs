@@ -8,7 +8,9 @@ use secrecy::{SecretSlice, SecretString};
 use super::added::AddedManifests;
 use super::patches::Patch;
 use crate::credentials::{GitHubApp, KeyPair};
+use crate::settings::Allow;
 use crate::settings::{Options, SecretEntry, Settings};
+use crate::values::ClusterPath;
 use crate::values::DnsLabel;
 
 #[derive(Clone)]
@@ -19,6 +21,15 @@ pub struct ClusterRequest {
     pub inputs: Inputs,
     /// Whether a token that the cluster already has is replaced by this run's.
     pub replaces_token: bool,
+    /// Whether `allow` stands in a file or a Terraform resource, and so holds for every run.
+    pub is_allow_standing: bool,
+}
+
+impl ClusterRequest {
+    /// Whether there is consent to a loss on this occasion, for the cluster that syncs `destination`.
+    pub fn allows_loss(&self, guard: Allow, destination: &ClusterPath) -> bool {
+        self.options.run.allows_at(guard, destination) || (self.options.run.allows(guard) && !self.is_allow_standing)
+    }
 }
 
 /// The content of the files that the options name, read and checked.

@@ -83,3 +83,13 @@ impl Action {
         if exists { Self::Update } else { Self::Create }
     }
 }
+
+/// The object, with the note in brackets.
+impl std::fmt::Display for Change {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.note {
+            Some(note) => write!(formatter, "{} ({note})", self.object),
+            None => formatter.write_str(&self.object),
+        }
+    }
+}

@@ -82,6 +82,8 @@ pub struct ClusterPlan {
     pub edits: Edits,
     /// Whether the edits go through a pull request, and the other stages wait until that is merged.
     pub awaits_merge: bool,
+    /// Whether the edits take away the folder that the cluster syncs now, so that it must not see them before it has moved.
+    pub deletes_synced_folder: bool,
     pub file_changes: Vec<Change>,
     /// The first line of the commit's message.
     pub subject: String,

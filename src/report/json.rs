@@ -1,4 +1,4 @@
-//! The documents of `--output=json`. Their form is a promise to scripts; `docs/operate.md` describes it.
+//! The documents of `--output=json`. Their form is a promise to scripts; `docs/output.md` describes it.
 
 use serde_json::{Value, json};
 

@@ -44,15 +44,15 @@ options! {
         /// The kind of Git host, for a cluster that does not record it
         Provider provider: Provider = option("provider", "PROVIDER").of(READS_CLUSTER).scope(Repository);
         /// User, organisation or group that owns the project
-        Owner owner: String = option("owner", "NAME").common().scope(Repository);
+        Owner owner: String = option("owner", "NAME").common().of(COMMITS).scope(Repository);
         /// Name of the project
-        Repository repository: String = option("repository", "NAME").common().scope(Repository);
+        Repository repository: String = option("repository", "NAME").common().of(COMMITS).scope(Repository);
         /// Self-hosted server, with its port and URL prefix if any
         Hostname hostname: OrEmpty<Hostname> = option("hostname", "HOST").common().of(READS_CLUSTER).scope(Repository);
         /// Web, clone or SSH URL of the repository
         Url url: String = option("url", "URL").common().of(READS_HOST).scope(Repository);
         /// Branch to sync [default: the repository's default branch]
-        Branch branch: Branch = option("branch", "BRANCH").common().of(&[Bootstrap, Publish]).scope(Repository);
+        Branch branch: Branch = option("branch", "BRANCH").common().of(&[Bootstrap, Uninstall, Publish]).scope(Repository);
         /// SSH address for the cluster [default: the one that the host reports]
         SshHostname ssh_hostname: OrEmpty<Endpoint> = option("ssh-hostname", "HOST").stored(Elsewhere);
         /// Extra certificate authorities for the host's API, Git, registries and downloads
@@ -76,7 +76,7 @@ options! {
         /// Name of the cluster, which syncs clusters/NAME; in a fleet, the clusters to run
         Name name: Vec<ClusterName> = option("name", "NAME").commas().common().of(READS_CONFIG);
         /// Folder to sync, in place of clusters/NAME
-        Path path: ClusterPath = option("path", "FOLDER").common().of(RENDERS);
+        Path path: ClusterPath = option("path", "FOLDER").common().of(&[Bootstrap, Uninstall, Render]);
         /// How often Git is polled [default: 1m]
         Interval interval: OrEmpty<GoDuration> = option("interval", "DURATION").common().stored(Elsewhere);
         /// How often everything is reconciled [default: 10m]

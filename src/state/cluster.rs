@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use super::{Address, Reading, ownership, readiness};
 use crate::credentials::secret::Secret;
+use crate::error::Error;
 use crate::manifests::Installed;
 use crate::manifests::sync::{DEFAULT_SECRET, SyncObjects};
 use crate::object::Object;
@@ -33,6 +34,8 @@ pub struct ClusterState {
     pub leaving_since: Option<Timestamp>,
     /// The Secrets that were looked for, whether they exist or not.
     pub secrets: BTreeMap<String, Secret>,
+    /// The refusal, if this user may not read Secrets. `secrets` then says nothing, so only a preview can be made.
+    pub hidden_secrets: Option<Error>,
 }
 
 /// A GitRepository other than Flux's own, with the Secret that it fetches with.

@@ -14,6 +14,11 @@ use crate::settings::Options;
 use crate::text::text;
 use crate::values::{ClusterName, ClusterPath};
 
+/// The folder that `--path` or `--name` names.
+pub fn named_folder(options: &Options) -> Option<ClusterPath> {
+    options.sync.path.clone().or(options.sync.name.iter().flatten().next().map(ClusterPath::named))
+}
+
 /// Finds the cluster's folder from the options, or else from what the cluster syncs.
 ///
 /// `ask_name` is called only for a new cluster that the options do not place.
@@ -30,10 +35,9 @@ pub fn locate(
         namespace: named.clone().unwrap_or(ComponentOptions::default().namespace),
     };
 
-    let by_name = options.sync.name.iter().flatten().next().map(ClusterPath::named);
     let synced =
         || cluster?.sync().path().or_else(|| cluster?.sync_secret().annotation(Annotation::Path)?.parse().ok());
-    let path = match options.sync.path.clone().or(by_name).or_else(synced) {
+    let path = match named_folder(options).or_else(synced) {
         Some(path) => path,
         None if files.read(&usual.sync())?.is_some() => ClusterPath::default(),
         // Context names such as `default` would put unrelated clusters in one folder.

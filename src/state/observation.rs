@@ -65,6 +65,8 @@ pub struct Observation {
     pub credential: CredentialState,
     /// The project's webhooks. They are listed only if the cluster has one, had one or is to get one.
     pub hooks: Reading<Vec<Hook>>,
+    /// Another branch from which this folder is synced, if the cluster is empty and the default branch lacks the folder.
+    pub home_branch: Option<String>,
 }
 
 impl std::ops::Deref for Observation {
@@ -83,8 +85,9 @@ impl Observation {
         impact: ClusterImpact,
         credential: CredentialState,
         hooks: Reading<Vec<Hook>>,
+        home_branch: Option<String>,
     ) -> Self {
-        Self { placement, files, desired, impact, credential, hooks }
+        Self { placement, files, desired, impact, credential, hooks, home_branch }
     }
 
     /// Whether it is this run's commit that brings a newer minor of Flux. One that is in Git already cannot be stopped.

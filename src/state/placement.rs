@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::desired::ManifestInputs;
 use super::link::LinkFacts;
-use super::{ClusterState, Link, RepositoryState};
+use super::{ClusterState, Link, Neighbour, RepositoryState};
 use crate::credentials::WEBHOOK_NAME;
 use crate::credentials::secret::{AGE_SECRET, CredentialKind, Secret};
 use crate::error::Result;
@@ -59,6 +59,24 @@ impl Placement {
         ManifestInputs { request, folder, in_git, earlier, source: Some((link, &repository.branch)) }
     }
 
+    /// The other clusters that have a credential for this folder.
+    pub fn neighbours(&self) -> Vec<Neighbour<'_>> {
+        self.repository.neighbours(&self.folder, self.cluster.as_ref().map(|cluster| &*cluster.uid), self.now)
+    }
+
+    /// Whether an empty cluster joins a folder that already holds Flux.
+    pub fn is_rebuild(&self) -> bool {
+        let is_empty = |cluster: &ClusterState| cluster.sync().source.is_none() && !cluster.sync_secret().exists();
+        self.cluster.as_ref().is_some_and(is_empty) && self.in_git.sync.source.is_some()
+    }
+
+    /// The folder that the cluster leaves behind on the same branch, if it is being renamed.
+    pub fn old_folder(&self) -> Option<FluxFolder> {
+        let cluster = self.cluster.as_ref().filter(|cluster| cluster.branch() == Some(&self.repository.branch))?;
+        let old = FluxFolder { cluster: cluster.sync().path()?, namespace: cluster.namespace.clone() };
+        (self.link.is_same_repository && old.cluster != self.folder.cluster).then_some(old)
+    }
+
     pub fn is_cluster_only(&self) -> bool {
         self.request.options.run.only == Some(Only::Cluster)
     }
@@ -102,8 +120,7 @@ impl Placement {
     /// The Secrets that a decision needs to see.
     pub fn secret_names(&self) -> Vec<String> {
         let options = &self.request.options;
-        let has_age_key =
-            chosen(&options.customisation.sops_age_key_file).is_some() || self.earlier().record.has_age_key;
+        let has_age_key = options.customisation.sops_age_key_file.is_some() || self.earlier().record.has_age_key;
         let had_age_key = self.cluster.as_ref().is_some_and(|cluster| cluster.installed.record.has_age_key);
         let pull_secret = chosen(&options.components.image_pull_secret);
         let names = [

@@ -125,8 +125,10 @@ fn a_rerun_needs_no_release_page_and_a_removal_can_be_proposed() {
     site.bootstrap(&format!("{MINIMAL} --manifests=manifests.tar.gz --version={FLUX_VERSION}")).run().succeeds();
     site.read_only(site.bootstrap("")).succeeds().mentions(&["kept unchecked"]);
 
-    site.command("uninstall --yes --keep-namespace --delete-manifests --pull-request").run().exits(PENDING);
-    site.host.merge(PROJECT);
+    for _ in ["suspends the sync", "deletes the files"] {
+        site.command("uninstall --yes --keep-namespace --delete-manifests --pull-request").run().exits(PENDING);
+        site.host.merge(PROJECT);
+    }
     assert_eq!(site.repository().read("clusters/prod/kustomization.yaml"), "resources:\n- shop.yaml\n");
 }
 
@@ -136,6 +138,9 @@ fn an_uninstall_can_wait_for_the_merge_of_its_request() {
     site.seed(&[]);
     site.bootstrap(MINIMAL).run().succeeds();
     let running = site.command("uninstall --yes --keep-namespace --delete-manifests --wait-for-merge").spawn();
+    lab::wait_until("the first request", || !site.host.project(PROJECT).pull_requests.is_empty());
+    site.assert_one_key(false);
+    site.host.merge(PROJECT);
     lab::wait_until("the key to be revoked", || site.host.keys(PROJECT).is_empty());
     site.host.merge(PROJECT);
     running.finish().succeeds();

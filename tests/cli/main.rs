@@ -53,5 +53,7 @@ mod rotation;
 mod site;
 mod sshd;
 mod status;
+mod succession;
+mod suggestions;
 mod uninstall;
 mod upgrades;

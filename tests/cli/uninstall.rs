@@ -17,7 +17,10 @@ fn flux_and_its_key_go_while_workloads_and_git_stay() {
     site.bootstrap("").run().succeeds();
     cluster.apply(json!({
         "apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease", "spec": {"interval": "1h"},
-        "metadata": {"name": "shop", "namespace": "default", "finalizers": ["finalizers.fluxcd.io"]},
+        "metadata": {
+            "name": "shop", "namespace": "default", "finalizers": ["finalizers.fluxcd.io"],
+            "labels": {"kustomize.toolkit.fluxcd.io/name": "apps"},
+        },
     }));
     let tip = repository.tip();
     site.read_only(site.command("uninstall")).rejects(&["--yes"]);

@@ -79,7 +79,8 @@ impl Observer<'_> {
 
     /// Reading every source's Secret is slow, so it is left out when no credential can be revoked.
     async fn other_logins(&self, placement: &Placement) -> Result<Reading<Vec<SourceLogin>>> {
-        let may_revoke = self.command == Command::RotateKey || !placement.keeps_its_only_credential();
+        let may_revoke =
+            matches!(self.command, Command::RotateKey | Command::Uninstall) || !placement.keeps_its_only_credential();
         match self.client.zip(placement.cluster.as_ref()) {
             Some((client, state)) if may_revoke => {
                 self.read(client, client.other_logins(state)).await.map(Reading::Known)

@@ -12,6 +12,7 @@ mod first_installs;
 mod impact;
 mod live_tree;
 pub mod manifests;
+mod new_folder;
 mod reader;
 mod recipe;
 mod repository;
@@ -108,7 +109,7 @@ pub async fn observe(
         let repository = tokio::join!(reader.at(synced_branch), guess).0?;
         let reached = repository.until(cluster.deadline(session));
         let placement = observer.placement(&reached, state.clone()).await?;
-        Ok((Reading::Known(Box::pin(observer.consequences(&reached, placement)).await?), Some(repository)))
+        Ok((Reading::Known(Box::pin(observer.consequences(reader, &reached, placement)).await?), Some(repository)))
     };
     let in_repository = async {
         match in_repository.await {
@@ -191,7 +192,17 @@ impl Observer<'_> {
             Err(_) if self.command == Command::Uninstall => Installed::default(),
             in_git => in_git?,
         };
-        let mut placement = Placement::new(request, folder, repository.state.clone(), in_git, state, Timestamp::now())?;
+        let mut request = request.clone();
+        let is_new =
+            in_git.components.is_none() && state.as_ref().is_none_or(|state| state.installed.components.is_none());
+        if is_new
+            && !request.settings.has_value(OptionId::Version)
+            && let Some(version) = self.version_of_fleet(repository, &folder)
+        {
+            request.settings.put(OptionId::Version, version);
+        }
+        let mut placement =
+            Placement::new(&request, folder, repository.state.clone(), in_git, state, Timestamp::now())?;
         let names = placement.secret_names();
         if let Some((client, state)) = self.client.zip(placement.cluster.as_mut()) {
             self.read(client, client.observe_secrets(state, names)).await?;
@@ -207,20 +218,40 @@ impl Observer<'_> {
         self.session.dialogue.ask(OptionId::Name, "Cluster name, for clusters/NAME", suggestion)
     }
 
-    async fn consequences(&self, repository: &Repository, placement: Placement) -> Result<Observation> {
+    async fn consequences(
+        &self,
+        reader: &RepositoryReader<'_>,
+        repository: &Repository,
+        placement: Placement,
+    ) -> Result<Observation> {
         let has_webhook =
             |state: &ClusterState| state.secret(WEBHOOK_NAME).exists() || !placement.webhook_addresses().is_empty();
         let hooks = async {
             match self.command {
                 Command::RotateKey => Ok(Reading::NotNeeded),
+                Command::Uninstall if placement.cluster.is_none() && !placement.webhook_addresses().is_empty() => {
+                    repository.hooks().await.map(Reading::Known)
+                }
                 _ if !placement.cluster.as_ref().is_some_and(has_webhook) => Ok(Reading::NotNeeded),
                 Command::Status => Ok(repository.hooks_with_deliveries(placement.cluster.as_ref()).await.into()),
                 _ => repository.hooks().await.map(Reading::Known),
             }
         };
-        let (hooks, (desired, impact), credential) =
-            tokio::try_join!(hooks, self.manifests(repository, &placement), self.credential(repository, &placement))?;
-        Ok(Observation::new(placement, Rc::new(repository.files.clone()), desired, impact, credential, hooks))
+        let (hooks, (desired, impact), credential, home_branch) = tokio::try_join!(
+            hooks,
+            self.manifests(repository, &placement),
+            self.credential(repository, &placement),
+            self.home_branch(reader, repository, &placement)
+        )?;
+        Ok(Observation::new(
+            placement,
+            Rc::new(repository.files.clone()),
+            desired,
+            impact,
+            credential,
+            hooks,
+            home_branch,
+        ))
     }
 
     /// What the cluster's folder is to hold, and how the cluster compares with that.

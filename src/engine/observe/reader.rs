@@ -66,6 +66,8 @@ impl<'a> RepositoryReader<'a> {
             Goal::Uninstall if is_on(options.command.delete_manifests) || options.commit.uses_pull_request() => {
                 Depth::Push
             }
+            // Git says whether the retired cluster had a webhook.
+            Goal::Uninstall if options.run.only == Some(Only::Git) => Depth::Files,
             _ => Depth::Host,
         };
         let reader = Self::for_status(session, access.clone()?, request, http);
@@ -170,6 +172,7 @@ impl<'a> RepositoryReader<'a> {
             files,
             fetched: self.fetched.clone(),
             hooks: self.hooks.clone(),
+            version_of_fleet: Arc::default(),
         }))
     }
 
@@ -223,7 +226,7 @@ impl<'a> RepositoryReader<'a> {
     }
 
     /// The files of a branch. One that does not exist yet starts from the default branch.
-    async fn tip(&self, refs: &Refs, branch: Option<&str>) -> Result<Snapshot> {
+    pub(super) async fn tip(&self, refs: &Refs, branch: Option<&str>) -> Result<Snapshot> {
         let Some(base) = refs.base_of(branch) else { return Ok(Snapshot::empty()) };
         let cell = locked(&self.tips).entry(base.to_owned()).or_default().clone();
         let fetch = async || self.fetched.tip(&*self.git().await?, refs, base).await;

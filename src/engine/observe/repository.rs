@@ -1,7 +1,7 @@
 //! A repository at the tip of one branch, with the clients that read it and that can write to it.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use tokio::sync::OnceCell;
 
@@ -17,7 +17,7 @@ use crate::net::{Deadline, Http};
 use crate::state::ClusterState;
 use crate::state::{Hook, RepositoryState};
 use crate::text::text;
-use crate::values::Endpoint;
+use crate::values::{Endpoint, FluxVersion};
 use secrecy::ExposeSecret;
 
 const FIRST_BRANCH: &str = "main";
@@ -33,6 +33,7 @@ pub struct Repository {
     pub http: Http,
     pub(super) fetched: Arc<Fetched>,
     pub(super) hooks: Arc<OnceCell<Result<Vec<Hook>>>>,
+    pub(super) version_of_fleet: Arc<OnceLock<Option<FluxVersion>>>,
 }
 
 /// The newest commit of each branch that a run has fetched or pushed, so that no wave downloads it again.

@@ -72,7 +72,11 @@ pub async fn access(session: &Session, targets: &mut [Target], command: Command)
     };
     let recalled = state.and_then(|state| Address::recalled(&state.sync_secret(), state.sync().url()));
     let is_known_plain = state.is_some_and(|state| Address::is_recorded_as_plain(&state.sync_secret()));
-    if recalled.is_none() && command != Command::Bootstrap && !session.is_fleet {
+    if recalled.is_none()
+        && command != Command::Bootstrap
+        && !session.is_fleet
+        && first.request.options.run.only != Some(Only::Git)
+    {
         first.state(session).await?.and_then(|state| state.sync().url()).ok_or_else(syncs_nothing)?;
     }
 
@@ -207,6 +211,7 @@ pub async fn access_for_removal(session: &Session, targets: &mut [Target]) -> Re
     for (target, state) in targets.iter().zip(states) {
         // In a fleet, a cluster that is down fails later, alone.
         let state = if session.is_fleet { state.unwrap_or(None) } else { state? };
+        is_needed |= target.request.options.run.only == Some(Only::Git);
         is_needed |= state.is_some_and(|state| removal_needs_host(session, target, state));
     }
     if !is_needed {
@@ -230,7 +235,9 @@ fn removal_needs_host(session: &Session, target: &Target, state: &ClusterState) 
     let has_api = !Address::is_recorded_as_plain(&secret) && (matches!(address, Address::Hosted { .. }) || is_named);
     let has_webhook = state.installed.record.webhook_url().is_some();
     if options.run.only != Some(Only::Cluster)
-        && (((is_revocable || has_webhook) && has_api) || is_on(options.command.delete_manifests))
+        && (((is_revocable || has_webhook) && has_api)
+            || is_on(options.command.delete_manifests)
+            || options.commit.uses_pull_request())
     {
         return true;
     }

@@ -45,7 +45,13 @@ pub async fn targets(session: &Session, request: &Request, command: Command) -> 
             }
             inputs.added.insert(extra.name.clone(), added[source].clone());
         }
-        let request = ClusterRequest { settings, options, inputs, replaces_token: request.replaces_token };
+        let request = ClusterRequest {
+            settings,
+            options,
+            inputs,
+            replaces_token: request.replaces_token,
+            is_allow_standing: request.is_allow_standing,
+        };
         targets.push(Target::new(name, request, http));
     }
     Ok(targets)

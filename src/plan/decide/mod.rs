@@ -5,6 +5,7 @@ mod files;
 mod install;
 mod project;
 mod secrets;
+mod succession;
 mod tree;
 mod uninstall;
 pub mod upgrade;
@@ -19,6 +20,7 @@ pub use uninstall::removal_edits;
 use super::stages::ClusterPlan;
 use super::{Goal, Guard, guards};
 use crate::error::Result;
+use crate::settings::{Settings, is_on};
 use crate::state::{Observation, ObservedCluster};
 
 /// A cluster's plan, and the guards that stand before it.
@@ -30,33 +32,38 @@ pub struct Decision {
 
 /// What it takes to reach the goal. The goals differ only here.
 pub fn decide(goal: Goal, observed: &ObservedCluster, supply: &CredentialSupply<'_>) -> Result<Decision> {
+    let is_preview = goal == Goal::Bootstrap && is_on(observed.request.options.run.dry_run);
+    if let (false, Some(refusal)) = (is_preview, observed.cluster.as_ref().and_then(|it| it.hidden_secrets.as_ref())) {
+        return Err(refusal.clone());
+    }
     if let (Goal::RotateKey | Goal::Uninstall, Some(cluster)) = (goal, &observed.cluster) {
         guards::of_named_folder(&observed.request.options, cluster)?;
     }
-    let (guards, plan) = match (goal, observed.sync.known()) {
-        (Goal::Bootstrap, Some(observation)) => (guards::of_bootstrap(observation)?, bootstrap(observation, supply)),
+    let observation = observed.sync.known();
+    let (mut guards, plan) = match (goal, observation) {
+        (Goal::Bootstrap, Some(observation)) => {
+            (guards::of_bootstrap(observation)?, bootstrap(&observed.request.settings, observation, supply))
+        }
         (Goal::RotateKey, Some(observation)) => {
             (guards::of_rotation(observation), credential::rotation(observation, supply))
         }
         (Goal::Uninstall, _) => (guards::of_uninstall(observed), uninstall::plan(observed)),
         (_, None) => unreachable!("only an uninstall is planned without its repository"),
     };
-    let finish = |mut plan: ClusterPlan| {
+    let plan = plan.and_then(|mut plan| {
         (plan.name, plan.context) = (observed.name.clone(), observed.context.clone());
-        if let (Goal::Bootstrap | Goal::RotateKey, Some(observation)) = (goal, observed.sync.known()) {
+        let Some(observation) = observation else { return Ok(plan) };
+        guards.extend(guards::of_losses(goal, observation, &plan));
+        if goal != Goal::Uninstall {
             plan.warnings.extend(guards::of_plan(observation, &plan, supply.can_show_key)?);
-            if goal == Goal::Bootstrap {
-                tree::add_waits(&mut plan, observed, observation);
-                plan.warnings.extend(warnings::omitted_options(&observed.request.settings, observation));
-            }
         }
         Ok(plan)
-    };
-    Ok(Decision { guards, plan: plan.and_then(finish) })
+    });
+    Ok(Decision { guards, plan })
 }
 
-/// The plan that brings one cluster and its folder to what was asked for.
-fn bootstrap(observation: &Observation, supply: &CredentialSupply<'_>) -> Result<ClusterPlan> {
+/// The plan that brings one cluster and its folder to what was asked for. `given` lacks the earlier choices.
+fn bootstrap(given: &Settings, observation: &Observation, supply: &CredentialSupply<'_>) -> Result<ClusterPlan> {
     let desired = &observation.desired;
     let mut plan = ClusterPlan {
         edits: desired.edits.clone(),
@@ -68,8 +75,13 @@ fn bootstrap(observation: &Observation, supply: &CredentialSupply<'_>) -> Result
         is_provisional: observation.link.is_provisional,
         ..ClusterPlan::default()
     };
+    plan.warnings.extend(warnings::omitted_options(given, observation));
+    plan.warnings.extend(succession::missing_pull_secret(given, observation)?);
+    succession::leave_old_folder(&mut plan, observation)?;
     if let Some(cluster) = &observation.cluster {
-        let credential = CredentialFacts::new(observation, cluster).decide(supply)?;
+        let mut credential = CredentialFacts::new(observation, cluster).decide(supply)?;
+        credential.revoke.extend(succession::replaced(observation, cluster, &mut plan.warnings)?);
+        plan.warnings.extend(succession::credential_on_old_host(observation, cluster));
         install::Install::new(observation, cluster)?.add_to(&mut plan, credential)?;
     }
     Ok(plan)

@@ -58,10 +58,11 @@ pub fn others(observation: &Observation, cluster: &ClusterState) -> Result<Other
         store(name, &|secret| secret.set_registry_login(&desired.components.registry, username, password))?;
     }
 
-    let stored = cluster.secret(AGE_SECRET);
+    let (stored, may_lose_keys) =
+        (cluster.secret(AGE_SECRET), request.allows_loss(Allow::DataLoss, &observation.folder.cluster));
     if let Some(key) = &request.inputs.age_key {
         let earlier = keys_missing_from(key, &stored);
-        let keeps_earlier = !earlier.is_empty() && !request.options.run.allows(Allow::DataLoss);
+        let keeps_earlier = !earlier.is_empty() && !may_lose_keys;
         store(AGE_SECRET, &|secret| {
             secret.set(AGE_ENTRY, key.expose_secret());
             match keeps_earlier {
@@ -82,6 +83,13 @@ pub fn others(observation: &Observation, cluster: &ClusterState) -> Result<Other
         return Err(Error::usage("the cluster is to decrypt with an age key that it does not have")
             .hint(text!("pass {SopsAgeKeyFile}, or {sops_age_key_file_again} to turn decryption off"; SopsAgeKeyFile = "FILE", sops_age_key_file_again => crate::OptionId::SopsAgeKeyFile.set_to(""))));
     } else if !desired.record.has_age_key && stored.has(AGE_ENTRY) && stored.manager().is_none() {
+        if !may_lose_keys {
+            // Later runs have nothing to add to this.
+            if cluster.installed.record.has_age_key {
+                steps.warnings.push(text!("{} stays, since it may hold the only copy of the age key; {Allow} deletes it", stored.id(); Allow = "data-loss"));
+            }
+            return Ok(steps);
+        }
         let mut rest = stored.clone();
         [AGE_ENTRY, EARLIER_AGE_ENTRY].into_iter().for_each(|entry| rest.remove(entry));
         steps.losses.push(Change::new(Place::Cluster, Action::Delete, "age key").noting(format!("in {}", stored.id())));

@@ -4,16 +4,14 @@ use std::collections::BTreeSet;
 
 use ignore::gitignore::GitignoreBuilder;
 
-use super::Guard;
 use crate::error::{Context, Error, Result};
 use crate::files::{Files, is_below};
 use crate::manifests::folder::{CUSTOMISATION, FluxFolder, SYNC};
 use crate::manifests::sync::sparse_checkout;
 use crate::overlay;
-use crate::settings::{Allow, Options};
-use crate::state::{ClusterState, Desired, KeyOwner, RepositoryState};
+use crate::settings::Options;
+use crate::state::{ClusterState, Desired, named_folder};
 use crate::text::text;
-use crate::values::ClusterPath;
 
 /// Whether Flux would fail to find its own folder, or share it with another cluster. It would then prune itself.
 pub fn of_folder(folder: &FluxFolder, desired: &Desired, files: &dyn Files) -> Result<Option<Error>> {
@@ -134,32 +132,9 @@ fn hidden(folder: &FluxFolder, desired: &Desired, files: &dyn Files) -> Result<O
     }))
 }
 
-/// Another cluster that syncs the folder would prune its own Flux, and then its workloads, if the files went.
-pub fn shared_folder(repository: &RepositoryState, folder: &FluxFolder, cluster: &ClusterState) -> Option<Guard> {
-    let key_owner = KeyOwner::new(folder, &cluster.uid);
-    let keys = repository.keys.iter().flatten().map(|key| &key.title);
-    let titles = keys.chain(repository.tokens.iter().flatten().map(|token| &token.name));
-    let others: Vec<&String> =
-        titles.filter(|title| key_owner.is_on_this_path(title) && !key_owner.owns_title(title)).collect();
-    let error = Error::new(format!(
-        "other clusters have deploy keys or tokens for `{}`, and may still sync it",
-        folder.cluster
-    ))
-    .list(others.iter().copied())
-    .hint(text!("leave out {DeleteManifests}"; DeleteManifests));
-    (!others.is_empty()).then(|| {
-        let warning = Some(
-            format!("any other cluster that still syncs `{}` will prune its Flux and its workloads", folder.cluster)
-                .into(),
-        );
-        Guard { warning, ..Guard::passable(Allow::DataLoss, error, "if those clusters are gone") }
-    })
-}
-
 /// A cluster that syncs another folder than its config entry names is probably the wrong cluster.
 pub fn of_named_folder(options: &Options, cluster: &ClusterState) -> Result<()> {
-    let named = options.sync.path.clone().or(options.sync.name.iter().flatten().next().map(ClusterPath::named));
-    match named.zip(cluster.sync().path()).filter(|(named, synced)| named != synced) {
+    match named_folder(options).zip(cluster.sync().path()).filter(|(named, synced)| named != synced) {
         Some((named, synced)) => Err(Error::refused(format!("the cluster syncs `{synced}`, not `{named}`")).hint(
             text!("check that {Context} and {Kubeconfig} lead to the cluster that you mean"; Context, Kubeconfig),
         )),

@@ -77,11 +77,3 @@ fn migration_hint(observation: &Observation) -> Text {
          files to the versions that it adds"; steps => steps
     )
 }
-
-pub(super) fn data_loss(observation: &Observation) -> Option<Guard> {
-    let deleted = &observation.impact.objects_of_removed_crds;
-    let error = Error::new("dropping a component deletes its CRDs, and with them these objects")
-        .list(deleted.iter().map(|object| object.id().to_string()))
-        .hint(text!("keep it in {Components} or {ComponentsExtra}"; Components, ComponentsExtra));
-    (!deleted.is_empty()).then(|| Guard::passable(Allow::DataLoss, error, "to delete them"))
-}

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod folder;
+mod losses;
 mod manifests;
 mod plan;
 mod release;
@@ -10,9 +11,10 @@ mod tree;
 
 pub use self::cluster::{host_key_change, other_installer, suspended};
 use self::cluster::{old_kubernetes, terminating};
-use self::folder::shared_folder;
+
 pub use self::folder::{of_folder, of_named_folder};
-use self::manifests::{data_loss, downgrade, foreign_manifests, missing_kinds, outdated_apis};
+pub use self::losses::of_losses;
+use self::manifests::{downgrade, foreign_manifests, missing_kinds, outdated_apis};
 pub use self::plan::of_plan;
 use self::release::{app_without_authority, unsupported_fields};
 use self::source::{Source, out_of_reach, synced_url};
@@ -20,7 +22,7 @@ use self::source::{Source, out_of_reach, synced_url};
 use super::{Action, Change, Place};
 use crate::error::{Error, ErrorKind, Result};
 
-use crate::settings::{Allow, is_on};
+use crate::settings::{Allow, OptionId};
 use crate::state::{Observation, ObservedCluster, RepositoryState, readiness};
 use crate::text::{Text, text};
 
@@ -40,12 +42,30 @@ impl Guard {
     }
 
     /// Fails unless the options allow what the guard is about.
+    ///
+    /// An `allow` that stands in a file was not written for this occasion, so it passes a loss only if it names the
+    /// folder that the cluster is to sync.
     pub fn check(&self, observed: &ObservedCluster) -> Result<()> {
-        if self.allow.is_some_and(|allow| observed.request.options.run.allows(allow)) {
-            Ok(())
-        } else {
-            Err(self.error.clone())
+        let (Some(allow), request) = (self.allow, &observed.request) else { return Err(self.error.clone()) };
+        let destination = observed.sync.known().map(|observation| &observation.folder.cluster);
+        if destination.is_some_and(|destination| request.allows_loss(allow, destination))
+            || (request.options.run.allows(allow) && !self.is_loss())
+        {
+            return Ok(());
         }
+        match destination {
+            Some(destination) if request.is_allow_standing && self.is_loss() => Err(self.error.clone().hint(text!(
+                "where {Allow} stands in a file or a resource, it has to name the destination, as in {named}";
+                Allow, named => OptionId::Allow.set_to(format!("{allow}:{destination}"))
+            ))),
+            _ => Err(self.error.clone()),
+        }
+    }
+
+    fn is_loss(&self) -> bool {
+        matches!(self.allow, Some(Allow::DataLoss | Allow::SharedFolder))
+            || !self.losses.is_empty()
+            || self.warning.is_some()
     }
 
     fn passable(allow: Allow, error: Error, if_meant: &str) -> Self {
@@ -139,8 +159,7 @@ pub fn of_bootstrap(observation: &Observation) -> Result<Vec<Guard>> {
         .map(Guard::from),
     );
     guards.extend(tree::of_tree(observation));
-    guards.extend(data_loss(observation));
-    guards.extend(tree::grave_losses(observation));
+    guards.extend(on_another_branch(observation).map(Guard::from));
     Ok(guards)
 }
 
@@ -165,15 +184,15 @@ pub fn of_uninstall(observed: &ObservedCluster) -> Vec<Guard> {
         Error::new(format!("Flux on this cluster is in the namespace `{home}`, not `{}`", cluster.namespace))
             .hint(text!("leave out {Namespace}"; Namespace))
     });
-    let deletes_files = |observation: &&Observation| {
-        is_on(observation.request.options.command.delete_manifests) && observation.in_git.sync.both().next().is_some()
-    };
-    let shared =
-        observed.sync.known().filter(deletes_files).and_then(|it| shared_folder(&it.repository, &it.folder, cluster));
-    other_installer(cluster, &observed.request.options)
-        .into_iter()
-        .chain(elsewhere)
-        .map(Guard::from)
-        .chain(shared)
-        .collect()
+    other_installer(cluster, &observed.request.options).into_iter().chain(elsewhere).map(Guard::from).collect()
+}
+
+/// A cluster that is rebuilt without `--branch` would otherwise be installed afresh on the default branch.
+fn on_another_branch(observation: &Observation) -> Option<Error> {
+    let (theirs, default) = (observation.home_branch.as_ref()?, &observation.repository.branch);
+    Some(Error::new(format!("`{}` is on the branch {theirs}, and not on {default}", observation.folder.path())).hint(
+        text!(
+            "pass {Branch}, or {anew} to start anew there"; Branch = theirs, anew => OptionId::Branch.set_to(default)
+        ),
+    ))
 }

@@ -5,8 +5,10 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::findings::{ClusterStatus, ControllerStatus, CredentialStatus, Problem};
+use super::remedy::Repair;
 use crate::credentials::secret::{AGE_SECRET, Annotation, CredentialKind};
 use crate::error::Error;
+use crate::settings::OptionId;
 
 use crate::manifests::receiver;
 use crate::object::Object;
@@ -22,13 +24,17 @@ use crate::values::Provider;
 pub struct Check<'a> {
     pub status: ClusterStatus,
     pub state: &'a ClusterState,
-    /// The command that most remedies start with.
-    pub repair: String,
+    pub repair: Repair,
 }
 
 impl Check<'_> {
-    fn fix_by_bootstrap(&mut self, problem: impl Into<String>, more_flags: &str) {
-        self.status.problems.push(Problem { problem: problem.into(), remedy: format!("{}{more_flags}", self.repair) });
+    fn fix_by_bootstrap(&mut self, problem: impl Into<String>, more: &[(OptionId, &str)]) {
+        self.status.problems.push(Problem { problem: problem.into(), remedy: self.repair.of_cluster(more) });
+    }
+
+    /// For what a change of the cluster alone cannot mend.
+    fn fix_by_commit(&mut self, problem: &str, more: &[(OptionId, &str)]) {
+        self.status.problems.push(Problem { problem: problem.to_owned(), remedy: self.repair.with_commit(more) });
     }
 
     /// `crds` are Flux's CRDs, and `finding` is what the pods of the controllers that are not ready say.
@@ -55,11 +61,16 @@ impl Check<'_> {
         };
         if sync.both().count() < 2 {
             let is_placed = sync.path().is_some() || secret.annotation(Annotation::Path).is_some();
-            self.fix_by_bootstrap("the cluster syncs no repository", if is_placed { "" } else { " --name=NAME" });
+            self.fix_by_commit(
+                "the cluster syncs no repository",
+                if is_placed { &[] } else { &[(OptionId::Name, "NAME")] },
+            );
             return;
         }
-        if !secret.exists() && sync.secret_name().is_some() {
-            self.fix_by_bootstrap(format!("{} is missing", secret.id()), "");
+        if let Some(refusal) = &state.hidden_secrets {
+            self.status.skipped.push(refusal.clone().within("the credential").into());
+        } else if !secret.exists() && sync.secret_name().is_some() {
+            self.fix_by_bootstrap(format!("{} is missing", secret.id()), &[]);
         }
         // A deleted controller still shows in its CRDs.
         let expected: BTreeSet<&str> = crds.iter().filter_map(|crd| crd.label("app.kubernetes.io/component")).collect();
@@ -68,7 +79,7 @@ impl Check<'_> {
         match finding {
             Some(error) => self.status.problems.push(error.into()),
             None if self.status.controllers.iter().any(|controller| !controller.ready) || !state.follows_git() => {
-                self.fix_by_bootstrap("a controller is missing or scaled to zero", "")
+                self.fix_by_bootstrap("a controller is missing or scaled to zero", &[])
             }
             None => {}
         }
@@ -84,7 +95,7 @@ impl Check<'_> {
         let never_ran = sync.both().any(|object| readiness::of_flux_object(object) == Readiness::Pending)
             && state.applied_revision().is_none();
         if (never_ran && self.status.problems.is_empty()) || sync.both().any(is_suspended_by_bowline) {
-            self.fix_by_bootstrap("an earlier run did not finish", "");
+            self.fix_by_commit("an earlier run did not finish", &[]);
         }
     }
 
@@ -108,12 +119,12 @@ impl Check<'_> {
                     (Some(key.is_some()), key.map(|key| permission(key.is_writable)));
                 shown.expires = key.and_then(|key| key.expires).map(|expiry| expiry.to_string());
                 match key {
-                    None => self.fix_by_bootstrap("the cluster's deploy key is not registered on the host", ""),
+                    None => self.fix_by_bootstrap("the cluster's deploy key is not registered on the host", &[]),
                     Some(key) if !key.is_enabled => {
-                        self.fix_by_bootstrap("a policy has switched off the deploy key", " --token-auth")
+                        self.fix_by_commit("a policy has switched off the deploy key", &[(OptionId::TokenAuth, "true")])
                     }
                     Some(key) if key.expires.is_some_and(|expiry| expiry <= observation.now) => {
-                        self.fix_by_bootstrap("the deploy key has expired", "")
+                        self.fix_by_bootstrap("the deploy key has expired", &[])
                     }
                     Some(key) if key.is_writable != facts.wants_writable_key() => {
                         self.fix_by_bootstrap(
@@ -122,7 +133,7 @@ impl Check<'_> {
                                 permission(key.is_writable),
                                 permission(!key.is_writable)
                             ),
-                            "",
+                            &[],
                         );
                     }
                     Some(_) => {}
@@ -133,7 +144,7 @@ impl Check<'_> {
                 (shown.registered, shown.expires) =
                     (Some(token.is_some()), token.and_then(|token| token.expires).map(|expiry| expiry.to_string()));
                 if token.is_none() {
-                    self.fix_by_bootstrap("the cluster's deploy token is revoked or has expired", "");
+                    self.fix_by_bootstrap("the cluster's deploy token is revoked or has expired", &[]);
                 }
             }
             _ => {}
@@ -150,7 +161,7 @@ impl Check<'_> {
             match key_owner.owns_title(&key.title) {
                 true if facts.other_user(&revocation, &secret).is_some() => {}
                 true => self
-                    .fix_by_bootstrap(format!("the old deploy key {} is still registered", key.key.fingerprint()), ""),
+                    .fix_by_bootstrap(format!("the old deploy key {} is still registered", key.key.fingerprint()), &[]),
                 false => self.status.other_keys.push(key.title.clone()),
             }
         }
@@ -166,9 +177,9 @@ impl Check<'_> {
             let is_misread = observation.misreads_host_keys(&self.state.sync_secret());
             self.status.host_keys_match = Some(change.is_none() && !is_misread);
             if let Some(guard) = change {
-                self.fix_by_bootstrap(Problem::from(guard.error).problem, " --allow=host-key-change");
+                self.fix_by_bootstrap(Problem::from(guard.error).problem, &[(OptionId::Allow, "host-key-change")]);
             } else if is_misread {
-                self.fix_by_bootstrap("Flux would not find the host's current key in the Secret's `known_hosts`", "");
+                self.fix_by_bootstrap("Flux would not find the host's current key in the Secret's `known_hosts`", &[]);
             }
         }
     }
@@ -182,14 +193,14 @@ impl Check<'_> {
         let receiver = observation.impact.live(&receiver::reference(&observation.folder.namespace));
         if !receiver.zip(state.token.as_ref()).is_some_and(|(receiver, token)| readiness::is_receiving(receiver, token))
         {
-            return self.fix_by_bootstrap("the webhook's Receiver is not ready, or has lost its token", "");
+            return self.fix_by_bootstrap("the webhook's Receiver is not ready, or has lost its token", &[]);
         }
         match state.working_hook(address) {
-        None if state.own_hooks.is_empty() => self.fix_by_bootstrap("the webhook is missing on the host", ""),
-        None => self.fix_by_bootstrap("the webhook was switched off or edited on the host", ""),
+        None if state.own_hooks.is_empty() => self.fix_by_bootstrap("the webhook is missing on the host", &[]),
+        None => self.fix_by_bootstrap("the webhook was switched off or edited on the host", &[]),
         Some(hook) => self.status.problems.extend(hook.failure.as_ref().map(|failure| Problem {
             problem: format!("the webhook's latest delivery failed: {failure}"),
-            remedy: format!("check that the host reaches the Service webhook-receiver at {address}; if the hook's secret was edited, delete the hook and run `{}`", self.repair),
+            remedy: format!("check that the host reaches the Service webhook-receiver at {address}; if the hook's secret was edited, delete the hook and run `{}`", self.repair.of_cluster(&[])),
         })),
     }
     }
@@ -200,11 +211,13 @@ impl Check<'_> {
         if let Some(name) = desired.components.image_pull_secret.as_ref().filter(|name| !state.secret(name).exists()) {
             let problem =
                 format!("{}, which the controllers pull their images with, is missing", state.secret(name).id());
-            self.fix_by_bootstrap(problem, " --registry-creds=USER:PASSWORD");
+            // A printed command leaves secrets out, so this one is added as text.
+            let remedy = format!("{} --{}=USER:PASSWORD", self.repair.of_cluster(&[]), OptionId::RegistryCreds);
+            self.status.problems.push(Problem { problem, remedy });
         }
         if desired.record.has_age_key && state.secret(AGE_SECRET).entries().is_empty() {
             let problem = format!("{}, which holds the key for SOPS, is missing", state.secret(AGE_SECRET).id());
-            self.fix_by_bootstrap(problem, " --sops-age-key-file=FILE");
+            self.fix_by_bootstrap(problem, &[(OptionId::SopsAgeKeyFile, "FILE")]);
         }
         let misplaced = guards::of_folder(&observation.folder, desired, &*observation.files).unwrap_or_else(Some);
         self.status.problems.extend(misplaced.map(Problem::from));
@@ -227,7 +240,7 @@ impl Check<'_> {
         if !drifted.is_empty() {
             self.fix_by_bootstrap(
                 Problem::from(Error::new("the cluster has drifted from Git").list(&drifted)).problem,
-                "",
+                &[],
             );
         }
         for (name, deployments) in &observation.impact.added_deployments {
@@ -242,7 +255,7 @@ impl Check<'_> {
                 .and_then(diagnosis::of_flux_object);
             match failure {
                 Some(error) => self.status.problems.push(error.into()),
-                None if !ready => self.fix_by_bootstrap(format!("the added controller `{name}` is not ready"), ""),
+                None if !ready => self.fix_by_bootstrap(format!("the added controller `{name}` is not ready"), &[]),
                 None => {}
             }
         }

@@ -23,7 +23,7 @@ pub fn of(observed: &ObservedCluster) -> Result<ClusterStatus> {
         server: context.server.clone(),
         ..ClusterStatus::default()
     };
-    let mut check = Check { status, state, repair: remedy::repair_command(state, &observed.request) };
+    let mut check = Check { status, state, repair: remedy::Repair::new(observed, state) };
     check.cluster_side(&health.crds, health.fault.clone(), observed.now);
     match &observed.sync {
         Reading::NotNeeded => {}
@@ -35,11 +35,13 @@ pub fn of(observed: &ObservedCluster) -> Result<ClusterStatus> {
                 check.status.tip = observation.repository.revision();
             }
             check.status.problems.extend(guards::of_project(&observation.repository, false).err().map(Problem::from));
-            check.credential(observation);
-            check.host_keys(observation);
-            check.dependencies(observation);
+            if state.hidden_secrets.is_none() {
+                check.credential(observation);
+                check.host_keys(observation);
+                check.dependencies(observation);
+                check.webhook(observation);
+            }
             check.drift(observation);
-            check.webhook(observation);
         }
     }
     if let Some(live) = &observed.tree {

@@ -139,6 +139,7 @@ impl World {
             },
             other_sources: Vec::new(),
             leaving_since: None,
+            hidden_secrets: None,
             secrets: self.secrets.clone(),
         }
     }
@@ -150,6 +151,7 @@ impl World {
             options: settings.options().unwrap(),
             inputs: Inputs::default(),
             replaces_token,
+            is_allow_standing: false,
         };
         let (in_git, now) = (Installed::in_git(&self.files, &folder()).unwrap(), jiff::Timestamp::now());
         let placement =
@@ -179,7 +181,7 @@ impl World {
         }
         let host_keys = HostKeys::Scanned(vec![self.host_key.clone()]);
         let credential = CredentialState { host_keys, ..CredentialState::default() };
-        Observation::new(placement, Rc::new(self.files.clone()), desired, impact, credential, Reading::NotNeeded)
+        Observation::new(placement, Rc::new(self.files.clone()), desired, impact, credential, Reading::NotNeeded, None)
     }
 
     fn outlook(&self, placement: &Placement, desired: &Desired) -> Outlook {

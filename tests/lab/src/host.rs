@@ -15,6 +15,8 @@ pub struct DeployKey {
     pub writable: bool,
     /// Only GitLab's keys expire.
     pub expired: bool,
+    /// In RFC 3339. The stand-ins report it only where a test sets it.
+    pub last_used: Option<String>,
     /// Only GitLab keeps a comment.
     pub comment: Option<String>,
 }

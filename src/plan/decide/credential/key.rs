@@ -134,13 +134,22 @@ impl CredentialFacts<'_> {
         on_path.max_by_key(|key| (key_owner.owns_title(&key.title), key.id))
     }
 
-    /// The permission asked for, else the one on record, else the one that the host shows.
+    /// The permission asked for, else the one on record, else the one that the host shows. A cluster that is rebuilt
+    /// after its old key was revoked has only Git to go by, where image automation shows that the key could push.
     pub fn wants_writable_key(&self) -> bool {
         let current = self.current();
         let registered = current.key().and_then(|key| self.repository.registered(&key.public())).or(self.predecessor());
         let asked = self.observation.request.options.credential.read_write_key.map(|switch| switch.0);
         let noted = current.annotation(Annotation::KeyPermission).map(|noted| noted == permission(true));
-        asked.or(noted).or(registered.map(|key| key.is_writable)).unwrap_or(false)
+        asked
+            .or(noted)
+            .or(registered.map(|key| key.is_writable))
+            .unwrap_or(self.observation.is_rebuild() && self.had_image_automation())
+    }
+
+    fn had_image_automation(&self) -> bool {
+        let mut components = self.observation.in_git.components.iter().flat_map(|installed| &installed.components);
+        components.any(|name| &**name == "image-automation-controller")
     }
 
     /// Plans the key's registration. Returns whether it may then push, or `None` if it works without being a deploy key.

@@ -89,6 +89,11 @@ impl<'a> CredentialFacts<'a> {
         if kind == CredentialKind::Anonymous {
             return Ok(plan);
         }
+        if self.cluster.hidden_secrets.is_some() {
+            plan.unchecked
+                .push("the cluster user may not read Secrets, so they and the credential were not checked".into());
+            return Ok(plan);
+        }
         if let Some(manager) = stored.manager() {
             return self.leave_to(manager, &stored);
         }

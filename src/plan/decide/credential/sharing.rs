@@ -9,6 +9,21 @@ fn is_over_ssh(source: &Object) -> bool {
     source.text("/spec/url").starts_with("ssh://")
 }
 
+impl Step {
+    /// Whether this step revokes the credential with which `source` fetches from `secret`.
+    pub(in crate::plan) fn cuts_off(&self, source: &Object, secret: &Secret) -> bool {
+        match self {
+            Self::RevokeKey { key, .. } => {
+                is_over_ssh(source) && secret.key().is_some_and(|held| held.public() == key.key)
+            }
+            Self::RevokeDeployToken { token, .. } => {
+                !is_over_ssh(source) && secret.get_public("username").as_ref() == Some(&token.username)
+            }
+            _ => false,
+        }
+    }
+}
+
 impl CredentialFacts<'_> {
     /// Whether another source that shares the Secret needs this entry, whatever Flux's own source changes to.
     pub(super) fn is_entry_shared(&self, secret: &Secret, entry: &str) -> bool {
@@ -29,16 +44,10 @@ impl CredentialFacts<'_> {
             .map(|login| (&login.source, &login.secret));
         let separate = logins.filter(|(_, secret)| secret.id() != wanted.id());
         let sharing = self.cluster.other_users_of(wanted).map(|source| (source, wanted));
-        let uses_it = |(source, secret): &(&Object, &Secret)| match revocation {
-            Step::RevokeKey { key, .. } => {
-                is_over_ssh(source) && secret.key().is_some_and(|held| held.public() == key.key)
-            }
-            Step::RevokeDeployToken { token, .. } => {
-                !is_over_ssh(source) && secret.get_public("username").as_ref() == Some(&token.username)
-            }
-            _ => false,
-        };
-        separate.chain(sharing).find(uses_it).map(|(source, _)| source.id())
+        separate
+            .chain(sharing)
+            .find(|(source, secret)| revocation.cuts_off(source, secret))
+            .map(|(source, _)| source.id())
     }
 
     /// Takes each revocation that would cut another source off out of the plan, and says so.
@@ -53,16 +62,6 @@ impl CredentialFacts<'_> {
                 }
                 None => plan.revoke.push(revocation),
             }
-        }
-        let is_new_key = self.stored().has("identity") && !wanted.has_same_entry(&self.stored(), "identity");
-        let is_elsewhere = |source: &&Object| {
-            let url = source.text("/spec/url").parse();
-            is_over_ssh(source) && !url.is_ok_and(|url| self.observation.link.url.is_same_repository(&url))
-        };
-        for source in self.cluster.other_users_of(wanted).filter(is_elsewhere).filter(|_| is_new_key) {
-            plan.warnings.push(
-                format!("{} shares {}, so its repository needs the new key too", source.id(), wanted.id()).into(),
-            );
         }
     }
 }

@@ -51,8 +51,10 @@ impl<'a> Install<'a> {
 
     pub fn add_to(&self, plan: &mut ClusterPlan, mut credential: CredentialPlan) -> Result<()> {
         let observation = self.observation;
-        let mut others = secrets::others(observation, self.cluster)?;
-        let mut webhook = WebhookPlan::new(observation, self.cluster)?;
+        let (mut others, mut webhook) = match self.cluster.hidden_secrets {
+            None => (secrets::others(observation, self.cluster)?, WebhookPlan::new(observation, self.cluster)?),
+            Some(_) => Default::default(),
+        };
         plan.warnings.extend(credential.warnings.drain(..).chain(others.warnings).chain(self.warnings()));
         plan.unchecked.append(&mut credential.unchecked);
         plan.losses.extend(others.losses);

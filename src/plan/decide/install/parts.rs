@@ -60,9 +60,10 @@ impl Parts<'_> {
                 Part::Commit => {}
                 Part::Pause => {
                     let is_running = install.cluster.sync().kustomization.is_some() && !install.was_left_suspended();
-                    after.add("Pausing the sync", is_running.then(|| Step::Suspend(root.clone())));
+                    let stages = if plan.deletes_synced_folder { before } else { after };
+                    stages.add("Pausing the sync", is_running.then(|| Step::Suspend(root.clone())));
                     let may_be_undone = transition == Transition::Move && install.cluster.follows_git();
-                    after.add("Waiting for a running sync", may_be_undone.then(|| Step::AwaitIdle(root.clone())));
+                    stages.add("Waiting for a running sync", may_be_undone.then(|| Step::AwaitIdle(root.clone())));
                 }
                 Part::Objects => self.add_objects(after),
                 Part::Fetch => {

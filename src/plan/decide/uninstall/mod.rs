@@ -10,10 +10,10 @@ pub use files::removal_edits;
 
 use self::objects::Removal;
 use super::credential::{Kept, revocations};
-use super::webhook;
+use super::{succession, webhook};
 use crate::error::Result;
 use crate::plan::stages::ClusterPlan;
-use crate::plan::step::{Step, WhichProject};
+
 use crate::state::{ClusterState, KeyOwner, Observation, ObservedCluster};
 
 pub fn plan(observed: &ObservedCluster) -> Result<ClusterPlan> {
@@ -32,19 +32,36 @@ pub fn plan(observed: &ObservedCluster) -> Result<ClusterPlan> {
     removal.suspend(&mut plan.before_commit);
     removal.stop_controllers(&mut plan.after_commit);
     if let Some(observation) = observation {
-        revoke(&mut plan, observation, cluster)?;
+        revoke(&mut plan, observation, cluster, !inventory.other_fluxes.is_empty())?;
     }
     removal.delete(&mut plan);
     Ok(plan)
 }
 
-fn revoke(plan: &mut ClusterPlan, observation: &Observation, cluster: &ClusterState) -> Result<()> {
+fn revoke(
+    plan: &mut ClusterPlan,
+    observation: &Observation,
+    cluster: &ClusterState,
+    has_other_flux: bool,
+) -> Result<()> {
     let secret = cluster.sync_secret();
     // The Secret is about to go, and may be the only proof that the key is this cluster's.
     if secret.has("identity") {
         observation.repository.keys.as_ref().map_err(Clone::clone)?;
     }
-    let steps = revocations(observation, cluster, &secret, &Kept::default(), &mut plan.unchecked)?;
+    let mut steps = revocations(observation, cluster, &secret, &Kept::default(), &mut plan.unchecked)?;
+    // The sources in other namespaces go on running if there is another Flux.
+    let logins = observation.credential.other_logins.known().into_iter().flatten();
+    for login in logins.filter(|login| has_other_flux && login.source.namespace() != &*cluster.namespace) {
+        for kept in
+            steps.extract_if(.., |step| step.cuts_off(&login.source, &login.secret)).filter_map(|step| step.change())
+        {
+            plan.warnings.push(
+                format!("the {} stays registered, because {} still fetches with it", kept.object, login.source.id())
+                    .into(),
+            );
+        }
+    }
     plan.after_commit.add("Revoking the credential", steps);
     let webhook = observation.webhook(cluster);
     let (hooks, token) = webhook::removal(&webhook);
@@ -58,13 +75,12 @@ fn revoke(plan: &mut ClusterPlan, observation: &Observation, cluster: &ClusterSt
 fn retire(plan: &mut ClusterPlan, observation: &Observation) -> Result<()> {
     let (repository, key_owner) = (&observation.repository, KeyOwner::new(&observation.folder, ""));
     let keys = repository.keys.as_ref().map_err(Clone::clone)?;
-    let tokens = repository.tokens.as_ref().map_err(Clone::clone)?;
-    let own_keys = keys.iter().filter(|key| key_owner.is_on_this_path(&key.title));
-    let own_tokens = tokens.iter().filter(|token| key_owner.is_on_this_path(&token.name));
-    let steps = own_keys
-        .map(|key| Step::RevokeKey { key: key.clone(), on: WhichProject::Current })
-        .chain(own_tokens.map(|token| Step::RevokeDeployToken { token: token.clone(), on: WhichProject::Current }));
-    plan.before_commit.add("Revoking the credentials", steps);
+    repository.tokens.as_ref().map_err(Clone::clone)?;
+    let webhook = observation.webhook(None);
+    plan.warnings.extend(webhook::doubts(&webhook));
+    // The old cluster's key is part of the proof that a hook was its own, so the hook goes first.
+    plan.before_commit.add("Removing the webhook", webhook::removal(&webhook).0);
+    plan.before_commit.add("Revoking the credentials", observation.neighbours().iter().map(succession::revocation));
     for key in keys.iter().filter(|key| key_owner.was_made_by_flux(&key.title)) {
         plan.warnings.push(
             format!("flux's deploy key `{}` stays; delete it on the host if no cluster uses it", key.title).into(),

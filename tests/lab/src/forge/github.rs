@@ -273,7 +273,7 @@ fn repository(state: &State, project: &Project) -> Value {
 fn deploy_key(state: &State, key: &DeployKey) -> Value {
     json!({
         "id": key.id, "key": key.key, "title": key.title, "read_only": !key.writable, "verified": true,
-        "enabled": !state.deploy_keys_are_disabled, "created_at": TIMESTAMP,
+        "enabled": !state.deploy_keys_are_disabled, "last_used": key.last_used, "created_at": TIMESTAMP,
         "url": format!("https://{}/api/v3/keys/{}", state.hostname, key.id),
     })
 }

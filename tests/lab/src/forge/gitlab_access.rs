@@ -94,7 +94,15 @@ fn add_key(state: &mut State, index: usize, parameters: &Parameters) -> Reply {
         }
         None => {
             let comment = text.split_whitespace().nth(2).map(str::to_owned);
-            DeployKey { id: state.next_id(), title, key: without_comment(text), writable, expired: false, comment }
+            DeployKey {
+                last_used: None,
+                id: state.next_id(),
+                title,
+                key: without_comment(text),
+                writable,
+                expired: false,
+                comment,
+            }
         }
     };
     state.projects[index].keys.push(key.clone());
@@ -122,6 +130,7 @@ fn key_text(key: &DeployKey) -> String {
 fn deploy_key(key: &DeployKey) -> Value {
     json!({
         "id": key.id, "title": key.title, "key": key_text(key), "can_push": key.writable, "created_at": TIMESTAMP,
+        "last_used_at": key.last_used,
         "expires_at": key.expired.then_some(TIMESTAMP),
     })
 }

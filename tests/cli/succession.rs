@@ -1,0 +1,139 @@
+//! A cluster that is rebuilt, replaced, renamed or retired.
+
+use lab::{Host, Lab};
+use serde_json::json;
+
+use crate::objects::{SHOP, SHOP_FILE};
+use crate::site::*;
+
+const IMAGE_CONTROLLERS: &str = "--components-extra=image-reflector-controller,image-automation-controller";
+
+/// Empties the cluster, and makes its key look like that of another, as the key of a cluster that was rebuilt does.
+fn lose_cluster(site: &Site) {
+    site.cluster().wipe();
+    site.host.edit(PROJECT, |project| project.keys[0].title = "bowline:clusters/prod:flux-system:old:0".to_owned());
+}
+
+#[test]
+fn an_empty_cluster_may_join_a_living_ones_folder_but_not_change_it() {
+    let site = Site::start(Lab::github);
+    site.bootstrap(MINIMAL).run().succeeds();
+    lose_cluster(&site);
+    site.read_only(site.bootstrap("--log-level=debug --dry-run")).succeeds().mentions(&[":old:", "--replace-cluster"]);
+
+    site.host.edit(PROJECT, |project| project.keys[0].last_used = Some(jiff::Timestamp::now().to_string()));
+    site.read_only(site.bootstrap("--log-level=debug")).fails(&["last used", "--allow=shared-folder"]);
+    site.read_only(site.bootstrap("--dry-run")).succeeds().mentions(&["last used"]);
+
+    site.bootstrap("--replace-cluster").run().succeeds();
+    site.assert_one_key(false);
+    site.read_only(site.bootstrap("--replace-cluster")).succeeds();
+}
+
+#[test]
+fn a_rebuild_finds_its_branch_and_its_write_right_and_asks_for_its_pull_secret() {
+    let site = Site::start(Lab::gitlab);
+    site.seed(&[]);
+    let flags = "--branch=live --read-write-key --image-pull-secret=pull --registry-creds=me:hunter2";
+    site.bootstrap(&format!("{MINIMAL} {IMAGE_CONTROLLERS} {flags}")).run().succeeds();
+    site.cluster().wipe();
+    site.host.edit(PROJECT, |project| project.keys.clear());
+
+    site.read_only(site.bootstrap("")).fails(&["--branch=live"]);
+    site.read_only(site.bootstrap("--branch=live")).rejects(&["Secret/flux-system/pull", "--registry-creds"]);
+    site.bootstrap("--branch=live --registry-creds=me:hunter2").run().succeeds();
+    site.assert_one_key(true);
+}
+
+#[test]
+fn a_cluster_that_is_gone_is_retired_without_it() {
+    let site = Site::start(Lab::github);
+    let repository = site.seed(&[SHOP_FILE]);
+    site.bootstrap(MINIMAL).run().succeeds();
+    let retire = |flags: &str| {
+        let place = format!("--provider=github --hostname={} --owner=acme --repository=fleet", site.host.hostname());
+        bowline(&site.lab, &format!("uninstall --only=git --name=prod --ca-file=ca.crt {place} {flags}"))
+            .host(&site.host)
+    };
+    site.read_only(retire("")).rejects(&["--yes"]);
+    site.host.edit(PROJECT, |project| project.keys[0].last_used = Some(jiff::Timestamp::now().to_string()));
+    site.read_only(retire("--yes")).fails(&["last used", "--allow=data-loss"]);
+
+    site.host.edit(PROJECT, |project| project.keys[0].last_used = Some("2020-01-01T00:00:00Z".to_owned()));
+    site.cluster().wipe();
+    retire("--yes --delete-manifests").run().succeeds();
+    assert_eq!((site.host.keys(PROJECT), repository.files()), (vec![], vec!["README.md".into(), SHOP_FILE.0.into()]));
+    site.read_only(retire("--yes --delete-manifests")).succeeds();
+}
+
+#[test]
+fn a_rename_can_delete_the_old_folder_and_a_new_host_names_the_old_key() {
+    let site = Site::start(Lab::github);
+    let repository = site.seed(&[SHOP_FILE, ("clusters/next/shop.yaml", SHOP_FILE.1)]);
+    site.bootstrap(MINIMAL).run().succeeds();
+    site.read_only(site.bootstrap("--name=next --allow=repoint --dry-run"))
+        .succeeds()
+        .mentions(&["--delete-old-folder"]);
+    site.bootstrap("--name=next --allow=repoint --delete-old-folder").run().succeeds();
+    assert!(!repository.files().iter().any(|file| file == SYNC) && site.cluster().get(SHOP).is_some());
+    site.assert_one_key(false);
+
+    let elsewhere = site.lab.gitlab();
+    elsewhere.create(PROJECT);
+    let line = format!(
+        "bootstrap gitlab --hostname={} --ca-file=ca.crt --owner=acme --repository=fleet",
+        elsewhere.hostname()
+    );
+    let preview = site.bowline(&line).args("--allow=repoint --dry-run").host(&elsewhere).run();
+    preview.succeeds().mentions(&["SHA256:", "stays registered", &site.host.hostname()]);
+}
+
+#[test]
+fn consent_that_stands_in_a_file_passes_a_loss_only_if_it_names_the_destination() {
+    let site = Site::start(Lab::gitlab);
+    site.seed(&[SHOP_FILE]);
+    site.bootstrap(MINIMAL).run().succeeds();
+    let with = |allow: &str| {
+        site.lab.write("bowline.yaml", format!("{}name: prd\nallow: [\"{allow}\"]\n", site.config()));
+        site.bowline("bootstrap --config=bowline.yaml")
+    };
+    site.read_only(with("repoint")).fails(&["ConfigMap/default/shop", "repoint:clusters/prd"]);
+    site.read_only(with("repoint:clusters/next")).fails(&["ConfigMap/default/shop"]);
+    site.read_only(with("repoint").args("--allow=repoint --dry-run")).succeeds();
+    with("repoint:clusters/prd").run().succeeds();
+    assert!(site.cluster().get(SHOP).is_none());
+}
+
+#[test]
+fn a_rotation_does_not_cut_off_a_source_that_shares_the_secret() {
+    let site = Site::start(Lab::github);
+    site.bootstrap(MINIMAL).run().succeeds();
+    let mut spec = site.cluster().source()["spec"].take();
+    spec["url"] = json!(spec["url"].as_str().unwrap().replace("fleet", "apps"));
+    site.cluster().apply(json!({
+        "apiVersion": "source.toolkit.fluxcd.io/v1", "kind": "GitRepository", "spec": spec,
+        "metadata": {"name": "apps", "namespace": "flux-system"},
+    }));
+    site.read_only(site.command("rotate-key")).fails(&["GitRepository/flux-system/apps", "--allow=data-loss"]);
+    site.command("rotate-key --allow=data-loss").run().succeeds();
+    site.assert_one_key(false);
+}
+
+#[test]
+fn a_fleet_keeps_its_waves_in_order_and_its_clusters_on_one_version() {
+    let site = Site::start(Lab::gitlab);
+    site.lab.releases.publish("v2.9.9", lab::without_schemas);
+    let fleet = |clusters: &str, flags: &str| {
+        site.lab.write("fleet.yaml", format!("{}only: git\nclusters: [{clusters}]\n", site.config()));
+        bowline(&site.lab, &format!("bootstrap --config=fleet.yaml {MINIMAL} {flags}")).host(&site.host)
+    };
+    let two = "{name: canary}, {name: main, wave: 1}";
+    fleet(two, "").run().succeeds();
+    site.read_only(fleet(two, "--wave=1 --version=v2.9.9")).fails(&["canary", "--out-of-order"]);
+    site.read_only(fleet(two, "--wave=1 --version=v2.9.9 --out-of-order --dry-run")).succeeds();
+    fleet(two, "--wave=0 --version=v2.9.9").run().succeeds();
+    fleet(two, "--wave=1 --version=v2.9.9").run().succeeds();
+
+    fleet(&format!("{two}, {{name: new}}"), "--name=new").run().succeeds();
+    assert!(site.repository().read("clusters/new/flux-system/gotk-components.yaml").contains("Flux Version: v2.9.9"));
+}
