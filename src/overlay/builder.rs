@@ -12,7 +12,7 @@ use super::schema::{self, Schemas};
 use super::selector::Selector;
 use super::steps::{Action, Step};
 use super::{Kustomize, Unmatched, paths, references, vars};
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
 use crate::files::Files;
 use crate::yaml;
 
@@ -180,7 +180,9 @@ impl<'a> Builder<'a> {
                 let Some(document) = yaml::documents(&text, &format!("`{path}`"))?.into_iter().next() else { continue };
                 configuration.absorb(match field {
                     "crds" => schema::configuration_of_types(&document),
-                    _ => owner.part(&path, document)?.whole()?,
+                    _ => {
+                        serde_json::from_value(document).context(format_args!("`{path}`")).hint("correct that field")?
+                    }
                 });
             }
         }
@@ -198,12 +200,9 @@ impl<'a> Builder<'a> {
         named.iter().try_for_each(|entry| self.include(owner, field, entry, &mut found))?;
         let as_plugin = |plugin: Resource| {
             if plugin.object.api_version() != "builtin" {
-                return Err(Error::new(format!(
-                    "`{}`: {} is not built into kustomize",
-                    plugin.file,
-                    plugin.object.id()
-                ))
-                .hint("Flux runs no other plugin; commit its output instead"));
+                let (id, file) = (plugin.object.id(), &plugin.file);
+                return Err(Error::new(format!("`{}`: {id} in `{file}` is not built into kustomize", owner.path))
+                    .hint("Flux runs no other plugin; commit its output instead"));
             }
             owner.part(&plugin.file, plugin.object.into_json())
         };

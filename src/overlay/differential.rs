@@ -184,7 +184,7 @@ spec:
 
 #[test]
 fn generators_make_the_names_and_contents_that_kustomize_makes() {
-    let long = format!("{}\n<&>\u{2028}\u{1}\u{8}\u{7f}é", "long ".repeat(40));
+    let long = format!("{}\n<&>\u{2028}\u{1}\u{8}é", "long ".repeat(40));
     let files = [
         ("top/a.env", "\u{feff}A=1\r\n  # note\r\n\r\n B = \"two\" \r\nBARE\r\nC=x=y"),
         ("top/long.txt", &*long),

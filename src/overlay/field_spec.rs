@@ -101,7 +101,7 @@ pub struct Places<'a> {
 
 impl<'a> Places<'a> {
     pub fn listed_for(self, api_version: &str, kind: &str) -> Vec<&'a FieldSpec> {
-        self.listed.iter().filter(|spec| spec.kinds.selects(api_version, kind)).collect()
+        self.listed.iter().filter(|spec| !spec.path.is_empty() && spec.kinds.selects(api_version, kind)).collect()
     }
 }
 

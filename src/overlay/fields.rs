@@ -25,18 +25,22 @@ fn add_pairs(resource: &mut Resource, usual: Vec<(String, Missing)>, places: Pla
             resource.shared_pairs.push(SharedPair { key: key.clone(), value: value.as_str().into(), paths: added });
         }
     }
-    spread_shared_pairs(resource);
+    spread_shared_pairs(resource, &Value::Null);
 }
 
 /// In kustomize a pair added in several places is one value, so a later change to one of them shows in the others.
-pub fn spread_shared_pairs(resource: &mut Resource) {
+///
+/// Of several places that a merge `patch` sets, the last one counts, even if it repeats the old value.
+pub fn spread_shared_pairs(resource: &mut Resource, patch: &Value) {
     for SharedPair { key, value, paths } in &mut resource.shared_pairs {
-        let mut latest = value.clone();
+        let (mut latest, mut patch) = (value.clone(), patch.clone());
+        paths.sort();
         paths.retain(|path| {
-            let mut is_there = false;
+            let (mut is_there, mut is_patched) = (false, false);
+            visit(&mut patch, path, Missing::Skip, &mut |pairs| is_patched |= pairs.get(&*key).is_some());
             visit(&mut resource.object.json, path, Missing::Skip, &mut |pairs| {
                 is_there |= pairs.get(&*key).is_some();
-                if let Some(changed) = pairs.get(&*key).filter(|found| *found != value) {
+                if let Some(changed) = pairs.get(&*key).filter(|found| is_patched || *found != value) {
                     latest = changed.clone();
                 }
             });

@@ -76,6 +76,10 @@ fn merge_fields(mut fields: Map<String, Value>, patch: &Map<String, Value>, shap
 fn merge_list(original: Option<Vec<Value>>, patch: &[Value], shape: Shape<'_>, field: &str) -> Result<Option<Value>> {
     let Some((keys, item_shape)) = shape.merge_keys() else { return Ok(Some(patch.into())) };
     let directive = patch.iter().find(|item| item.get(DIRECTIVE).is_some()).and_then(list_directive);
+    // With no list to act on, kustomize leaves the directive in the output, in place of the items.
+    if let (Some(directive), None) = (directive, &original) {
+        return Ok(Some(json!([{ DIRECTIVE: directive }])));
+    }
     let patch: Vec<&Value> = patch.iter().filter(|item| list_directive(item).is_none()).collect();
     let merged = match (directive.map(Directive::new).transpose()?, original) {
         (Some(Directive::Delete), _) => return Ok(None),

@@ -107,7 +107,7 @@ impl Patch {
         {
             json_patch::merge(&mut merged, &names);
             object.json = merged;
-            spread_shared_pairs(resource);
+            spread_shared_pairs(resource, &patch.json);
         }
         Ok(())
     }

@@ -105,14 +105,17 @@ pub fn follow_renames(resources: &mut Resources, kustomize: &dyn Kustomize) -> R
     let earlier = resources.iter().flat_map(Resource::earlier);
     let kinds = BTreeSet::from_iter(earlier.map(|earlier| (earlier.api_version, earlier.kind)));
     let has_targets = |rule: &&NameReference| kinds.iter().any(|(version, kind)| rule.target.selects(version, kind));
-    let rules: Vec<&NameReference> = USUAL.iter().chain(&configured).filter(has_targets).collect();
+    // A reference to one of these is a mapping, which kustomize refuses without a name even if nothing was renamed.
+    let is_needed =
+        |rule: &&NameReference| matches!(&*rule.target.kind, "Service" | "ServiceAccount") || has_targets(rule);
+    let rules: Vec<&NameReference> = USUAL.iter().chain(&configured).filter(is_needed).collect();
     let mut moves = HashMap::<_, BTreeSet<_>>::new();
     for resource in resources.iter() {
         moves.entry(resource.original().namespace).or_default().insert(resource.current().namespace);
     }
 
     let mut changed = Vec::new();
-    for position in resources.find(Names::Any, |_| !rules.is_empty()) {
+    for position in resources.find(Names::Any, |_| true) {
         kustomize.check_time()?;
         let Some(resource) = resources.get(position) else { continue };
         let (mut object, mut outcome, original) = (resource.object.clone(), Ok(()), resource.original());

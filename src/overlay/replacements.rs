@@ -115,7 +115,7 @@ impl Destination {
                     .hint("correct the path, narrow the `select`, or add `options: {create: true}`"));
             }
         }
-        spread_shared_pairs(resource);
+        spread_shared_pairs(resource, &Value::Null);
         Ok(())
     }
 

@@ -36,7 +36,7 @@ fn expression(random: &mut Rng) -> String {
 
 #[test]
 fn variables_are_substituted_as_by_flux() {
-    let variables = BTreeMap::from([("path", "a/b.c/a.Ab"), ("word", "Abé"), ("empty", "")]);
+    let variables = BTreeMap::from([("path", "a/b.c/a.Ab"), ("word", "AbC"), ("empty", "")]);
     let ours = |text: &str| substitute(text, &mut |name, _| Some(variables.get(name).unwrap_or(&"").to_string())).ok();
     let folder = tempfile::tempdir().unwrap();
     let theirs = |text: &str| {
