@@ -212,10 +212,10 @@ fn a_teardown_goes_from_the_dependants_down_and_waits_for_finalizers() {
     let teardown = |flags: &str| site.command(&format!("uninstall --delete-workloads --keep-namespace {flags}"));
     let listed = ["ConfigMap/default/apps", "ConfigMap/default/infra", "ConfigMap/default/kept stays"];
     site.read_only(teardown("--dry-run")).succeeds().mentions(&listed);
-    site.read_only(teardown("")).exits(PENDING);
+    site.read_only(teardown("")).fails(&["needs your consent"]);
 
     cluster.merge(apps, json!({"metadata": {"finalizers": ["example.com/load-balancer"]}}));
-    teardown("--yes --timeout=10s")
+    teardown("--yes --timeout=20s")
         .run()
         .fails(&["ConfigMap/default/apps waits for the finalizer example.com/load-balancer"]);
     assert!(data_of(cluster, "infra").is_some() && cluster.names(Cluster::DEPLOYMENTS).len() == 2);
