@@ -52,6 +52,7 @@ impl Repository {
             is_same_repository: true,
         };
         let request = ClusterRequest {
+            is_allow_standing: false,
             options: settings.options()?,
             settings,
             inputs: self.inputs.clone(),
