@@ -160,8 +160,14 @@ impl Mapping<'_> {
             _ => keys().find(|id| id.spec().name == name).ok_or_else(|| unknown_key(key))?,
         };
         if settings.has(id) {
-            return Err(Error::usage(format!("`{key}` sets the same option as an earlier key"))
-                .hint("list all items under one of them"));
+            let other = match id {
+                OptionId::Patch if key == name => PATCHES.to_owned(),
+                OptionId::FeatureGate if key == name => FEATURE_GATES.to_owned(),
+                _ => format!("{name}+"),
+            };
+            return Err(
+                Error::usage(format!("both `{id}` and `{other}` are set")).hint("list all items under one of them")
+            );
         }
         let values = match &if id == OptionId::Patch { self.typed } else { self.spelled }[key] {
             // A template may have left it blank. The default of a path, a context or a host is some other place.

@@ -51,8 +51,11 @@ fn an_import_keeps_what_a_generated_or_a_bare_configuration_leaves_out() {
     let site = installed();
     let bare = single(&site, "name = \"prod\"");
     let import = "import {\n to = bowline_bootstrap.this\n id = \"flux-system\"\n provider = bowline\n}\n";
-    let module = Module::new(&site, "terraform", &(bare[..bare.find("resource").unwrap()].to_owned() + import));
+    let importing = bare[..bare.find("resource").unwrap()].to_owned() + import;
+    let module = Module::new(&site, "terraform", &importing);
     module.plan("-generate-config-out=generated.tf").exits(2).mentions(&["1 to import, 0 to add, 0 to change"]);
+    // The generated resource names its provider, and then the import may not.
+    module.write(&importing.replace("provider = bowline", ""));
     site.read_only(module.run("apply")).succeeds();
 
     std::fs::remove_file(site.lab.folder().join("generated.tf")).unwrap();
