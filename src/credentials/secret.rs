@@ -193,7 +193,21 @@ impl Secret {
         self.get(entry).map(|value| value.expose_secret().to_owned())
     }
 
+    pub fn with_label(mut self, key: &str, value: &str) -> Self {
+        self.0.json["metadata"]["labels"][key] = json!(value);
+        self
+    }
+
+    pub fn with_type(mut self, name: &str) -> Self {
+        self.0.json["type"] = json!(name);
+        self
+    }
+
     pub fn set(&mut self, entry: &str, value: &str) {
+        self.set_bytes(entry, value.as_bytes());
+    }
+
+    pub fn set_bytes(&mut self, entry: &str, value: &[u8]) {
         self.0.json["data"][entry] = json!(BASE64_STANDARD.encode(value));
         self.forget_last_applied();
     }

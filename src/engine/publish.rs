@@ -4,7 +4,7 @@ use super::session::{Session, in_background};
 use super::setup;
 use crate::error::{Error, Result};
 use crate::registry::CheckedOut;
-use crate::settings::{Allow, Command, Request};
+use crate::settings::{Allow, Command, Request, is_on};
 use crate::state::Published;
 use crate::text::text;
 
@@ -39,7 +39,7 @@ pub async fn publish(session: &Session, request: &Request) -> Result<String> {
         )),
         _ => Ok(()),
     };
-    let (registry, deadline) = (session.registry_of(url, &target.request).await?, session.deadline());
+    let (registry, deadline) = (session.registry_of(url, &target.request.inputs, is_on(options.source.insecure_registry)).await?, session.deadline());
     let published = match registry.published(url, &deadline).await? {
         Some(found) if found.commit() == Some(origin.commit) => found,
         found => {

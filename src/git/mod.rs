@@ -7,6 +7,7 @@ mod commit;
 mod credential_helper;
 #[cfg(test)]
 mod local;
+mod history;
 mod over_http;
 mod over_ssh;
 mod push;
@@ -18,6 +19,7 @@ mod transport;
 
 pub use commit::CommitSpec;
 pub use credential_helper::stored_login;
+pub use history::origin_of;
 pub use push::Pushed;
 pub use refs::Refs;
 pub use remote::{Listing, Remote};

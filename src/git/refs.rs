@@ -1,6 +1,6 @@
 //! A server's list of branches, and the packets in which it travels.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::transport::Service;
 use crate::error::{Error, Result};
@@ -14,7 +14,8 @@ pub const FLUSH: &str = "0000";
 pub struct Refs {
     pub default_branch: Option<String>,
     pub heads: BTreeMap<String, CommitId>,
-    pub tags: BTreeSet<String>,
+    /// An annotated tag has the id of its own object, and a second entry ending in `^{}` with that of its commit.
+    pub tags: BTreeMap<String, CommitId>,
     /// What the server can do in a fetch, less what would bring in other refs.
     pub(super) capabilities: String,
 }
@@ -55,7 +56,7 @@ impl Refs {
             } else if name == "HEAD" {
                 head = Some(id);
             }
-            refs.tags.extend(name.strip_prefix("refs/tags/").map(str::to_owned));
+            refs.tags.extend(name.strip_prefix("refs/tags/").map(|tag| (tag.to_owned(), id)));
         }
         // Some servers tell only which commit is the default, not which branch.
         let at_head = || refs.heads.iter().find(|(_, id)| Some(**id) == head).map(|(branch, _)| branch.clone());

@@ -125,6 +125,24 @@ impl Snapshot {
         })
     }
 
+    /// The files that differ from those of `old`. A folder that is gone stands for all that was in it.
+    pub fn paths_changed_since(&self, old: &Self) -> Result<Vec<String>> {
+        let (mut changed, mut pending) = (Vec::new(), vec![String::new()]);
+        while let Some(path) = pending.pop() {
+            match (old.entry_at(&path)?, self.entry_at(&path)?) {
+                (before, after) if before == after => {}
+                (Some((Entry::Folder, before)), Some((Entry::Folder, after))) => {
+                    let (before, after) = (old.listing(before)?, self.listing(after)?);
+                    let names = before.keys().filter(|name| !after.contains_key(*name)).chain(after.keys());
+                    pending.extend(names.map(|name| format!("{path}/{name}").trim_start_matches('/').to_owned()));
+                }
+                (None, Some((Entry::Folder, _))) => changed.extend(self.walk(&path)?),
+                _ => changed.push(path),
+            }
+        }
+        Ok(changed)
+    }
+
     fn with_repository<T>(&self, read: impl FnOnce(&Repository, &Tip) -> Result<T, git2::Error>) -> Result<Option<T>> {
         let read = |tip: &Arc<Tip>| tip.store.with(|repository| read(repository, tip));
         self.0.as_ref().map(read).transpose().context("cannot read the repository")

@@ -1,16 +1,19 @@
 //! The objects that a cluster's folder amounts to, as Flux will build them.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+
+use serde_json::Value;
 
 use super::compose::Composition;
 use super::customisation::KUSTOMIZATION;
 use super::folder::CUSTOMISATION;
 use super::sync::SyncObjects;
-use super::{FluxFolder, added, components, in_force, objects_in};
+use super::{FluxFolder, Record, added, components, in_force, objects_in};
 use crate::error::{Context, Error, Result};
 use crate::files::{Edited, Edits, Files, is_below};
 use crate::memo::Memo;
-use crate::object::Object;
+use crate::object::{Object, ObjectId};
 use crate::overlay::{self, Kustomize};
 use crate::text::{Text, text};
 use crate::values::DnsLabel;
@@ -76,6 +79,23 @@ impl Build {
 
     pub fn sync(&self, namespace: &str) -> SyncObjects {
         SyncObjects::rooted_at(&self.objects, namespace, self.root.as_deref().unwrap_or(namespace))
+    }
+
+    /// This build of a release, with the source that Bowline applies from the branch.
+    pub fn with_source_of(mut self, branch: &Self, namespace: &str) -> Self {
+        let own = self.sync(namespace).source.map(|source| source.id());
+        self.objects.retain(|object| Some(object.id()) != own);
+        self.objects.extend(branch.sync(namespace).source);
+        self
+    }
+
+    /// Whether both have the same objects, apart from the record of the options.
+    pub fn runs_the_same_as(&self, other: &Self) -> bool {
+        fn objects(build: &Build) -> BTreeMap<ObjectId, Cow<'_, Value>> {
+            let running = build.all().filter(|object| (object.kind(), object.name()) != ("ConfigMap", Record::NAME));
+            running.map(|object| (object.id(), object.whole())).collect()
+        }
+        objects(self) == objects(other)
     }
 
     /// A line for each of our arguments that a patch of the user's own overrides.

@@ -184,3 +184,16 @@ pub fn held_back(release: &[Object], before: &Build, after: &Build) -> Vec<HeldB
     };
     components::controllers(release).filter_map(held_back).collect()
 }
+
+/// Each controller whose image changes, with the tag that it has and the one that it gets.
+pub fn new_images(before: &Build, after: &Build) -> Vec<[String; 3]> {
+    let tag = |controller: &Object| {
+        let image = Image::of(components::image(controller));
+        image.tag.or(image.digest).unwrap_or("latest").to_owned()
+    };
+    let change = |new: &Object| {
+        let old = components::controllers(&before.objects).find(|old| old.name() == new.name())?;
+        (tag(old) != tag(new)).then(|| [new.name().to_owned(), tag(old), tag(new)])
+    };
+    components::controllers(&after.objects).filter_map(change).collect()
+}

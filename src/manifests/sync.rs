@@ -22,6 +22,10 @@ pub const NOTE_PREFIX: &str = "bowline/";
 pub(super) const URL_NOTE: &str = "bowline/git-url";
 pub(super) const BRANCH_NOTE: &str = "bowline/git-branch";
 
+/// With this annotation Flux leaves a source alone. A release's own copy of the source may name another one or the
+/// branch, and applying that would move the cluster.
+pub(super) const HELD: (&str, &str) = ("kustomize.toolkit.fluxcd.io/reconcile", "disabled");
+
 /// The two objects, from a file or from the cluster; either may be missing.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct SyncObjects {
@@ -111,6 +115,11 @@ impl SyncObjects {
         }
     }
 
+    /// Whether the source follows a release, and so is applied by Bowline and never by Flux.
+    pub fn follows_release(&self) -> bool {
+        self.pin().is_some() && self.source.iter().any(|source| source.annotation(HELD.0) == Some(HELD.1))
+    }
+
     /// Whether an option of Bowline's has left the source without a credential for Git.
     pub fn is_keyless_by_choice(&self) -> bool {
         let notes = self.source.iter().filter_map(|source| source.at("/metadata/annotations").as_object());
@@ -194,6 +203,12 @@ impl SyncObjects {
             && self.auth_provider() == other.auth_provider()
             && self.artifact() == other.artifact()
             && self.artifact_secrets() == other.artifact_secrets()
+            && self.follows_release() == other.follows_release()
+            && (!self.follows_release() || self.source_settings() == other.source_settings())
+    }
+
+    fn source_settings(&self) -> Settings {
+        self.as_settings().only(|id| id != OptionId::SyncPeriod)
     }
 
     /// Whether both also apply the same folder of it.

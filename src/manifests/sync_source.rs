@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::sync::{
-    ARTIFACT_KIND, AUTHORITY_SECRET, BRANCH_NOTE, COSIGN_SECRET, GIT_KIND, NOTE_PREFIX, PULL_SECRET, SyncObjects,
+    ARTIFACT_KIND, AUTHORITY_SECRET, BRANCH_NOTE, COSIGN_SECRET, GIT_KIND, HELD, NOTE_PREFIX, PULL_SECRET, SyncObjects,
     URL_NOTE, sparse_checkout,
 };
 use super::sync_file::{Field, SyncOptions};
@@ -107,6 +107,11 @@ impl SyncOptions {
         if self.artifact.is_some() {
             wanted.insert(URL_NOTE.to_owned(), json!(self.url.to_string()));
             wanted.insert(BRANCH_NOTE.to_owned(), json!(self.branch));
+        }
+        match self.reference {
+            Some(Some(_)) => drop(wanted.insert(HELD.0.to_owned(), json!(HELD.1))),
+            Some(None) => drop(wanted.remove(HELD.0)),
+            None => {}
         }
         ("metadata.annotations", present == wanted, if wanted.is_empty() { Value::Null } else { wanted.into() })
     }

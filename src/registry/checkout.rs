@@ -1,13 +1,14 @@
 //! The commit that a checkout is at, as the content of an artifact.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io::Cursor;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use git2::{FileMode, ObjectType, Oid, Repository, StatusOptions, TreeWalkMode, TreeWalkResult};
-use jiff::Timestamp;
 
+
+use crate::git::origin_of;
 use super::Layer;
 use super::layer::Content;
 use crate::error::{Context, Error, Result};
@@ -95,17 +96,10 @@ impl Files for CheckedOut {
 fn origin_of_head(repository: &Repository) -> Result<Origin, git2::Error> {
     let head = repository.head()?;
     let commit = head.peel_to_commit()?;
+    let branch = head.name().ok().and_then(|name| name.strip_prefix("refs/heads/"));
+    let mut origin = origin_of(&commit, branch, if repository.is_shallow() { History::Shallow } else { History::Whole });
     let mut history = repository.revwalk()?;
     history.push(commit.id())?;
-    let mut ancestors: BTreeSet<Oid> = history.collect::<Result<_, _>>()?;
-    // Where a clone is cut off, libgit2 hides the parents that the commit itself still names.
-    let header = String::from_utf8_lossy(commit.raw_header_bytes());
-    ancestors.extend(header.lines().filter_map(|line| line.strip_prefix("parent ")?.parse::<Oid>().ok()));
-    Ok(Origin {
-        commit: commit.id(),
-        branch: head.name().ok().and_then(|name| name.strip_prefix("refs/heads/")).map(str::to_owned),
-        time: Timestamp::from_second(commit.time().seconds()).unwrap_or_default(),
-        ancestors,
-        history: if repository.is_shallow() { History::Shallow } else { History::Whole },
-    })
+    origin.ancestors.extend(history.collect::<Result<Vec<Oid>, _>>()?);
+    Ok(origin)
 }

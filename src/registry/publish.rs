@@ -21,11 +21,15 @@ const LAYER_TYPE: &str = "application/vnd.cncf.flux.content.v1.tar+gzip";
 const CONFIG: &[u8] = b"{}";
 
 impl Registry {
-    /// Fails if the login may not push. A registry may grant a token for less than was asked, so passing is no proof.
-    pub async fn check_login(&self, url: &ArtifactUrl, deadline: &Deadline) -> Result<()> {
+    /// Shows that the login may push, by uploading the two bytes that every artifact needs. No tag changes.
+    pub async fn try_push(&self, url: &ArtifactUrl, deadline: &Deadline) -> Result<()> {
         let reference = reference(url);
-        let retry = Retry::new(deadline, format!("logging in to {}", url.registry));
-        retry.run(|| self.log_in(&reference, RegistryOperation::Push)).await.map_err(|failure| self.explained(failure))
+        let attempt = || async {
+            self.log_in(&reference, RegistryOperation::Push).await?;
+            self.upload_config(&reference).await
+        };
+        let retry = Retry::new(deadline, format!("uploading to {}", url.repository()));
+        retry.run(attempt).await.map_err(|failure| self.explained(failure))
     }
 
     /// Puts a commit under the tag, unless `may_replace` fails for what is there once the content is uploaded.
@@ -62,12 +66,15 @@ impl Registry {
             let upload = self.client.push_blob_stream(reference, content, &layer.digest, Some(layer.size));
             upload.await.map_err(failure::of)?;
         }
-        let (config, size) = (digest(CONFIG), Some(CONFIG.len() as u64));
-        if !promptly(self.client.blob_exists(reference, &config)).await? {
-            let content = futures::stream::iter([Ok(Bytes::from_static(CONFIG))]);
-            promptly(self.client.push_blob_stream(reference, content, &config, size)).await?;
+        if !promptly(self.client.blob_exists(reference, &digest(CONFIG))).await? {
+            self.upload_config(reference).await?;
         }
         Ok(())
+    }
+
+    async fn upload_config(&self, reference: &Reference) -> Result<(), Failure> {
+        let (content, size) = (futures::stream::iter([Ok(Bytes::from_static(CONFIG))]), Some(CONFIG.len() as u64));
+        promptly(self.client.push_blob_stream(reference, content, &digest(CONFIG), size)).await.map(drop)
     }
 }
 

@@ -66,6 +66,10 @@ fn settings(state: &ClusterState, address: &Address) -> Result<Settings> {
         }
     }
     sync.branch().inspect(|branch| settings.put(OptionId::Branch, branch));
+    if sync.follows_release() {
+        // The release may be older than the record of this option.
+        settings = sync.followed().only(|id| id == OptionId::SyncRef).over(&settings);
+    }
     let path = sync.path().unwrap_or_default();
     match path.cluster_name().parse::<ClusterName>() {
         Ok(name) if ClusterPath::named(&name) == path => settings.put(OptionId::Name, name),

@@ -28,6 +28,8 @@ pub struct Desired {
     pub record: Record,
     /// The API versions and kinds that Git's CRDs serve before the edits, of the CRDs that stay.
     pub served_before: Vec<(String, String)>,
+    /// Each controller whose image changes, with its tag before and after.
+    pub new_images: Vec<[String; 3]>,
     pub edits: Edits,
     /// The present text of the edited files that exist.
     pub replaced: BTreeMap<String, Arc<str>>,
@@ -127,6 +129,7 @@ impl ManifestInputs<'_> {
         }));
         Ok(Desired {
             served_before: before.objects.iter().filter(stays).flat_map(served_types).collect(),
+            new_images: in_force::new_images(&before, &build),
             removed: self.removed(&before, &build, &edits, &replaced)?,
             warnings,
             held_back,
@@ -174,7 +177,10 @@ impl ManifestInputs<'_> {
                 .hint(text!("check {Path} and {Branch}, or run `bowline bootstrap` without {Only}"; Path, Branch, Only = "cluster")));
         };
         let build = Build::of(files, self.folder, &record.added, kustomize)?;
+        let release = self.folder.shared_components(files)?.unwrap_or(self.folder.components());
+        let release = without_crds(&files.read_text(&release)?.unwrap_or_default())?;
         Ok(Desired {
+            held_back: in_force::held_back(&release, &build, &build),
             patched_options: patched_options(components, Some(sync), &build),
             components: components.clone(),
             record: record.clone(),

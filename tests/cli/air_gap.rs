@@ -3,6 +3,8 @@
 mod images;
 mod publish;
 mod registry;
+mod releases;
+mod sync;
 
 use lab::{Lab, Program, Repository, tool};
 

@@ -15,6 +15,7 @@ mod distribution;
 mod exact;
 mod host_quirks;
 mod host_schemas;
+mod inputs;
 mod interruptions;
 mod layers;
 mod like_kubectl;

@@ -243,7 +243,7 @@ fn with_hint_on_relative_path(error: Error, request: &ClusterRequest) -> Error {
 }
 
 fn is_only_a_tag(listing: &Listing, name: &str) -> bool {
-    matches!(listing, Listing::Found(refs) if refs.tags.contains(name) && !refs.heads.contains_key(name))
+    matches!(listing, Listing::Found(refs) if refs.tags.contains_key(name) && !refs.heads.contains_key(name))
 }
 
 async fn read_host(host: Option<Arc<dyn Host>>, address: Address, request: &ClusterRequest) -> Result<RepositoryState> {

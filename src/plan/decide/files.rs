@@ -2,10 +2,11 @@
 
 use crate::manifests::components::ComponentOptions;
 use crate::manifests::sync::SyncObjects;
-use crate::manifests::{Record, objects_in, selection};
+use crate::manifests::{Installed, Record, objects_in, selection};
 use crate::plan::{Action, Change, Diff, Place};
-use crate::settings::OptionId;
-use crate::state::{Observation, Placement};
+use crate::settings::{OptionId, Settings};
+use crate::state::crds::served_types;
+use crate::state::{Desired, Observation, Placement};
 use crate::text::text;
 
 /// More names than this would not fit a subject line.
@@ -24,7 +25,12 @@ pub fn changes(observation: &Observation) -> Vec<Change> {
 fn note_on(observation: &Observation, path: &str) -> Option<String> {
     let (Placement { folder, in_git, request, .. }, desired) = (&**observation, &observation.desired);
     if path == folder.components() && in_git.components.is_none() {
-        return Some(desired.components.version.to_string());
+        let chosen = selection::as_settings(&desired.components).differing_from(&Installed::default_settings());
+        return Some([vec![desired.components.version.to_string()], named(&chosen)].concat().join("; "));
+    }
+    if path == folder.sync() && in_git.sync.source.is_none() {
+        let chosen = desired.build.sync(&folder.namespace).as_settings().differing_from(&Installed::default_settings());
+        return (!chosen.is_empty()).then(|| named(&chosen).join("; "));
     }
     if let Some(old) = &desired.copied_from
         && path == folder.file("kustomization.yaml")
@@ -40,8 +46,28 @@ fn note_on(observation: &Observation, path: &str) -> Option<String> {
     }
     let shown = |text: String| if text.is_empty() { "none".to_owned() } else { text };
     let changed = changed_options(observation, path).into_iter();
-    let changed: Vec<String> = changed.map(|(id, old, new)| format!("{id}: {} → {}", shown(old), shown(new))).collect();
+    let mut changed: Vec<String> = changed.map(|(id, old, new)| format!("{id}: {} → {}", shown(old), shown(new))).collect();
+    if path == folder.components() {
+        changed.extend(upgrade_notes(desired));
+    }
     (!changed.is_empty()).then(|| changed.join("; "))
+}
+
+fn named(options: &Settings) -> Vec<String> {
+    options.ids().map(|id| format!("{id}: {}", Vec::from_iter(options.values(id)).join(","))).collect()
+}
+
+/// What a reviewer of an upgrade looks for first: what each controller will run, and the API versions that go.
+fn upgrade_notes(desired: &Desired) -> Vec<String> {
+    let mut notes: Vec<String> = desired.new_images.iter().map(|[name, old, new]| format!("{name}: {old} → {new}")).collect();
+    notes.extend(desired.held_back.iter().map(|held| format!("{}: held at {}", held.controller, held.image)));
+    let served: Vec<_> = desired.build.objects.iter().filter(|object| object.is_crd()).flat_map(served_types).collect();
+    let gone = desired.served_before.iter().filter(|old| !served.contains(old));
+    let gone: Vec<String> = gone.map(|(api, kind)| format!("{kind} {}", api.rsplit('/').next().unwrap_or(api))).collect();
+    if !gone.is_empty() {
+        notes.push(format!("no longer served: {}", gone.join(", ")));
+    }
+    notes
 }
 
 /// The options that one file records and that this run changes, each with its old and its new value.

@@ -29,7 +29,7 @@ pub fn log_in(lab: &Lab, host: &str, password: &str) {
 }
 
 impl<'a> Registry<'a> {
-    /// Anyone may pull, and a push needs the host's token.
+    /// A push needs the host's token, and so does a pull from a name that starts with `private`.
     pub fn on(host: &'a Forge) -> Self {
         let registry = Self { host, stored: Arc::default() };
         registry.intercept(|_, answer| Some(answer()));
@@ -84,6 +84,7 @@ fn answer(stored: &Stored, token: &str, request: &Request) -> Reply {
             Reply::json(200, json!({"token": "writer"}))
         }
         _ if !login.starts_with("Bearer ") => denied(),
+        _ if path.starts_with("/v2/private") && login != "Bearer writer" => denied(),
         ("GET" | "HEAD", _) => match stored.get(path) {
             Some(bytes) => Reply::new(200, bytes.clone())
                 .header("docker-content-digest", digest(bytes))
