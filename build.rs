@@ -1,4 +1,4 @@
-//! Puts Flux's manifests into the program if `BOWLINE_EMBED_MANIFESTS` names the default release's `manifests.tar.gz`.
+//! Puts Flux's manifests into the program if `BOWLINE_EMBED_MANIFESTS` names a known release's `manifests.tar.gz`.
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -9,9 +9,11 @@ use std::{env, fs};
 use sha2::{Digest, Sha256};
 
 const VARIABLE: &str = "BOWLINE_EMBED_MANIFESTS";
-pub const VERSION: &str = "v2.8.8";
-/// The digest of that release's files. It does not depend on how they were packed, so a mirror's copy passes too.
-const DIGEST: &str = "e5eb3e74fe248ac59de2757a98b53e085c9fc79338325de4dc2c34dc9e01db67";
+/// The digest of each release's files. It does not depend on how they were packed, so a mirror's copy passes too.
+pub const RELEASES: [(&str, &str); 2] = [
+    ("v2.8.8", "e5eb3e74fe248ac59de2757a98b53e085c9fc79338325de4dc2c34dc9e01db67"),
+    ("v2.9.4", "38b6b75f0f68f0eb216d6efa28a659341cdf856da3c2201738c4c91e89a8744e"),
+];
 
 fn main() {
     if let Err(error) = embed() {
@@ -22,19 +24,19 @@ fn main() {
 fn embed() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-env-changed={VARIABLE}");
 
-    let mut archive = Vec::new();
+    let (mut archive, mut version) = (Vec::new(), "");
     if let Some(path) = env::var_os(VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from) {
         println!("cargo::rerun-if-changed={}", path.display());
         archive = fs::read(path)?;
-        check(&archive)?;
+        version = version_of(&archive)?;
     }
     let output = PathBuf::from(env::var("OUT_DIR")?);
-    fs::write(output.join("version"), VERSION)?;
+    fs::write(output.join("version"), version)?;
     Ok(fs::write(output.join("manifests.tar.gz"), archive)?)
 }
 
 /// Hashes the list that `sha256sum *.yaml` prints for the unpacked files.
-pub fn check(archive: &[u8]) -> Result<(), Box<dyn Error>> {
+pub fn version_of(archive: &[u8]) -> Result<&'static str, Box<dyn Error>> {
     let hex = |bytes: &[u8]| Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect::<String>();
     let mut lines = BTreeMap::<String, String>::new();
     for entry in tar::Archive::new(flate2::read::MultiGzDecoder::new(archive)).entries()? {
@@ -45,8 +47,7 @@ pub fn check(archive: &[u8]) -> Result<(), Box<dyn Error>> {
             *lines.entry(name.clone()).or_default() += &format!("{}  {name}\n", hex(&content));
         }
     }
-    match hex(lines.into_values().collect::<String>().as_bytes()) {
-        found if found == DIGEST => Ok(()),
-        found => Err(format!("its files have the digest {found}, and those of Flux {VERSION} have {DIGEST}").into()),
-    }
+    let found = hex(lines.into_values().collect::<String>().as_bytes());
+    let known = RELEASES.iter().find(|(_, digest)| *digest == found).map(|(version, _)| *version);
+    known.ok_or_else(|| format!("its files have the digest {found}, which is not that of a release in build.rs").into())
 }

@@ -9,7 +9,7 @@ use super::resources::{CRD_API, NETWORKING_API};
 use super::rights::Right;
 use crate::credentials::secret::Secret;
 use crate::error::{Context, Error, ErrorKind, Result};
-use crate::manifests::sync::{DEFAULT_SECRET, KUSTOMIZE_API, SOURCE_API, SyncObjects};
+use crate::manifests::sync::{ARTIFACT_KIND, DEFAULT_SECRET, GIT_KIND, KUSTOMIZE_API, SOURCE_API, SyncObjects};
 use crate::manifests::{Installed, Record, components};
 use crate::object::Object;
 use crate::state::{CORE_CONTROLLERS, ClusterState, SourceLogin};
@@ -80,10 +80,11 @@ impl Cluster {
             .map(|record| Record::read(&record, &record.id().to_string()))
             .transpose()
             .context(self.to_string())?;
-        let source = sources.extract_if(.., |source| source.name() == &**namespace).next();
+        let sync = self.root_sync(namespace, &sources, kustomization, &controllers).await?;
+        sources.retain(|source| sync.source.as_ref().is_none_or(|own| own.id() != source.id()));
         let installed = Installed {
             components: components::from_objects(&[controllers.as_slice(), &policies].concat()),
-            sync: SyncObjects { source, kustomization },
+            sync,
             record: record.unwrap_or_default(),
         };
         let mut state = ClusterState {
@@ -102,6 +103,32 @@ impl Cluster {
         let in_use = state.sync().secret_name().map(str::to_owned);
         self.observe_secrets(&mut state, in_use).await?;
         Ok(state)
+    }
+
+    /// Nearly every cluster has the pair that flux writes. Any other takes one more round of requests.
+    async fn root_sync(
+        &self,
+        namespace: &str,
+        sources: &[Object],
+        named: Option<Object>,
+        controllers: &[Object],
+    ) -> Result<SyncObjects> {
+        let mut objects: Vec<Object> = sources.iter().chain(&named).chain(controllers).cloned().collect();
+        let usual = SyncObjects::running(&objects, namespace);
+        let is_usual = named.as_ref().is_some_and(|root| root.text("/spec/sourceRef/kind") == GIT_KIND);
+        if is_usual || (controllers.is_empty() && named.is_none()) {
+            return Ok(usual);
+        }
+        let roots = async {
+            if named.is_some() {
+                Ok(Vec::new())
+            } else {
+                self.list(KUSTOMIZE_API, "Kustomization", namespace, "").await
+            }
+        };
+        let (roots, artifacts) = tokio::try_join!(roots, self.list(SOURCE_API, ARTIFACT_KIND, namespace, ""))?;
+        objects.extend(roots.into_iter().chain(artifacts));
+        Ok(SyncObjects::running(&objects, namespace))
     }
 
     /// Adds the named Secrets to the state, unless it has them.
@@ -126,7 +153,7 @@ impl Cluster {
             Err(error) if is_forbidden(&error) => state.other_sources.clone(),
             listed => listed?,
         };
-        let is_root = |source: &Object| [source.namespace(), source.name()] == [&*state.namespace; 2];
+        let is_root = |source: &Object| state.sync().source.as_ref().is_some_and(|own| own.id() == source.id());
         let others =
             sources.into_iter().filter(|source| !is_root(source) && source.at("/spec/secretRef/name").is_string());
         let with_secret =
@@ -138,7 +165,7 @@ impl Cluster {
         Ok(logins.into_iter().flatten().collect())
     }
 
-    pub(super) async fn secret(&self, namespace: &str, name: &str) -> Result<Secret> {
+    pub async fn secret(&self, namespace: &str, name: &str) -> Result<Secret> {
         let absent = Secret::absent(namespace, name);
         Ok(self.get(absent.expose_object()).await?.map_or(absent, Secret::from_object))
     }

@@ -57,6 +57,8 @@ impl Cluster {
     /// Returns the fetched revision. `outdated` is the tip before our push, which a lagging mirror may still serve.
     pub async fn await_fetch(&self, wait: &AwaitFetch, outdated: Option<CommitId>) -> Result<String> {
         let as_sync = |source: &Object| SyncObjects { source: Some(source.clone()), kustomization: None };
+        // A tag may well be at that commit.
+        let outdated = if as_sync(&wait.source).pin().is_some() { None } else { outdated };
         let judge = async |source: &Object, _: bool| {
             if wait.is_applied && !as_sync(source).has_same_source(&as_sync(&wait.source)) {
                 self.apply(&wait.source).await?;

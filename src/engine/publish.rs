@@ -39,7 +39,10 @@ pub async fn publish(session: &Session, request: &Request) -> Result<String> {
         )),
         _ => Ok(()),
     };
-    let (registry, deadline) = (session.registry_of(url, &target.request.inputs, is_on(options.source.insecure_registry)).await?, session.deadline());
+    let (registry, deadline) = (
+        session.registry_of(url, &target.request.inputs, is_on(options.source.insecure_registry)).await?,
+        session.deadline(),
+    );
     let published = match registry.published(url, &deadline).await? {
         Some(found) if found.commit() == Some(origin.commit) => found,
         found => {

@@ -6,16 +6,16 @@ use std::sync::Arc;
 use futures::future::try_join_all;
 use tokio::sync::Mutex;
 
-use crate::values::CommitId;
-use crate::net::Deadline;
-use crate::git::Snapshot;
 use super::session::{Session, in_background};
 use crate::error::{Error, ErrorKind, Result};
-use crate::manifests::{ClusterRequest, Inputs};
+use crate::git::Snapshot;
 use crate::manifests::images::Digests;
+use crate::manifests::{ClusterRequest, Inputs};
+use crate::net::Deadline;
 use crate::registry::{Layer, Registry, RegistryAccess};
 use crate::settings::{ArtifactUrl, chosen, is_on};
 use crate::text::text;
+use crate::values::CommitId;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct ClientKey {
@@ -38,7 +38,8 @@ pub struct Registries {
 
 impl Session {
     pub async fn registry_of(&self, url: &ArtifactUrl, inputs: &Inputs, is_insecure: bool) -> Result<Registry> {
-        let access = RegistryAccess { login: inputs.artifact_login.clone(), ..self.registry_access(inputs, is_insecure) };
+        let access =
+            RegistryAccess { login: inputs.artifact_login.clone(), ..self.registry_access(inputs, is_insecure) };
         self.registry(&url.registry, access).await
     }
 
@@ -47,9 +48,15 @@ impl Session {
         if inputs.artifact_login.is_none() {
             return Ok(());
         }
-        let access = RegistryAccess { login: inputs.artifact_login.clone(), docker_config: None, ..self.registry_access(inputs, is_insecure) };
+        let access = RegistryAccess {
+            login: inputs.artifact_login.clone(),
+            docker_config: None,
+            ..self.registry_access(inputs, is_insecure)
+        };
         match self.registry(&url.registry, access).await?.published(url, &self.deadline()).await {
-            Err(error) if error.kind == ErrorKind::Auth => Err(error.without_hints().hint(text!("check the login of {SyncCreds}"; SyncCreds))),
+            Err(error) if error.kind == ErrorKind::Auth => {
+                Err(error.without_hints().hint(text!("check the login of {SyncCreds}"; SyncCreds)))
+            }
             read => read.map(drop),
         }
     }
@@ -109,7 +116,10 @@ impl Session {
     }
 
     async fn digest(&self, image: &str, request: &ClusterRequest) -> Result<Option<String>> {
-        let (host, mut access) = (Registry::host_of(image)?, self.registry_access(&request.inputs, is_on(request.options.source.insecure_registry)));
+        let (host, mut access) = (
+            Registry::host_of(image)?,
+            self.registry_access(&request.inputs, is_on(request.options.source.insecure_registry)),
+        );
         // The login and the protocol that were given for the user's own registries are for no other.
         let mirror = chosen(&request.options.components.registry).and_then(|mirror| mirror.split('/').next());
         if mirror == Some(&host) {

@@ -21,7 +21,7 @@ use crate::yaml::MAX_MANIFEST_BYTES;
 
 const DEFAULT_RELEASES_URL: &str = "https://github.com/fluxcd/flux2/releases";
 const ARCHIVE: &str = "manifests.tar.gz";
-/// What `build.rs` has checked and put into the program. It is empty unless the build was given the manifests.
+/// What `build.rs` has checked and put into the program. Both are empty unless the build was given manifests.
 const EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/manifests.tar.gz"));
 const EMBEDDED_VERSION: &str = include_str!(concat!(env!("OUT_DIR"), "/version"));
 
@@ -53,6 +53,12 @@ impl Session {
             url: named.unwrap_or(DEFAULT_RELEASES_URL),
             cache: self.environment.cache_folder.as_deref(),
         }
+    }
+
+    /// What a new cluster gets. A site whose mirror has another release names it once, and upgrades no cluster by that.
+    pub fn default_version(&self) -> Result<FluxVersion> {
+        let named = self.environment.get("BOWLINE_DEFAULT_VERSION").map(str::parse).transpose();
+        Ok(named.context("invalid value for `BOWLINE_DEFAULT_VERSION`")?.unwrap_or(FluxVersion::DEFAULT))
     }
 
     pub async fn latest_version(&self, http: &Http, options: &InstallOptions) -> Result<FluxVersion> {
@@ -106,7 +112,7 @@ impl ReleasePage<'_> {
 
     /// The release without a download. A mirror that the user named is never passed over for the program's own copy.
     fn cached(&self, version: &FluxVersion) -> Option<Result<Release>> {
-        if !EMBEDDED.is_empty() && self.url == DEFAULT_RELEASES_URL && version.to_string() == EMBEDDED_VERSION {
+        if self.url == DEFAULT_RELEASES_URL && version.to_string() == EMBEDDED_VERSION {
             return Some(Release::from_archive(EMBEDDED));
         }
         Some(Release::from_archive(&read_cached(&self.cache_entry(version)?)?))
@@ -181,14 +187,4 @@ fn write_cached(entry: &Path, checksum: &str, archive: &[u8]) -> std::io::Result
     file.write_all(&[checksum.as_bytes(), archive].concat())?;
     file.persist(entry)?;
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_version_that_a_build_may_carry_is_the_default() {
-        assert_eq!(EMBEDDED_VERSION, FluxVersion::DEFAULT.to_string());
-    }
 }

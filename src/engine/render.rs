@@ -31,7 +31,9 @@ pub async fn render(session: &Session, request: &Request) -> Result<String> {
             Some(VersionChoice::Exactly(version)) => Some(version),
             _ => None,
         };
-        return render_tree(checkout, &folder, version, &session.programs(), &|warning| session.warn(None, warning));
+        return render_tree(checkout, &folder, version, session.default_version()?, &session.programs(), &|warning| {
+            session.warn(None, warning)
+        });
     }
     let (nothing, files) = (Installed::default(), BTreeMap::new());
     let inputs = ManifestInputs { request, folder: &folder, in_git: &nothing, earlier: &nothing, source: None };

@@ -19,17 +19,18 @@ const MASK: &str = "**MASKED**";
 /// The last minor that fills in nothing for an unset variable.
 const LENIENT: FluxVersion = FluxVersion::new(2, 8, 0);
 
-/// Without a `version`, Flux is taken to be the one in the checkout.
+/// Without a `version`, Flux is taken to be the one in the checkout, or else the `default`.
 pub(super) fn render_tree(
     checkout: &Path,
     folder: &FluxFolder,
     version: Option<&FluxVersion>,
+    default: FluxVersion,
     kustomize: &dyn Kustomize,
     warn: &dyn Fn(&str),
 ) -> Result<String> {
     let files = Checkout::open(checkout).map_err(|error| error.within(text!("{Tree}"; Tree)))?;
     let in_checkout = || components::read_back(&files.read_text(&folder.components()).ok()??).ok()?;
-    let flux = version.cloned().or_else(|| Some(in_checkout()?.version)).unwrap_or(FluxVersion::DEFAULT);
+    let flux = version.cloned().or_else(|| Some(in_checkout()?.version)).unwrap_or(default);
     let (root, live) =
         (Root::Path { path: folder.cluster.clone(), namespace: folder.namespace.to_string() }, Live::offline());
     let tree = Tree::build(Inputs { files: &files, root: &root, flux: &flux, live: &live, kustomize })?;

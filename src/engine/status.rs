@@ -25,7 +25,7 @@ pub async fn status(session: &Session, request: &Request) -> Result<StatusReport
     let latest = tokio::time::timeout(LATEST_VERSION_TIME, session.latest_version(&http, &options));
     let repositories = setup::by_repository(clusters).into_iter().map(|clusters| of_repository(session, clusters));
     let (latest, found) = tokio::join!(latest, join_all(repositories));
-    let latest = latest.ok().and_then(Result::ok).unwrap_or(FluxVersion::DEFAULT).max(FluxVersion::DEFAULT);
+    let latest = latest.ok().and_then(Result::ok).into_iter().fold(session.default_version()?, FluxVersion::max);
 
     let mut clusters: Vec<ClusterStatus> = found.into_iter().flatten().collect::<Result<_>>()?;
     for status in &mut clusters {

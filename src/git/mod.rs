@@ -5,9 +5,9 @@
 mod bridge;
 mod commit;
 mod credential_helper;
+mod history;
 #[cfg(test)]
 mod local;
-mod history;
 mod over_http;
 mod over_ssh;
 mod push;

@@ -161,10 +161,10 @@ impl Composition<'_> {
             Some(_) => plain_text(&existing) == plain_text(text),
             None => found.as_ref() == Some(self.components),
         };
-        let run = &self.request.options.run;
+
         if is_same {
             Ok(Edits::new())
-        } else if run.allows(Allow::SharedFolder) || run.allows_at(Allow::SharedFolder, &self.folder.cluster) {
+        } else if self.request.allows_loss(Allow::SharedFolder, &self.folder.cluster) {
             Ok(Edits::from([(path.to_owned(), Some(shared_text(text)))]))
         } else {
             Err(Error::refused(format!("this run would change `{path}`, a base that other clusters may share"))

@@ -58,7 +58,7 @@ impl Repository {
             inputs: self.inputs.clone(),
             replaces_token: false,
         };
-        let installed = in_git.components.as_ref().map_or(FluxVersion::DEFAULT, |found| found.version.clone());
+        let installed = in_git.components.as_ref().map_or(FluxVersion::new(2, 8, 8), |found| found.version.clone());
         let version = given.values(OptionId::Version).next().map_or(Ok(installed), str::parse)?;
         let selection = selection::select(&request.options, &in_git, version, &folder.namespace)?;
         let mut record = record_for(&request, &selection, &in_git)?;

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::{Change, ClusterPlan, Transition};
 use crate::error::Error;
 use crate::settings::Command;
+use crate::settings::is_on;
 use crate::state::ObservedCluster;
 
 /// What a plan is to achieve.
@@ -31,7 +32,8 @@ pub enum Outcome {
     Unchanged,
     /// Every change was made, and was seen to work.
     Changed,
-    /// There are changes that were not made: a dry run, an open pull request, or a wave that was held back.
+    /// There are changes that were not made: a dry run, an open pull request, a wave that was held back, or a commit
+    /// that waits for its tag or its signature.
     Pending,
     /// The run failed.
     Failed,
@@ -70,6 +72,9 @@ pub struct ClusterOutcome {
     pub(crate) is_first_install: bool,
     #[serde(skip)]
     pub(crate) awaits_merge: bool,
+    /// What someone has to do before the cluster takes the commit. A dry run has none, since it made no commit.
+    #[serde(skip)]
+    pub(crate) held_until: Option<String>,
     #[serde(skip)]
     pub(crate) deletes_workloads: bool,
 }
@@ -108,7 +113,12 @@ impl ClusterOutcome {
             path: observation.map(|observation| observation.folder.cluster.to_string()),
             url: observation.map(|observation| observation.link.url.to_string()),
             public_key: plan.public_key.as_ref().map(ToString::to_string),
-            outcome: if plan.changes().is_empty() { Outcome::Unchanged } else { Outcome::Pending },
+            held_until: if is_on(observed.request.options.run.dry_run) { None } else { plan.held_until.clone() },
+            outcome: if plan.changes().is_empty() && plan.held_until.is_none() {
+                Outcome::Unchanged
+            } else {
+                Outcome::Pending
+            },
             revision: observation.and_then(|observation| match &observation.cluster {
                 Some(cluster) => cluster.applied_revision().map(str::to_owned),
                 None => observation.repository.revision(),

@@ -84,6 +84,8 @@ pub struct ClusterPlan {
     pub awaits_merge: bool,
     /// Whether the edits take away the folder that the cluster syncs now, so that it must not see them before it has moved.
     pub deletes_synced_folder: bool,
+    /// What someone has to do before the cluster can take the commit. The run then leaves the cluster as it is.
+    pub held_until: Option<String>,
     pub file_changes: Vec<Change>,
     /// The first line of the commit's message.
     pub subject: String,

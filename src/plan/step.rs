@@ -91,6 +91,9 @@ pub enum Step {
     Delete(Object),
 
     Tree(Box<super::TreeStep>),
+    /// Shows before the commit that the login may publish it.
+    TryRegistry(Box<super::Publication>),
+    Publish(Box<super::Publication>),
 
     /// Waits for the kind of this object.
     AwaitServed(Object),
@@ -154,6 +157,7 @@ impl Step {
             Self::WriteSecret { change, .. } => change.clone(),
             Self::Apply { object, exists, diff } => cluster(Action::to_reach(*exists), object).with_diff(diff.clone()),
             Self::LeaveToFlux(change) => change.clone(),
+            Self::TryRegistry(publication) | Self::Publish(publication) => publication.change(),
             Self::Tree(step) => return step.change(),
             Self::Adopt(object) => {
                 cluster(Action::Update, object).noting("let Flux manage it in place of the tool that installed it")

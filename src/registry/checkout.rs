@@ -7,12 +7,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use git2::{FileMode, ObjectType, Oid, Repository, StatusOptions, TreeWalkMode, TreeWalkResult};
 
-
-use crate::git::origin_of;
 use super::Layer;
 use super::layer::Content;
 use crate::error::{Context, Error, Result};
 use crate::files::{Files, is_below};
+use crate::git::origin_of;
 use crate::net::Deadline;
 use crate::state::{History, Origin};
 use crate::text::text;
@@ -97,7 +96,8 @@ fn origin_of_head(repository: &Repository) -> Result<Origin, git2::Error> {
     let head = repository.head()?;
     let commit = head.peel_to_commit()?;
     let branch = head.name().ok().and_then(|name| name.strip_prefix("refs/heads/"));
-    let mut origin = origin_of(&commit, branch, if repository.is_shallow() { History::Shallow } else { History::Whole });
+    let mut origin =
+        origin_of(&commit, branch, if repository.is_shallow() { History::Shallow } else { History::Whole });
     let mut history = repository.revwalk()?;
     history.push(commit.id())?;
     origin.ancestors.extend(history.collect::<Result<Vec<Oid>, _>>()?);

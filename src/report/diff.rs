@@ -52,19 +52,25 @@ impl Abridged {
                 value.map(|value| value.trim().trim_matches(['"', '\''])).unwrap_or_default()
             };
             let (kind, name, length) = (value_of("kind:"), value_of("  name:"), document.lines().count());
+            // Every object's label changes with an upgrade, which would bury the changes that matter.
+            let is_shown = |line: &str| shows_crds || !line.trim_start().starts_with("app.kubernetes.io/version:");
             let shown = match kind {
                 _ if document.lines().nth(1).is_some_and(|line| line.starts_with(Diff::HIDDEN)) => {
                     document.split_inclusive('\n').take(2).collect()
                 }
                 // The digest makes the line change whenever the CRD does.
                 "CustomResourceDefinition" if !shows_crds => {
-                    format!("---\n# CRD {name}: {length} lines, {}\n", hex::encode(&Sha256::digest(document)[..4]))
+                    let digest =
+                        document.lines().filter(|line| is_shown(line)).fold(Sha256::new(), Sha256::chain_update);
+                    format!("---\n# CRD {name}: {length} lines, {}\n", hex::encode(&digest.finalize()[..4]))
                 }
                 _ => document.to_owned(),
             };
             let object: Arc<str> = if name.is_empty() { "".into() } else { format!("{kind}/{name}").into() };
-            abridged.origins.extend((line_number..).zip(shown.lines()).map(|(number, _)| (number, object.clone())));
-            abridged.text += &shown;
+            for (number, line) in (line_number..).zip(shown.split_inclusive('\n')).filter(|(_, line)| is_shown(line)) {
+                abridged.origins.push((number, object.clone()));
+                abridged.text += line;
+            }
             line_number += length;
         }
         abridged

@@ -11,7 +11,9 @@ impl Report {
         if let Some(error) = self.failure() {
             return error.text(style);
         }
-        let is_dry = self.outcome() == Outcome::Pending && self.pull_requests.is_empty();
+        let is_dry = self.outcome() == Outcome::Pending
+            && self.pull_requests.is_empty()
+            && self.clusters.iter().all(|cluster| cluster.held_until.is_none());
         let dry_run = format!("\nDry run: {} planned, none made.\n", counted(self.changes.len(), "change"));
         if self.is_fleet() {
             return self.fleet_table(style) + if is_dry { &dry_run } else { "" };
@@ -20,6 +22,9 @@ impl Report {
         let state = state_of(&cluster, goal);
         let lines = match cluster.outcome {
             Outcome::Pending if is_dry => dry_run,
+            Outcome::Pending if cluster.held_until.is_some() && !cluster.awaits_merge => {
+                style.labelled(&style.bold("Pending: "), "Git is as asked, and the cluster does not have it yet.")
+            }
             Outcome::Pending if goal == Goal::Uninstall && !cluster.awaits_merge => {
                 style.labelled("", &format!("{state}. Merge the request to remove its files."))
             }

@@ -130,7 +130,7 @@ options! {
     }
 
     "Components" components: InstallOptions {
-        /// Flux version, or `latest` [default: the installed one, else v2.8.8]
+        /// Flux version, or `latest` [default: the installed one, else BOWLINE_DEFAULT_VERSION, else v2.9.4]
         Version version: OrEmpty<VersionChoice> = option("version", "VERSION").short('v').common().of(RENDERS);
         /// More of Flux's controllers, or others as NAME=FILE, FOLDER or URL
         ComponentsExtra components_extra: Vec<OrEmpty<Extra>> =

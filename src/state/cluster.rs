@@ -78,12 +78,24 @@ impl ClusterState {
     }
 
     /// The Secret that the cluster fetches with, or did before it lost its source.
+    ///
+    /// A source that needs none has the annotations that say where the repository is, and lends them to the absent Secret.
     pub fn sync_secret(&self) -> Secret {
-        self.secret(self.sync().secret_name().unwrap_or(DEFAULT_SECRET))
+        let secret = self.secret(self.sync().secret_name().unwrap_or(DEFAULT_SECRET));
+        let Some(source) =
+            self.sync().source.as_ref().filter(|_| !secret.exists() && self.sync().is_keyless_by_choice())
+        else {
+            return secret;
+        };
+        let mut noted = secret.expose_object().clone();
+        noted.json["metadata"]["annotations"] = source.at("/metadata/annotations").clone();
+        Secret::from_object(noted)
     }
 
+    /// The Git revision that the cluster has applied, whether or not it came in an artifact.
     pub fn applied_revision(&self) -> Option<&str> {
-        self.sync().kustomization.as_ref()?.at("/status/lastAppliedRevision").as_str()
+        let status = self.sync().kustomization.as_ref()?.at("/status");
+        status["lastAppliedOriginRevision"].as_str().or(status["lastAppliedRevision"].as_str())
     }
 
     /// The branch of the source or, if that was deleted, of what the cluster last applied.

@@ -63,6 +63,8 @@ pub struct Observation {
     pub desired: Desired,
     pub impact: ClusterImpact,
     pub credential: CredentialState,
+    pub followed: super::Followed,
+    pub given_secrets: super::GivenSecrets,
     /// The project's webhooks. They are listed only if the cluster has one, had one or is to get one.
     pub hooks: Reading<Vec<Hook>>,
     /// Another branch from which this folder is synced, if the cluster is empty and the default branch lacks the folder.
@@ -87,7 +89,17 @@ impl Observation {
         hooks: Reading<Vec<Hook>>,
         home_branch: Option<String>,
     ) -> Self {
-        Self { placement, files, desired, impact, credential, hooks, home_branch }
+        Self {
+            followed: Default::default(),
+            given_secrets: Default::default(),
+            placement,
+            files,
+            desired,
+            impact,
+            credential,
+            hooks,
+            home_branch,
+        }
     }
 
     /// Whether it is this run's commit that brings a newer minor of Flux. One that is in Git already cannot be stopped.

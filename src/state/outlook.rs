@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
+use secrecy::ExposeSecret;
 use serde_json::json;
 
 use super::{Desired, Placement, ownership, readiness};
@@ -97,6 +98,9 @@ impl Placement {
         };
         if inputs.age_key.is_some() {
             expect(home, AGE_SECRET, AGE_ENTRY, b"");
+        }
+        for (entry, value) in &inputs.secrets {
+            expect(entry.namespace.as_ref().unwrap_or(home), &entry.name, &entry.key, value.expose_secret());
         }
         live
     }

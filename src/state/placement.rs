@@ -1,5 +1,6 @@
 //! Where a cluster belongs: its repository, its folder, its way of logging in, and the options that earlier runs chose.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -10,7 +11,7 @@ use super::{ClusterState, Link, Neighbour, RepositoryState};
 use crate::credentials::WEBHOOK_NAME;
 use crate::credentials::secret::{AGE_SECRET, CredentialKind, Secret};
 use crate::error::Result;
-use crate::manifests::sync::{DEFAULT_SECRET, SyncObjects};
+use crate::manifests::sync::{AUTHORITY_SECRET, COSIGN_SECRET, DEFAULT_SECRET, PULL_SECRET, SyncObjects};
 use crate::manifests::{ClusterRequest, FluxFolder, Installed};
 use crate::settings::{Only, WebhookUrl, chosen};
 
@@ -95,6 +96,7 @@ impl Placement {
 
     pub(super) fn is_fetched_as(&self, sync: &SyncObjects) -> bool {
         sync.url().is_some_and(|url| url.is_equivalent(&self.link.url))
+            && sync.artifact().as_ref() == chosen(&self.request.options.source.sync_from)
             && sync.uses_github_app() == (self.link.kind == CredentialKind::App)
             && (sync.secret_name() == Some(self.secret_name()) || self.link.kind == CredentialKind::Anonymous)
     }
@@ -129,7 +131,12 @@ impl Placement {
             pull_secret.map(|name| &**name),
             (options.production.webhook_url.is_some() || !self.webhook_addresses().is_empty()).then_some(WEBHOOK_NAME),
         ];
-        names.into_iter().flatten().map(str::to_owned).collect()
+        let syncs = self.cluster.iter().map(ClusterState::sync).chain([&self.in_git.sync]);
+        let mut for_artifact: Vec<&str> = syncs.flat_map(SyncObjects::artifact_secrets).map(|(name, _)| name).collect();
+        if chosen(&options.source.sync_from).is_some() {
+            for_artifact.extend([PULL_SECRET, AUTHORITY_SECRET, COSIGN_SECRET]);
+        }
+        BTreeSet::from_iter(names.into_iter().flatten().chain(for_artifact)).into_iter().map(str::to_owned).collect()
     }
 }
 

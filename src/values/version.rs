@@ -11,7 +11,7 @@ pub struct FluxVersion(pub semver::Version);
 
 impl FluxVersion {
     /// What a new cluster gets.
-    pub const DEFAULT: Self = Self::new(2, 8, 8);
+    pub const DEFAULT: Self = Self::new(2, 9, 4);
     /// The oldest release whose manifests Bowline renders.
     pub const OLDEST: Self = Self::new(2, 4, 0);
 
@@ -25,7 +25,7 @@ impl FromStr for FluxVersion {
 
     fn from_str(text: &str) -> Result<Self> {
         let number = text.trim().trim_start_matches('v').parse();
-        number.map(Self).map_err(|_| Error::usage("expected a Flux version such as `v2.8.8`, or `latest`"))
+        number.map(Self).map_err(|_| Error::usage("expected a Flux version such as `v2.9.4`, or `latest`"))
     }
 }
 

@@ -37,10 +37,12 @@ fn a_secret_is_written_when_it_differs_and_never_shown() {
     let (path, binary) = ("/api/v1/namespaces/shop/secrets/db", [0xff, 0, b'\r', b'\n']);
     site.lab.write("key.bin", binary);
     let run = |password: &str, flags: &str| {
-        let line = format!("{MINIMAL} --verbose --secret-env=shop/db:password=DB --secret-file=shop/db:key=key.bin {flags}");
+        let line =
+            format!("{MINIMAL} --verbose --secret-env=shop/db:password=DB --secret-file=shop/db:key=key.bin {flags}");
         site.bootstrap(&line).env("DB", password)
     };
-    let stored = |key: &str| BASE64_STANDARD.decode(site.cluster().get(path).unwrap()["data"][key].as_str().unwrap()).unwrap();
+    let stored =
+        |key: &str| BASE64_STANDARD.decode(site.cluster().get(path).unwrap()["data"][key].as_str().unwrap()).unwrap();
     site.read_only(run("", "")).rejects(&["shop/db:password", "unset or empty"]);
     site.read_only(run("a", "--secret-env=flux-system:identity=DB")).rejects(&["Flux's own"]);
     let first = run("hunter2", "--secret-env=own:token=DB").run().succeeds();
@@ -77,9 +79,14 @@ fn a_move_takes_the_overlay_along_and_applies_it_once() {
 fn a_root_sync_with_other_names_gets_no_twin() {
     let site = Site::start(Lab::github);
     site.prepare(MINIMAL).run().succeeds();
-    let (repository, roots) = (site.repository(), "/apis/kustomize.toolkit.fluxcd.io/v1/namespaces/flux-system/kustomizations");
-    let renamed = repository.read(SYNC).replacen("name: flux-system", "name: fleet", 1).replace("metadata:\n  name: flux-system", "metadata:\n  name: platform");
-    repository.commit(&[(SYNC, &renamed.replace("GitRepository\n    name: flux-system", "GitRepository\n    name: fleet"))]);
+    let (repository, roots) =
+        (site.repository(), "/apis/kustomize.toolkit.fluxcd.io/v1/namespaces/flux-system/kustomizations");
+    let renamed = repository
+        .read(SYNC)
+        .replacen("name: flux-system", "name: fleet", 1)
+        .replace("metadata:\n  name: flux-system", "metadata:\n  name: platform");
+    repository
+        .commit(&[(SYNC, &renamed.replace("GitRepository\n    name: flux-system", "GitRepository\n    name: fleet"))]);
     site.bootstrap("").run().succeeds();
     site.read_only(site.bootstrap("")).succeeds();
     site.command("status").run().succeeds();
@@ -108,12 +115,19 @@ fn config_and_status_tell_what_a_patch_has_put_in_force() {
 fn a_preview_names_the_choices_of_a_first_run_and_what_an_upgrade_changes() {
     let site = Site::start(Lab::github);
     let flags = format!("{MINIMAL} --toleration-keys=infra --interval=5m --size=small");
-    site.prepare(&format!("{flags} --dry-run")).run().succeeds().mentions(&["toleration-keys: infra", "interval: 5m0s", "small"]);
+    site.prepare(&format!("{flags} --dry-run")).run().succeeds().mentions(&[
+        "toleration-keys: infra",
+        "interval: 5m0s",
+        "small",
+    ]);
     site.prepare(&flags).run().succeeds();
     let newer = |text: &str| without_schemas(text).replace("kustomize-controller:v1.8.", "kustomize-controller:v1.8.9");
     site.lab.releases.publish("v2.8.99", newer);
     let preview = site.prepare("--version=v2.8.99 --dry-run").run().succeeds().never_shows("app.kubernetes.io/version");
     let words = preview.stdout.split_whitespace().collect::<Vec<_>>().join(" ");
-    assert!(words.contains("kustomize-controller: v1.8.5 → v1.8.95") && !words.contains("source-controller: v1"), "{words}");
+    assert!(
+        words.contains("kustomize-controller: v1.8.5 → v1.8.95") && !words.contains("source-controller: v1"),
+        "{words}"
+    );
     assert!(!words.contains("CRD"), "no CRD changes but for its label: {words}");
 }

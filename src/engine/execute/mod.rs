@@ -4,6 +4,7 @@ mod clean_up;
 mod commit;
 mod journal;
 mod proof;
+mod publish;
 mod pull_request;
 mod steps;
 mod tree;
@@ -215,12 +216,19 @@ impl Execution<'_> {
             let ClusterRun::Approved { cluster, journal } = run else { return };
             let has_changes =
                 cluster.outcome.outcome == Outcome::Pending || (changes_project && cluster.plan.name.is_none());
-            let outcome = match (has_changes, is_merged) {
+            let outcome = match (has_changes, is_merged && cluster.plan.held_until.is_none()) {
                 (false, _) => Outcome::Unchanged,
                 (true, true) => Outcome::Changed,
                 (true, false) => Outcome::Pending,
             };
-            let revision = journal.revision().or(around.pushed_revision()).or(cluster.outcome.revision.clone());
+            let tip = || around.repository.as_ref()?.state.revision();
+            let revision = match journal.revision() {
+                // An artifact's own revision is its digest.
+                Some(applied) if applied.contains("@sha256:") => tip(),
+                None if cluster.plan.held_until.is_some() => None,
+                applied => applied.or(around.pushed_revision()),
+            };
+            let revision = revision.or(cluster.outcome.revision.clone());
             around.session.dialogue.frontend.show(cluster.plan.name.as_deref(), Event::ClusterEnded(outcome));
             let objects = journal.entries().tally.or(cluster.outcome.objects);
             *run = ClusterRun::Applied(ClusterOutcome { outcome, revision, objects, ..cluster.outcome.clone() });

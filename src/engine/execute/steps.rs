@@ -141,6 +141,8 @@ impl Executor<'_> {
                 self.try_credential(url, key.as_ref(), *is_registered_by_user).await
             }
             Step::LeaveToFlux(_) => Ok(()),
+            Step::TryRegistry(publication) => self.try_registry(publication).await,
+            Step::Publish(publication) => Box::pin(self.publish(publication)).await,
             Step::Tree(step) => Box::pin(self.tree_step(step)).await,
 
             Step::WriteSecret { secret, takes_deploy_token, .. } => {

@@ -15,7 +15,7 @@ use crate::object::Object;
 use crate::overlay;
 use crate::settings::chosen;
 use crate::state::{ClusterState, ownership};
-use crate::values::{DnsLabel, FluxVersion, VersionChoice};
+use crate::values::{DnsLabel, VersionChoice};
 
 /// The CRDs take most of the time to parse and depend on few options, so that starts before the cluster answers.
 pub async fn parse_usual_manifests(session: &Session, target: &Target) {
@@ -42,7 +42,9 @@ async fn likely_manifests(
     let version = match chosen(&options.components.version) {
         Some(VersionChoice::Exactly(version)) => version.clone(),
         Some(VersionChoice::Latest) => return None,
-        None => installed.components.as_ref().map_or(FluxVersion::DEFAULT, |running| running.version.clone()),
+        None => {
+            installed.components.as_ref().map_or(session.default_version().ok()?, |running| running.version.clone())
+        }
     };
     // A guess is not worth a download.
     let release = session.cached_release(&target.http, &options.components, &version)?;

@@ -22,7 +22,12 @@ use crate::values::CommitId;
 impl Observer<'_> {
     /// A cluster that follows a release runs that release's objects, so they take the place of the branch's in `desired`.
     /// The repository that is returned has the files that the cluster will see.
-    pub(super) async fn followed(&self, repository: &Repository, placement: &Placement, desired: &mut Desired) -> Result<(Followed, Repository)> {
+    pub(super) async fn followed(
+        &self,
+        repository: &Repository,
+        placement: &Placement,
+        desired: &mut Desired,
+    ) -> Result<(Followed, Repository)> {
         if let Some(url) = desired.record.sync_from() {
             let tag = match self.artifact_tag(repository, placement, &url).await {
                 Err(error) if self.command == Command::Status => Reading::Unknown(error),
@@ -39,15 +44,23 @@ impl Observer<'_> {
         Ok((followed, seen))
     }
 
-    async fn artifact_tag(&self, repository: &Repository, placement: &Placement, url: &ArtifactUrl) -> Result<ArtifactTag> {
+    async fn artifact_tag(
+        &self,
+        repository: &Repository,
+        placement: &Placement,
+        url: &ArtifactUrl,
+    ) -> Result<ArtifactTag> {
         let (request, deadline) = (&placement.request, self.cluster.deadline(self.session));
         let is_insecure = is_on(request.options.source.insecure_registry);
-        let read = async { self.session.registry_of(url, &request.inputs, is_insecure).await?.published(url, &deadline).await };
+        let read = async {
+            self.session.registry_of(url, &request.inputs, is_insecure).await?.published(url, &deadline).await
+        };
         let (published, ()) = tokio::try_join!(read, self.session.try_pull_login(url, &request.inputs, is_insecure))?;
         let Some(published) = published else { return Ok(ArtifactTag::Absent) };
         let foreign = |published: Published| {
             let error = Error::refused(format!("{url} holds an artifact that is not from this repository"));
-            let revision = published.revision.as_ref().map(|revision| format!("published: {}", revision.escape_debug()));
+            let revision =
+                published.revision.as_ref().map(|revision| format!("published: {}", revision.escape_debug()));
             ArtifactTag::Foreign(published, error.details(revision))
         };
         let Some(tip) = repository.files.origin(&repository.state.branch) else { return Ok(foreign(published)) };
@@ -65,21 +78,30 @@ impl Observer<'_> {
         Ok(match files_at(repository, commit).await.ok().flatten() {
             None if needs_proof => foreign(published),
             // Each later wave makes a commit, which must not leave the earlier waves with work for the next run.
-            Some(files) if self.session.is_fleet && only_others_differ(&files, &repository.files, &placement.folder)? => {
+            Some(files)
+                if self.session.is_fleet && only_others_differ(&files, &repository.files, &placement.folder)? =>
+            {
                 ArtifactTag::Current(published)
             }
             _ => ArtifactTag::Behind(published),
         })
     }
 
-    async fn release(&self, repository: &mut Repository, folder: &FluxFolder, reference: SyncRef, desired: &mut Desired) -> Result<Release> {
+    async fn release(
+        &self,
+        repository: &mut Repository,
+        folder: &FluxFolder,
+        reference: SyncRef,
+        desired: &mut Desired,
+    ) -> Result<Release> {
         let refs = repository.refs.clone();
         let tags = &refs.tags;
         let Some(tag) = reference.pick(tags.keys().map(String::as_str)) else {
             return Ok(Release { reference, tag: None, has_same_flux: false });
         };
         let files = files_at(repository, tags[tag]).await?;
-        let files = files.ok_or_else(|| Error::new(format!("cannot fetch the tag {tag}")).hint("run the command again"))?;
+        let files =
+            files.ok_or_else(|| Error::new(format!("cannot fetch the tag {tag}")).hint("run the command again"))?;
         let (programs, place, tagged) = (self.session.programs(), folder.clone(), files.clone());
         // A tag from before Flux's folder, or with a broken one, is one that the cluster must not be given.
         let built = in_background(move || {
@@ -103,7 +125,8 @@ impl Observer<'_> {
         let entries = placement.request.inputs.secrets.iter().map(|(entry, _)| entry);
         let names: BTreeSet<_> = entries.map(|entry| (entry.namespace.as_ref().unwrap_or(own), &entry.name)).collect();
         let read = async {
-            let stored: Vec<Secret> = try_join_all(names.iter().map(|(namespace, name)| client.secret(namespace, name))).await?;
+            let stored: Vec<Secret> =
+                try_join_all(names.iter().map(|(namespace, name)| client.secret(namespace, name))).await?;
             // Flux's own namespace comes with its manifests.
             let doubtful = stored.iter().filter(|secret| !secret.exists()).map(|secret| secret.id().namespace);
             let mut missing_namespaces = BTreeSet::new();

@@ -172,11 +172,12 @@ async fn wanted_version(session: &Session, target: &Target, inputs: &ManifestInp
         _ if chosen(&options.manifests).is_some() => Err(Error::usage(
             text!("{Manifests} needs {Version}, since the archive does not name its own"; Manifests, Version),
         )
-        .hint(text!("pass the version that it is from, such as {Version}"; Version = "v2.8.8"))),
+        .hint(text!("pass the version that it is from, such as {Version}"; Version = FluxVersion::DEFAULT))),
         Some(VersionChoice::Latest) => session.latest_version(&target.http(session), options).await,
-        None => {
-            Ok(inputs.earlier.components.as_ref().map_or(FluxVersion::DEFAULT, |installed| installed.version.clone()))
-        }
+        None => match &inputs.earlier.components {
+            Some(installed) => Ok(installed.version.clone()),
+            None => session.default_version(),
+        },
     }
 }
 

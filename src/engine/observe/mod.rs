@@ -9,6 +9,7 @@ mod credential;
 mod dropped_apis;
 mod early;
 mod first_installs;
+mod followed;
 mod impact;
 mod live_tree;
 pub mod manifests;
@@ -36,8 +37,8 @@ use crate::manifests::Installed;
 use crate::object::Object;
 use crate::settings::{Command, OptionId, is_on};
 use crate::state::{
-    ClusterImpact, ClusterState, ControllerHealth, Desired, KubeContext, Observation, ObservedCluster, Placement,
-    Reading, locate,
+    ClusterImpact, ClusterState, ControllerHealth, Desired, Followed, KubeContext, Observation, ObservedCluster,
+    Placement, Reading, locate,
 };
 use crate::values::ClusterName;
 
@@ -237,13 +238,14 @@ impl Observer<'_> {
                 _ => repository.hooks().await.map(Reading::Known),
             }
         };
-        let (hooks, (desired, impact), credential, home_branch) = tokio::try_join!(
+        let (hooks, given_secrets, (desired, impact, followed), credential, home_branch) = tokio::try_join!(
             hooks,
+            self.given_secrets(&placement),
             self.manifests(repository, &placement),
             self.credential(repository, &placement),
             self.home_branch(reader, repository, &placement)
         )?;
-        Ok(Observation::new(
+        let mut observation = Observation::new(
             placement,
             Rc::new(repository.files.clone()),
             desired,
@@ -251,14 +253,20 @@ impl Observer<'_> {
             credential,
             hooks,
             home_branch,
-        ))
+        );
+        (observation.followed, observation.given_secrets) = (followed, given_secrets);
+        Ok(observation)
     }
 
     /// What the cluster's folder is to hold, and how the cluster compares with that.
-    async fn manifests(&self, repository: &Repository, placement: &Placement) -> Result<(Desired, ClusterImpact)> {
+    async fn manifests(
+        &self,
+        repository: &Repository,
+        placement: &Placement,
+    ) -> Result<(Desired, ClusterImpact, Followed)> {
         let (earlier, files) = (placement.earlier(), &repository.files);
         let inputs = placement.manifest_inputs(&earlier);
-        let desired = match self.command {
+        let mut desired = match self.command {
             Command::Bootstrap if !placement.is_cluster_only() => {
                 manifests::desired(self.session, self.cluster, &inputs, files).await?
             }
@@ -267,11 +275,12 @@ impl Observer<'_> {
             _ => return Ok(Default::default()),
         };
         files.check_edits(&desired.edits)?;
-        let impact = self.impact(repository, placement, &desired);
+        let (followed, seen) = self.followed(repository, placement, &mut desired).await?;
+        let impact = self.impact(&seen, placement, &desired);
         let impact = match self.client {
             Some(client) => self.cluster.read(self.session, client, "comparing with", impact).await?,
             None => impact.await?,
         };
-        Ok((desired, impact))
+        Ok((desired, impact, followed))
     }
 }

@@ -46,7 +46,8 @@ fn note_on(observation: &Observation, path: &str) -> Option<String> {
     }
     let shown = |text: String| if text.is_empty() { "none".to_owned() } else { text };
     let changed = changed_options(observation, path).into_iter();
-    let mut changed: Vec<String> = changed.map(|(id, old, new)| format!("{id}: {} → {}", shown(old), shown(new))).collect();
+    let mut changed: Vec<String> =
+        changed.map(|(id, old, new)| format!("{id}: {} → {}", shown(old), shown(new))).collect();
     if path == folder.components() {
         changed.extend(upgrade_notes(desired));
     }
@@ -59,11 +60,13 @@ fn named(options: &Settings) -> Vec<String> {
 
 /// What a reviewer of an upgrade looks for first: what each controller will run, and the API versions that go.
 fn upgrade_notes(desired: &Desired) -> Vec<String> {
-    let mut notes: Vec<String> = desired.new_images.iter().map(|[name, old, new]| format!("{name}: {old} → {new}")).collect();
+    let mut notes: Vec<String> =
+        desired.new_images.iter().map(|[name, old, new]| format!("{name}: {old} → {new}")).collect();
     notes.extend(desired.held_back.iter().map(|held| format!("{}: held at {}", held.controller, held.image)));
     let served: Vec<_> = desired.build.objects.iter().filter(|object| object.is_crd()).flat_map(served_types).collect();
     let gone = desired.served_before.iter().filter(|old| !served.contains(old));
-    let gone: Vec<String> = gone.map(|(api, kind)| format!("{kind} {}", api.rsplit('/').next().unwrap_or(api))).collect();
+    let gone: Vec<String> =
+        gone.map(|(api, kind)| format!("{kind} {}", api.rsplit('/').next().unwrap_or(api))).collect();
     if !gone.is_empty() {
         notes.push(format!("no longer served: {}", gone.join(", ")));
     }

@@ -29,7 +29,9 @@ pub fn add_users(steps: &mut OtherSecrets, observation: &Observation, cluster: &
         if id == cluster.secret(observation.secret_name()).id() || steps.store.iter().any(is_written) {
             return Err(Error::usage(format!("{id} is one of Flux's own Secrets")).hint("give yours another name"));
         }
-        let is_its = |entry: &SecretEntry| *entry.name == id.name && **entry.namespace.as_ref().unwrap_or(&folder.namespace) == id.namespace;
+        let is_its = |entry: &SecretEntry| {
+            *entry.name == id.name && **entry.namespace.as_ref().unwrap_or(&folder.namespace) == id.namespace
+        };
         let (mut wanted, mut keys, mut size) = (stored.clone(), BTreeSet::new(), 0);
         for (entry, value) in request.inputs.secrets.iter().filter(|(entry, _)| is_its(entry)) {
             if !keys.insert(&entry.key) {
@@ -39,7 +41,9 @@ pub fn add_users(steps: &mut OtherSecrets, observation: &Observation, cluster: &
             size += value.expose_secret().len();
         }
         if size > MAX_BYTES {
-            return Err(Error::usage(format!("the values of {id} are larger than the limit of 1 MiB")).hint("split them up"));
+            return Err(
+                Error::usage(format!("the values of {id} are larger than the limit of 1 MiB")).hint("split them up")
+            );
         }
         if wanted.has_same_values(stored) {
             continue;
@@ -49,10 +53,14 @@ pub fn add_users(steps: &mut OtherSecrets, observation: &Observation, cluster: &
         }
         if let Some(manager) = stored.manager() {
             if !request.allows_loss(Allow::DataLoss, &folder.cluster) {
-                return Err(Error::refused(format!("{id} would have to change, but {manager} manages it"))
-                    .hint(text!("change it where it comes from, or pass {Allow} to overwrite it"; Allow = Allow::DataLoss)));
+                return Err(Error::refused(format!("{id} would have to change, but {manager} manages it")).hint(
+                    text!("change it where it comes from, or pass {Allow} to overwrite it"; Allow = Allow::DataLoss),
+                ));
             }
-            steps.losses.push(Change::new(Place::Cluster, Action::Delete, format!("values of {id}")).noting(format!("written by {manager}")));
+            steps.losses.push(
+                Change::new(Place::Cluster, Action::Delete, format!("values of {id}"))
+                    .noting(format!("written by {manager}")),
+            );
         }
         if !stored.exists() {
             wanted = typed(wanted).with_label("reconcile.fluxcd.io/watch", "Enabled");
@@ -98,18 +106,26 @@ pub fn add_artifacts(steps: &mut OtherSecrets, observation: &Observation, cluste
                 secret = secret.with_label(MANAGED_BY, "bowline");
             }
             steps.store.extend(write_step(&stored, &secret, false));
-        } else if stored.expose_object().label(MANAGED_BY) == Some("bowline") && cluster.other_users_of(&stored).next().is_none() {
+        } else if stored.expose_object().label(MANAGED_BY) == Some("bowline")
+            && cluster.other_users_of(&stored).next().is_none()
+        {
             steps.remove.push(Step::Delete(as_observed(stored.expose_object())));
         }
     }
-    let is_in_git = |name: &str| observation.desired.build.objects.iter().any(|it| it.kind() == "Secret" && it.name() == name);
+    let is_in_git =
+        |name: &str| observation.desired.build.objects.iter().any(|it| it.kind() == "Secret" && it.name() == name);
     let is_missing = |name: &str| cluster.secrets.get(name).is_some_and(|found| !found.exists()) && !is_in_git(name);
     if let Some((name, option)) = needed.iter().find(|(name, _)| is_missing(name) && !given.contains(name)) {
-        let error = Error::usage(format!("the cluster lacks {}, which it pulls its artifact with", cluster.secret(name).id()));
-        return Err(error.hint(text!("pass {given}, or {reset} to do without"; given => *option, reset => option.set_to(""))));
+        let error =
+            Error::usage(format!("the cluster lacks {}, which it pulls its artifact with", cluster.secret(name).id()));
+        return Err(
+            error.hint(text!("pass {given}, or {reset} to do without"; given => *option, reset => option.set_to("")))
+        );
     }
     let unused = [OptionId::SyncCreds, OptionId::SyncCaFile, OptionId::SyncCosignKeyFile].into_iter();
-    for option in unused.filter(|id| request.settings.has_value(*id) && chosen(&request.options.source.sync_from).is_none()) {
+    for option in
+        unused.filter(|id| request.settings.has_value(*id) && chosen(&request.options.source.sync_from).is_none())
+    {
         steps.warnings.push(text!("{option} has no effect without {SyncFrom}"; option => option, SyncFrom));
     }
     Ok(())
@@ -126,7 +142,8 @@ fn filled(stored: &Secret, observation: &Observation) -> Option<Secret> {
             secret.set_registry_login(&url.registry, user, password);
         }
         AUTHORITY_SECRET if !is_on(options.insecure_registry) => {
-            let (given, earlier) = (inputs.artifact_authority.as_ref()?, stored.get_public("ca.crt").unwrap_or_default());
+            let (given, earlier) =
+                (inputs.artifact_authority.as_ref()?, stored.get_public("ca.crt").unwrap_or_default());
             // `--ca-file` may be meant for the Git host alone, so it adds to what the cluster trusts.
             if earlier.is_empty() || options.sync_ca_file.is_some() {
                 secret.set("ca.crt", given);

@@ -1,7 +1,9 @@
 //! Works out the steps of a run from what was observed. Nothing here reads or writes anything.
 
 mod credential;
+mod delivery;
 mod files;
+mod given_secrets;
 mod install;
 mod project;
 mod secrets;
@@ -78,6 +80,7 @@ fn bootstrap(given: &Settings, observation: &Observation, supply: &CredentialSup
     plan.warnings.extend(warnings::omitted_options(given, observation));
     plan.warnings.extend(succession::missing_pull_secret(given, observation)?);
     succession::leave_old_folder(&mut plan, observation)?;
+    delivery::add_to(&mut plan, observation);
     if let Some(cluster) = &observation.cluster {
         let mut credential = CredentialFacts::new(observation, cluster).decide(supply)?;
         credential.revoke.extend(succession::replaced(observation, cluster, &mut plan.warnings)?);

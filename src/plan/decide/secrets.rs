@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use secrecy::{ExposeSecret, SecretString};
 
+use super::given_secrets;
 use crate::credentials::secret::{AGE_ENTRY, AGE_SECRET, EARLIER_AGE_ENTRY, Secret};
 use crate::error::{Error, Result};
 use crate::plan::step::Step;
@@ -29,6 +30,8 @@ pub fn write_step(before: &Secret, after: &Secret, takes_deploy_token: bool) -> 
 
 #[derive(Default)]
 pub struct OtherSecrets {
+    /// The namespaces that are made for the Secrets.
+    pub namespaces: Vec<Step>,
     pub store: Vec<Step>,
     /// These steps run once Flux no longer refers to the Secrets.
     pub remove: Vec<Step>,
@@ -36,7 +39,7 @@ pub struct OtherSecrets {
     pub warnings: Vec<Text>,
 }
 
-/// The image pull Secret and the SOPS key.
+/// The image pull Secret, the SOPS key, the Secrets of an artifact, and the user's own.
 pub fn others(observation: &Observation, cluster: &ClusterState) -> Result<OtherSecrets> {
     let (request, desired) = (&observation.request, &observation.desired);
     let mut steps = OtherSecrets::default();
@@ -96,6 +99,8 @@ pub fn others(observation: &Observation, cluster: &ClusterState) -> Result<Other
         let deletion = rest.entries().is_empty().then(|| Step::Delete(as_observed(stored.expose_object())));
         steps.remove.extend(deletion.or_else(|| write_step(&stored, &rest, false)));
     }
+    given_secrets::add_artifacts(&mut steps, observation, cluster)?;
+    given_secrets::add_users(&mut steps, observation, cluster)?;
     Ok(steps)
 }
 

@@ -18,13 +18,17 @@ pub(super) fn of_artifact(observation: &Observation) -> Option<Guard> {
     match tag {
         ArtifactTag::Current(_) => None,
         _ if observation.is_cluster_only() => {
-            let error = Error::new(text!("{url} does not hold the branch's tip, and {Only} publishes nothing"; Only = "cluster"));
+            let error = Error::new(
+                text!("{url} does not hold the branch's tip, and {Only} publishes nothing"; Only = "cluster"),
+            );
             (starts_following && !observation.only_adds_credential()).then(|| error.hint(publish_first).into())
         }
         ArtifactTag::Absent => None,
-        _ if switches_alone => {
-            Some(Error::new(format!("after the merge the cluster would apply the old content of {url}")).hint(publish_first).into())
-        }
+        _ if switches_alone => Some(
+            Error::new(format!("after the merge the cluster would apply the old content of {url}"))
+                .hint(publish_first)
+                .into(),
+        ),
         ArtifactTag::Behind(_) => None,
         ArtifactTag::Foreign(published, error) => {
             let error = error.clone().hint(text!("check {SyncFrom}"; SyncFrom));

@@ -1,5 +1,6 @@
 //! The reasons to refuse a run before its first write. Each error says how to get past it.
 
+mod artifact;
 mod cluster;
 mod folder;
 mod losses;
@@ -114,7 +115,7 @@ pub fn of_new_branch(repository: &RepositoryState) -> Result<()> {
         _ if repository.tip.is_some() => return Ok(()),
         Some(branch) => text!("pass {Branch}"; Branch = branch),
         None if repository.is_branch_a_tag || name.starts_with("refs/") || name.starts_with("tags/") => {
-            "Bowline commits to a branch; to follow a tag, edit `ref` in gotk-sync.yaml afterwards".into()
+            text!("Bowline commits to a branch; to have the cluster follow a tag, pass {SyncRef}"; SyncRef = "tag:NAME")
         }
         None if name == "HEAD" || (name.len() == 40 && name.chars().all(|c| c.is_ascii_hexdigit())) => {
             text!("leave out {Branch} to use the default branch"; Branch)
@@ -145,6 +146,7 @@ pub fn of_bootstrap(observation: &Observation) -> Result<Vec<Guard>> {
         guards.extend(host_key_change(observation, cluster));
     }
     guards.extend(downgrade(observation));
+    guards.extend(artifact::of_artifact(observation));
     guards.extend(of_folder(&observation.folder, &observation.desired, &files)?.map(Guard::from));
     guards.extend(
         [

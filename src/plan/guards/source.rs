@@ -173,7 +173,7 @@ pub(super) fn out_of_reach(observation: &Observation) -> Option<Error> {
         );
     }
     let followed = wanted.other_source().map(|source| source.to_string()).or(wanted.pin())?;
-    (!observation.desired.edits.is_empty()).then(|| {
+    (!observation.desired.edits.is_empty() && !wanted.follows_release()).then(|| {
         Error::new(format!(
             "`{file}` makes the cluster follow {followed}, so a commit to the branch would not reach it"
         ))

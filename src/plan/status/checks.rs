@@ -28,12 +28,12 @@ pub struct Check<'a> {
 }
 
 impl Check<'_> {
-    fn fix_by_bootstrap(&mut self, problem: impl Into<String>, more: &[(OptionId, &str)]) {
+    pub(super) fn fix_by_bootstrap(&mut self, problem: impl Into<String>, more: &[(OptionId, &str)]) {
         self.status.problems.push(Problem { problem: problem.into(), remedy: self.repair.of_cluster(more) });
     }
 
     /// For what a change of the cluster alone cannot mend.
-    fn fix_by_commit(&mut self, problem: &str, more: &[(OptionId, &str)]) {
+    pub(super) fn fix_by_commit(&mut self, problem: &str, more: &[(OptionId, &str)]) {
         self.status.problems.push(Problem { problem: problem.to_owned(), remedy: self.repair.with_commit(more) });
     }
 
@@ -48,6 +48,7 @@ impl Check<'_> {
             namespace: state.namespace.to_string(),
             version: state.installed.components.as_ref().map(|components| components.version.to_string()),
             url: sync.url().map(|url| url.to_string()),
+            artifact: sync.artifact().map(|url| url.to_string()),
             branch: sync.branch().map(str::to_owned),
             path: sync.path().map(|path| path.to_string()),
             revision: state.applied_revision().map(str::to_owned),

@@ -47,6 +47,12 @@ pub struct ClusterStatus {
     pub newer_version: Option<String>,
     /// The URL that the cluster fetches from.
     pub url: Option<String>,
+    /// The artifact that it follows in place of Git.
+    pub artifact: Option<String>,
+    /// What has to be released before the cluster sees Flux's folder as the branch has it.
+    pub pending: Option<String>,
+    /// Each option and image that is in force although Flux's own files say otherwise, because a patch sets it.
+    pub overridden: Vec<String>,
     /// The branch that it follows.
     pub branch: Option<String>,
     /// The folder that it syncs.

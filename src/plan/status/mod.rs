@@ -2,6 +2,7 @@
 
 mod checks;
 mod findings;
+mod followed;
 mod remedy;
 mod tree;
 
@@ -41,6 +42,8 @@ pub fn of(observed: &ObservedCluster) -> Result<ClusterStatus> {
                 check.dependencies(observation);
                 check.webhook(observation);
             }
+            check.followed(observation);
+            check.overrides(observation);
             check.drift(observation);
         }
     }

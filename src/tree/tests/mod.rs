@@ -62,7 +62,8 @@ fn repository(files: Value) -> Repository {
 /// The tree whose root is the folder `top`.
 fn build(files: &dyn Files, live: &Live) -> Tree {
     let root = Root::Path { path: "top".parse().unwrap(), namespace: "flux-system".into() };
-    Tree::build(Inputs { files, root: &root, flux: &FluxVersion::DEFAULT, live, kustomize: &InProcessOnly }).unwrap()
+    Tree::build(Inputs { files, root: &root, flux: &FluxVersion::new(2, 8, 8), live, kustomize: &InProcessOnly })
+        .unwrap()
 }
 
 /// Builds and analyses a tree as the engine does, with a cluster that holds these objects.

@@ -68,10 +68,22 @@ fn images_are_pinned_once_for_each_release_and_never_on_a_guess() {
 }
 
 #[test]
-fn a_build_takes_only_the_manifests_of_the_default_release() {
+fn a_build_takes_only_the_manifests_of_a_known_release() {
     let lab = Lab::start();
-    assert_eq!(build_script::VERSION, FLUX_VERSION);
-    build_script::check(&lab.releases.archive(FLUX_VERSION)).unwrap();
+    assert_eq!(build_script::version_of(&lab.releases.archive(FLUX_VERSION)).unwrap(), FLUX_VERSION);
     lab.releases.publish(FLUX_VERSION, |text| text.replace("runAsNonRoot: true", "runAsNonRoot: false"));
-    assert!(build_script::check(&lab.releases.archive(FLUX_VERSION)).is_err());
+    assert!(build_script::version_of(&lab.releases.archive(FLUX_VERSION)).is_err());
+}
+
+/// The lab has the files of only one release, so this serves them under the default's name.
+#[test]
+fn a_new_folder_gets_the_newest_known_release_and_an_old_one_keeps_its_own() {
+    let (site, (newest, _)) = (Site::start(Lab::github), build_script::RELEASES[build_script::RELEASES.len() - 1]);
+    site.lab.releases.publish(newest, without_schemas);
+    site.prepare("").run().succeeds();
+    site.read_only(site.prepare("").without_env("BOWLINE_DEFAULT_VERSION")).succeeds();
+    site.prepare("--name=new").without_env("BOWLINE_DEFAULT_VERSION").run().succeeds();
+    assert!(
+        site.repository().read(&COMPONENTS.replace("prod", "new")).contains(&format!("# Flux Version: {newest}\n"))
+    );
 }

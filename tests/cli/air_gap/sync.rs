@@ -112,7 +112,8 @@ fn nothing_is_committed_for_a_tag_that_cannot_or_may_not_be_written() {
     let site = Site::start(Lab::github);
     let (registry, host) = (Registry::on(&site.host), site.host.hostname());
     let repository = site.seed(&[]);
-    let prepare = |flags: &str| with_registry(&site.lab, site.prepare(&format!("--sync-from=oci://{host}/fleet:prod {flags}")));
+    let prepare =
+        |flags: &str| with_registry(&site.lab, site.prepare(&format!("--sync-from=oci://{host}/fleet:prod {flags}")));
     prepare("").run().fails(&["denies access", "docker login"]);
     assert_eq!(repository.commit_count(), 1);
 
@@ -135,7 +136,9 @@ fn an_artifact_that_needs_a_signature_is_pending_and_not_awaited() {
     let openssl = |line: &str| site.lab.program(lab::tool("openssl")).args(line).run().succeeds();
     openssl("genpkey -algorithm ec -pkeyopt ec_paramgen_curve:P-256 -out cosign.key");
     openssl("pkey -in cosign.key -pubout -out cosign.pub");
-    let signed_for = |file: &str| run(&site, &format!("{MINIMAL} --sync-from=oci://{host}/fleet:prod --sync-cosign-key-file={file}"));
+    let signed_for = |file: &str| {
+        run(&site, &format!("{MINIMAL} --sync-from=oci://{host}/fleet:prod --sync-cosign-key-file={file}"))
+    };
     site.read_only(signed_for("cosign.key")).rejects(&["public key"]);
     let outcome = site.sparing_the_cluster(|| signed_for("cosign.pub").run().exits(PENDING));
     outcome.mentions(&["cosign sign", &super::registry::digest(&registry.manifest("fleet:prod").unwrap())]);
@@ -167,11 +170,16 @@ fn a_cloud_identity_is_refused_where_the_release_lacks_it() {
     site.read_only(site.prepare("--sync-auth=gcp")).fails(&["--sync-auth=gcp", "GitRepository", "`azure`"]);
     site.prepare("--sync-auth=azure").run().succeeds();
     let sync = site.repository().read(SYNC);
-    assert!(sync.contains("provider: azure") && sync.contains("url: https://") && !sync.contains("secretRef"), "{sync}");
+    assert!(
+        sync.contains("provider: azure") && sync.contains("url: https://") && !sync.contains("secretRef"),
+        "{sync}"
+    );
     site.read_only(site.prepare("")).succeeds();
 
     let (_registry, host) = (Registry::on(&site.host), site.host.hostname());
     log_in(&site.lab, &host, &site.host.token());
-    with_registry(&site.lab, site.prepare(&format!("--sync-auth=gcp --sync-from=oci://{host}/fleet:prod"))).run().succeeds();
+    with_registry(&site.lab, site.prepare(&format!("--sync-auth=gcp --sync-from=oci://{host}/fleet:prod")))
+        .run()
+        .succeeds();
     assert!(site.repository().read(SYNC).contains("provider: gcp"));
 }

@@ -76,7 +76,11 @@ impl Demo {
             format!("export GITEA={}", self.gitea.hostname()),
             format!("export GITEA_TOKEN={}", self.gitea.token()),
             format!("export CA={}", self.lab.ca_file().display()),
-            format!("export BOWLINE_RELEASES_URL={}", self.lab.releases.url()),
+            format!(
+                "export BOWLINE_RELEASES_URL={} BOWLINE_DEFAULT_VERSION={}",
+                self.lab.releases.url(),
+                crate::FLUX_VERSION
+            ),
         ]
     }
 }

@@ -118,7 +118,8 @@ impl Lab {
 
     /// Prepares to run `path` in the lab's folder, with an empty home and nothing on `PATH`.
     pub fn program(&self, path: impl AsRef<Path>) -> Program {
-        Program::sealed(&self.workspace, path.as_ref()).env("BOWLINE_RELEASES_URL", self.releases.url())
+        let program = Program::sealed(&self.workspace, path.as_ref());
+        program.env("BOWLINE_RELEASES_URL", self.releases.url()).env("BOWLINE_DEFAULT_VERSION", FLUX_VERSION)
     }
 
     /// The folder in which programs run.

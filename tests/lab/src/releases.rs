@@ -90,7 +90,8 @@ pub fn without_schemas(text: &str) -> String {
     let has_real_controllers = crate::real_controllers().is_some();
     for line in text.lines() {
         if let Some(plural) = line.strip_prefix("    plural: ") {
-            keeps_schema = has_real_controllers && ["gitrepositories", "ocirepositories", "kustomizations", "receivers"].contains(&plural);
+            keeps_schema = has_real_controllers
+                && ["gitrepositories", "ocirepositories", "kustomizations", "receivers"].contains(&plural);
         }
         is_in_schema &= line.is_empty() || line.starts_with("      ");
         if !is_in_schema {

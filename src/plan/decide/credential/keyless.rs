@@ -10,7 +10,8 @@ use crate::state::ownership::as_observed;
 
 impl CredentialFacts<'_> {
     pub(super) fn without_credential(&self) -> Result<CredentialPlan> {
-        let (mut plan, old, options) = (CredentialPlan::default(), self.current(), &self.observation.request.options.source);
+        let (mut plan, old, options) =
+            (CredentialPlan::default(), self.current(), &self.observation.request.options.source);
         // Whoever took the Secret out of the source by hand may have other uses for it.
         if chosen(&options.sync_from).is_none() && chosen(&options.sync_auth).is_none() {
             return Ok(plan);

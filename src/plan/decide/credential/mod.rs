@@ -2,6 +2,7 @@
 
 mod host_keys;
 mod key;
+mod keyless;
 mod login;
 mod retirement;
 mod rotation;
@@ -87,7 +88,7 @@ impl<'a> CredentialFacts<'a> {
         let (stored, current, kind) = (self.stored(), self.current(), self.observation.link.kind);
         let (mut plan, mut wanted) = (CredentialPlan::default(), stored.clone());
         if kind == CredentialKind::Anonymous {
-            return Ok(plan);
+            return self.without_credential();
         }
         if self.cluster.hidden_secrets.is_some() {
             plan.unchecked

@@ -18,10 +18,12 @@ use super::{secrets, upgrade};
 use crate::credentials::secret::CredentialKind;
 use crate::error::{Error, Result};
 use crate::manifests::sync::SyncObjects;
+use crate::manifests::variables;
 use crate::object::Object;
 use crate::plan::Transition;
 use crate::plan::stages::ClusterPlan;
 use crate::plan::step::Step;
+use crate::settings::is_on;
 use crate::state::readiness::{self, is_suspended_by_bowline};
 use crate::state::{ClusterState, Observation, RepositoryState};
 use crate::text::{Text, text};
@@ -40,7 +42,13 @@ pub struct Install<'a> {
 
 impl<'a> Install<'a> {
     pub fn new(observation: &'a Observation, cluster: &'a ClusterState) -> Result<Self> {
-        let wanted = SyncObjects::among(&observation.impact.manifests, &observation.folder.namespace);
+        let namespace = &observation.folder.namespace;
+        let root = observation.desired.build.sync(namespace).kustomization;
+        let wanted = SyncObjects::rooted_at(
+            &observation.impact.manifests,
+            namespace,
+            root.as_ref().map_or(namespace, Object::name),
+        );
         let (Some(source), Some(kustomization)) = (wanted.source, wanted.kustomization) else {
             let folder = observation.folder.path();
             return Err(Error::refused(format!("`{folder}` builds no source and root Kustomization"))
@@ -62,6 +70,9 @@ impl<'a> Install<'a> {
         plan.is_provisional |= credential.is_provisional;
         plan.watched = self.deployments().chain([&self.source, &self.kustomization]).map(Object::clone).collect();
 
+        if plan.held_until.is_none() || self.takes_secrets_first() {
+            plan.before_commit.add("Creating namespaces", others.namespaces);
+        }
         let secrets: Vec<Step> =
             credential.store.take().into_iter().chain(others.store.drain(..)).chain(webhook.store.take()).collect();
         plan.adds_to_secrets = secrets.iter().any(Step::changes_secret_values);
@@ -83,10 +94,22 @@ impl<'a> Install<'a> {
             parts.add_to(plan, &[Part::Credential, Part::Secrets]);
             return Ok(());
         }
+        let is_publishing = plan.steps().any(|step| matches!(step, Step::Publish(_)));
+        if is_publishing && self.cluster.sync().artifact() != self.wanted().artifact() {
+            self.pause_until_published(plan);
+        }
         parts.migrations = upgrade::migrations(observation)?;
+        if plan.held_until.is_some() {
+            // A running cluster takes the commit as soon as it is released, and so needs what comes before it.
+            let is_running = self.takes_secrets_first();
+            parts.add_to(plan, if is_running { &[Part::Credential, Part::Secrets, Part::Handover] } else { &[] });
+            plan.watched.clear();
+            return Ok(());
+        }
         parts.objects = self.object_steps(&mut plan.unchecked)?;
         parts.added = self.added_waits(&mut plan.warnings);
         let has_work = !plan.edits.is_empty()
+            || is_publishing
             || !parts.objects.is_empty()
             || !parts.added.is_empty()
             || parts.credential.needs_fetch
@@ -101,6 +124,7 @@ impl<'a> Install<'a> {
         // A new kustomize-controller that met the artifact's old address would keep trying it for minutes.
         let must_pause = (self.changes_cluster_domain() && !objects.is_empty())
             || self.names_service_account()
+            || objects.iter().filter_map(Step::applied).any(|object| self.is_read_by_root(object))
             || self.old_artifact_would_undo(objects)
             || self.was_left_suspended();
         let is_healthy = live.both().count() == 2 && live.both().all(readiness::is_healthy);
@@ -115,6 +139,20 @@ impl<'a> Install<'a> {
         } else {
             Transition::InSync
         }
+    }
+
+    /// A cluster that reads Git would pull the commit and switch to the artifact while that still has older content.
+    fn pause_until_published(&self, plan: &mut ClusterPlan) {
+        let live = self.cluster.sync();
+        if let (Some(root), None, false) = (&live.kustomization, live.artifact(), self.was_left_suspended()) {
+            plan.before_commit.add("Pausing the sync", [Step::Suspend(root.reference())]);
+        }
+    }
+
+    /// The root Kustomization cannot apply the variables that it needs in order to build.
+    fn is_read_by_root(&self, object: &Object) -> bool {
+        is_on(self.observation.request.options.inputs.substitute_vars)
+            && (object.kind(), object.name()) == ("ConfigMap", variables::NAME)
     }
 
     fn wanted(&self) -> SyncObjects {

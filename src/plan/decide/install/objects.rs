@@ -87,6 +87,7 @@ impl Install<'_> {
             let is_sync = wanted.both().any(|sync| sync.id() == object.id());
             let is_direct = !flux_can_apply
                 || (is_sync && is_moving)
+                || self.is_read_by_root(object)
                 || (is_sync && object.kind() == "Kustomization" && self.names_service_account())
                 || (live.is_none() && ownership::is_ignored(object))
                 || (live.is_none() && !has_outer_patches && (!has_commit || ACCESS_KINDS.contains(&object.kind())));
