@@ -25,7 +25,7 @@ fn flux_and_bowline_write_the_same_files() {
 
     site.host.state().projects.clear();
     site.prepare(&format!("{MINIMAL} --group=sre")).run().succeeds();
-    assert!(files() == by_flux && by_flux.len() == 3);
+    assert!(files() == by_flux && by_flux.len() == 3, "{:?}", site.host.repository(PATH).files());
     assert_eq!(site.host.project(PATH).teams["sre"], "REPO_WRITE");
 }
 

@@ -184,7 +184,12 @@ fn bitbucket_agrees_with_its_openapi_description() {
     for exchange in traffic(Lab::bitbucket, "PLAT/fleet", "--group=sre", "--token-auth") {
         checker.check(&exchange, &exchange.call.path().trim_start_matches("/rest").replacen("/1.0/", "/latest/", 1));
     }
-    checker.assert_sound_but_for(&[]);
+    // The description has neither the paging of webhooks nor the id by which its other routes name one.
+    checker.assert_sound_but_for(&[
+        "/webhooks ?limit is unknown",
+        "/webhooks ?start is unknown",
+        "/webhooks reply.id is unknown",
+    ]);
 }
 
 #[test]

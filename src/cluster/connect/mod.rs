@@ -38,10 +38,6 @@ impl KubeLogin {
         task.await.context("cannot read the kubeconfig")?.hint(connection_hint())
     }
 
-    pub fn context(&self) -> &str {
-        &self.context
-    }
-
     pub fn server(&self) -> &str {
         self.route.server.as_str().trim_end_matches('/')
     }
@@ -63,16 +59,6 @@ impl KubeLogin {
 impl fmt::Display for KubeLogin {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "kube context `{}` at {}", self.context, self.server())
-    }
-}
-
-impl Cluster {
-    /// Sends nothing to the cluster, but may run an exec plugin, so it blocks.
-    pub fn connect(flags: &KubeOptions, environment: &KubeEnvironment) -> Result<Self> {
-        tokio::runtime::Handle::current().block_on(async {
-            let login = KubeLogin::resolve(&Kubeconfigs::new(environment.clone()), flags).await?;
-            login.open(&Deadline::after(std::time::Duration::from_secs(86_400))).await
-        })
     }
 }
 

@@ -53,7 +53,7 @@ fn in_repository(state: &mut State, index: usize, request: &Request, route: &[&s
         ("GET", []) => Reply::json(200, repository(state, index)),
         ("PUT", []) => {
             project.visibility = visibility(&body).to_owned();
-            Reply::json(200, repository(state, index))
+            Reply::json(201, repository(state, index))
         }
         ("GET", ["branches", "default"]) if project.repository.tip().is_none() => Reply::new(204, ""),
         ("GET", ["branches", "default"] | ["default-branch"]) => Reply::json(200, branch(project.repository.branch())),
@@ -181,7 +181,11 @@ fn page(request: &Request, rows: impl IntoIterator<Item = Value>) -> Reply {
     let mut rows = rows.into_iter().skip(start);
     let values: Value = rows.by_ref().take(PAGE_SIZE).collect();
     let next = rows.next().map(|_| start + PAGE_SIZE);
-    Reply::json(200, json!({"values": values, "start": start, "isLastPage": next.is_none(), "nextPageStart": next}))
+    let mut page = json!({"values": values, "start": start, "isLastPage": next.is_none()});
+    if let Some(next) = next {
+        page["nextPageStart"] = json!(next);
+    }
+    Reply::json(200, page)
 }
 
 fn missing() -> Reply {
