@@ -85,10 +85,13 @@ impl Kustomization {
 
     /// Whether kustomize-controller deletes what the Kustomization applied when the Kustomization itself is deleted.
     pub fn prunes_when_deleted(&self) -> bool {
-        !self.spec.suspend
-            && match self.spec.deletion_policy.as_deref() {
-                None | Some("MirrorPrune") => self.spec.prune,
-                Some(policy) => policy != "Orphan",
-            }
+        !self.spec.suspend && deletes_its_objects(self.spec.deletion_policy.as_deref(), self.spec.prune)
+    }
+}
+
+pub(super) fn deletes_its_objects(deletion_policy: Option<&str>, prune: bool) -> bool {
+    match deletion_policy {
+        None | Some("MirrorPrune") => prune,
+        Some(policy) => policy != "Orphan",
     }
 }

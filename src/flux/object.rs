@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::helm_release::ChartTemplate;
-use super::kustomization::Decryption;
+use super::kustomization::{Decryption, deletes_its_objects};
 use super::{Condition, Kind, Metadata, Reference, Status, VariablesReference, View};
 use crate::error::Error;
 use crate::object::{Object, ObjectId};
@@ -128,6 +128,11 @@ impl FluxObject {
             namespace: self.metadata.namespace.clone(),
             name: name.clone(),
         })
+    }
+
+    /// Whether Flux would delete its inventory along with it, were it not suspended.
+    pub fn deletes_its_objects(&self) -> bool {
+        self.kind != Kind::Kustomization || deletes_its_objects(self.spec.deletion_policy.as_deref(), self.spec.prune)
     }
 
     /// Whether it applies to another cluster, so that its inventory names nothing in this one.

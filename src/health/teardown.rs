@@ -178,7 +178,7 @@ fn what_stays(
         let count = kept.len();
         let keeper_above = |kept: &BTreeMap<ObjectId, WhyKept>, owner: usize| {
             let mut owners = graph.line_of(owner).map(|at| &graph.vertices[at]);
-            let keeper = owners.find(|vertex| kept.contains_key(vertex.id) || !prunes(vertex.object))?;
+            let keeper = owners.find(|vertex| kept.contains_key(vertex.id) || !vertex.object.deletes_its_objects())?;
             Some(WhyKept::LeftBy(keeper.id.clone()))
         };
         let mut containers = BTreeMap::new();
@@ -221,15 +221,6 @@ fn what_stays(
             });
             return kept;
         }
-    }
-}
-
-/// Whether Flux itself would delete the object's inventory along with it.
-fn prunes(object: &FluxObject) -> bool {
-    match object.spec.deletion_policy.as_deref() {
-        _ if object.kind != Kind::Kustomization => true,
-        None | Some("MirrorPrune") => object.spec.prune,
-        Some(policy) => policy != "Orphan",
     }
 }
 

@@ -262,3 +262,14 @@ fn the_tutorial_does_what_it_says() {
         rest = rest.split_once(line).unwrap_or_else(|| panic!("`{line}` is not printed in its turn\n{outcome}")).1;
     }
 }
+
+#[test]
+fn a_secret_that_flux_quotes_in_its_failure_is_hidden() {
+    let site = Site::start(Lab::gitlab);
+    site.seed(&[
+        ("clusters/prod/apps.yaml", &kustomization("apps", "postBuild: {substituteFrom: [{kind: Secret, name: db}]}")),
+        ("apps/settings.yaml", &config_map("${password}", "apps", "{}")),
+    ]);
+    let bootstrap = site.bootstrap(&format!("{MINIMAL} --secret-env=db:password=PASSWORD --wait=all"));
+    bootstrap.env("PASSWORD", "hunter2").run().fails(&["namespaces \"***\" not found"]).never_shows("hunter2");
+}

@@ -1,10 +1,12 @@
 //! Carries out the steps that concern everything below the root Kustomization.
 
+use secrecy::ExposeSecret;
+
 use super::steps::Executor;
 use crate::engine::Event;
 use crate::error::{Error, Result};
 use crate::flux::{FluxObject, View};
-use crate::health::{End, Health, Waited};
+use crate::health::{End, Health, Waited, Workload};
 use crate::object::Object;
 use crate::plan::TreeStep;
 use crate::report::TextStyle;
@@ -12,6 +14,8 @@ use crate::state::has_tree_below;
 
 /// As much of the tree as a terminal can redraw in place.
 const LINES_OF_TREE: usize = 20;
+/// A shorter one is more likely a word of the message than a secret.
+const SHORTEST_HIDDEN_WORD: usize = 4;
 
 impl Executor<'_> {
     pub(super) async fn tree_step(&self, step: &TreeStep) -> Result<()> {
@@ -37,7 +41,7 @@ impl Executor<'_> {
                     .suspended()
                     .for_each(|id| dialogue.warn(name, format!("{id} is suspended, and was not waited for")));
                 self.journal.entries().tally = waited.health.known_tally();
-                waited.error(files).map_or(Ok(()), Err)
+                waited.error(files).map_or(Ok(()), |error| Err(self.without_secrets(error)))
             }
             TreeStep::AwaitNoRegression { root, before, is_repeat, files } => {
                 let waited = client.await_no_regression(&root.id(), before.clone(), &self.deadline, &show).await?;
@@ -56,7 +60,7 @@ impl Executor<'_> {
                 client.limit(&self.deadline, format!("installing {} with helm", chart.release.id()), install).await
             }
             TreeStep::TearDown(teardown) => {
-                let show = |stage: &[crate::health::Workload]| {
+                let show = |stage: &[Workload]| {
                     let others = if stage.len() > 1 { format!(" and {} more", stage.len() - 1) } else { String::new() };
                     frontend.show(name, Event::Pending(&format!("{}{others}", stage[0].id)));
                 };
@@ -66,6 +70,17 @@ impl Executor<'_> {
                 Ok(())
             }
         }
+    }
+
+    /// Flux quotes a value that the API server has refused, even one that it substituted from a Secret.
+    fn without_secrets(&self, mut error: Error) -> Error {
+        for (_, value) in &self.cluster.requested.request.inputs.secrets {
+            let value = String::from_utf8_lossy(value.expose_secret());
+            for word in value.split_whitespace().filter(|word| word.len() >= SHORTEST_HIDDEN_WORD) {
+                error.details.iter_mut().for_each(|detail| *detail = detail.replace(word, "***"));
+            }
+        }
+        error
     }
 
     fn as_regression(&self, error: Error, root: &Object, waited: &Waited) -> Error {
@@ -82,6 +97,9 @@ impl Executor<'_> {
             Some(commit) => format!("to undo the change, run `git revert {commit:.12}` and push"),
             None => format!("to undo the change, revert the last commit to Flux's folder that {} applied", root.id()),
         };
-        error.reworded(message).hint(undo).hint("until it is ready, suspended or deleted, every run stops here")
+        self.without_secrets(error)
+            .reworded(message)
+            .hint(undo)
+            .hint("until it is ready, suspended or deleted, every run stops here")
     }
 }

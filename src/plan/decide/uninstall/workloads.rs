@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::objects::Removal;
 use crate::health::{Teardown, WhyKept};
-use crate::object::ObjectId;
+use crate::manifests::Record;
+use crate::object::{Object, ObjectId};
 use crate::plan::{Action, Change, ClusterPlan, Place, Step, TreeStep};
 use crate::settings::listed;
 use crate::state::{ClusterState, Inventory, LiveTree};
@@ -16,7 +17,9 @@ pub(super) fn tear_down(
     (cluster, inventory, live): (&ClusterState, &Inventory, &LiveTree),
 ) -> crate::error::Result<BTreeSet<ObjectId>> {
     let own = inventory.parts.iter().chain(&inventory.crds).map(|part| part.id());
-    let own = own.chain([cluster.sync_secret().id()]).collect();
+    // An interrupted teardown finds in the record what Flux needs in order to run.
+    let record = Object::named("v1", "ConfigMap", &cluster.namespace, Record::NAME).id();
+    let own = own.chain([cluster.sync_secret().id(), record]).collect();
     let options = cluster.installed.as_settings().options()?;
     let needed = listed(&options.inputs.install_first).map(|first| (first.id(), WhyKept::NeededByFlux));
     let synced: BTreeSet<ObjectId> = removal.synced().map(|object| object.id()).collect();
