@@ -47,7 +47,7 @@ pub fn help(option: OptionId) -> String {
     }
 }
 
-/// An entry of a Secret. Its value reaches the library in a variable that only the library sees.
+/// An entry of a Secret. Its value reaches the library as a variable of the run's `Environment`.
 pub struct Entry<'a> {
     pub name: &'a str,
     pub variable: String,
