@@ -3,6 +3,7 @@
 #
 #   release.sh build PROGRAMS TARGET...
 #       Compiles the program for each Rust target into PROGRAMS/TARGET/. A musl target needs musl-gcc.
+#       BOWLINE_EMBED_MANIFESTS is the full path of the default Flux version's manifests.tar.gz, which the program carries.
 #   release.sh package PROGRAMS OUTPUT RELEASES_URL
 #       Writes the files of the release page to OUTPUT/assets/, and a Terraform network mirror to OUTPUT/mirror/.
 #       If SIGNING_KEY names a key in GnuPG's ring, it signs the provider's checksums, as Terraform's registry requires.
@@ -54,6 +55,7 @@ checksum() {
 build() {
   local programs=$1 target
   shift
+  [[ -f ${BOWLINE_EMBED_MANIFESTS:-} ]] || fail "set BOWLINE_EMBED_MANIFESTS to the full path of Flux's manifests.tar.gz"
   for target in "$@"; do
     describe "$target"
     cargo build --manifest-path "$root/Cargo.toml" --target-dir "$root/target" --locked --package bowline \
@@ -183,7 +185,7 @@ image() {
 case ${1:-}/$# in
   build/[3-9] | package/4 | image/3) "$@" ;;
   *)
-    sed -n '2,10s/^# \{0,1\}//p' "$0" >&2
+    sed -n '2,11s/^# \{0,1\}//p' "$0" >&2
     exit 2
     ;;
 esac

@@ -53,7 +53,13 @@ jobs:
       - run: rustup update stable && rustup target add "$TARGET"
       - if: runner.os == 'Linux'
         run: sudo apt-get update && sudo apt-get install --yes musl-tools
+      - name: Download the manifests of the default Flux version
+        run: gh release download v2.9.4 --repo fluxcd/flux2 --pattern manifests.tar.gz
+        env:
+          GH_TOKEN: ${{ github.token }}
       - run: ci/release.sh build programs "$TARGET"
+        env:
+          BOWLINE_EMBED_MANIFESTS: ${{ github.workspace }}/manifests.tar.gz
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.target }}
