@@ -56,6 +56,9 @@ pub fn decide(goal: Goal, observed: &ObservedCluster, supply: &CredentialSupply<
         (plan.name, plan.context) = (observed.name.clone(), observed.context.clone());
         let Some(observation) = observation else { return Ok(plan) };
         guards.extend(guards::of_losses(goal, observation, &plan));
+        if goal == Goal::Bootstrap {
+            tree::add_waits(&mut plan, observed, observation);
+        }
         if goal != Goal::Uninstall {
             plan.warnings.extend(guards::of_plan(observation, &plan, supply.can_show_key)?);
         }
