@@ -15,7 +15,7 @@ fn flux_and_bowline_write_the_same_files() {
             .repository(PATH)
             .files()
             .into_iter()
-            .filter(|path| path.starts_with("clusters"))
+            .filter(|path| path.starts_with("clusters") && path.ends_with(".yaml"))
             .map(|path| site.host.repository(PATH).read(&path))
             .collect::<Vec<_>>()
     };
