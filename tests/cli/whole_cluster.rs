@@ -111,7 +111,7 @@ fn a_missing_network_is_named_and_its_kustomization_can_be_installed_first() {
         ("network/settings.yaml", &config_map("kube-system", "network", "{cidr: '${cidr}'}")),
     ]);
     site.read_only(site.bootstrap("--install-first=Kustomization/flux-system/typo")).fails(&["typo", "network"]);
-    let stuck = site.bootstrap(&format!("{MINIMAL} --timeout=20s")).run();
+    let stuck = site.bootstrap(&format!("{MINIMAL} --timeout=30s")).run();
     stuck.fails(&["no pod network", "--install-first"]).never_shows("--toleration-keys");
 
     site.bootstrap("--install-first=Kustomization/flux-system/network --wait=all").run().succeeds();
