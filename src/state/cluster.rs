@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
+use crate::flux::{Source, View};
 use super::{Address, Reading, ownership, readiness};
 use crate::credentials::secret::Secret;
 use crate::error::Error;
@@ -121,7 +122,7 @@ impl ClusterState {
     /// The other GitRepositories that fetch with this Secret.
     pub fn other_users_of(&self, secret: &Secret) -> impl Iterator<Item = &Object> {
         let name = secret.id().name;
-        self.other_sources.iter().filter(move |source| source.text("/spec/secretRef/name") == name)
+        self.other_sources.iter().filter(move |source| Source::of(source).secret_name() == Some(&name))
     }
 
     /// The version of the running kustomize-controller, if its image's tag tells.

@@ -3,27 +3,12 @@
 use jiff::Timestamp;
 
 use crate::credentials::WebhookToken;
-pub use crate::flux::Readiness;
+
 use crate::flux::{Deployment, FluxObject, Receiver, View};
 use crate::object::Object;
 
 /// The annotation on an object that Bowline suspended.
 pub const SUSPENDED_BY_BOWLINE: &str = "bowline/held";
-
-/// As [`FluxObject::readiness`], with a failure's words borrowed from the object.
-pub fn of_flux_object(object: &Object) -> Readiness<'_> {
-    let ready = object.list("/status/conditions").iter().find(|condition| condition["type"] == "Ready");
-    let text = |field: &str| ready.and_then(|ready| ready[field].as_str()).unwrap_or_default();
-    match FluxObject::of(object).readiness() {
-        Readiness::Ready => Readiness::Ready,
-        Readiness::Pending => Readiness::Pending,
-        Readiness::Failed { .. } => Readiness::Failed { reason: text("reason"), message: text("message") },
-    }
-}
-
-pub fn revision(object: &Object) -> String {
-    FluxObject::of(object).revision().to_owned()
-}
 
 pub fn is_healthy(object: &Object) -> bool {
     FluxObject::of(object).is_healthy()

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
+use crate::flux::{FluxObject, Readiness, View};
 use super::findings::{ClusterStatus, ControllerStatus, CredentialStatus, Problem};
 use super::remedy::Repair;
 use crate::credentials::secret::{AGE_SECRET, Annotation, CredentialKind};
@@ -16,7 +17,7 @@ use crate::plan::decide::CredentialFacts;
 use crate::plan::step::permission;
 use crate::plan::{Step, WhichProject, guards};
 
-use crate::state::readiness::{self, Readiness, is_suspended_by_bowline};
+use crate::state::readiness::{self, is_suspended_by_bowline};
 use crate::state::{ClusterState, HostKeys, KeyOwner, Observation, Verdict, diagnosis, link};
 use crate::text::text;
 use crate::values::Provider;
@@ -93,7 +94,7 @@ impl Check<'_> {
         if sync.kustomization.iter().any(|root| readiness::is_download_stuck(root, now)) {
             self.status.problems.push(diagnosis::of_stuck_download(sync.source.as_ref()).into());
         }
-        let never_ran = sync.both().any(|object| readiness::of_flux_object(object) == Readiness::Pending)
+        let never_ran = sync.both().any(|object| FluxObject::of(object).readiness() == Readiness::Pending)
             && state.applied_revision().is_none();
         if (never_ran && self.status.problems.is_empty()) || sync.both().any(is_suspended_by_bowline) {
             self.fix_by_commit("an earlier run did not finish", &[]);

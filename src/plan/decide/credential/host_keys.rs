@@ -1,5 +1,6 @@
 //! What the Secret's `known_hosts` must hold for Flux to accept the host.
 
+use crate::flux::{Source, View};
 use super::CredentialFacts;
 use crate::credentials::secret::{CredentialKind, Secret};
 use crate::credentials::{PublicKey, known_hosts};
@@ -43,7 +44,7 @@ impl CredentialFacts<'_> {
         let link = &self.observation.link;
         let text = wanted.get_public("known_hosts").filter(|_| link.kind == CredentialKind::Key)?;
         let has_other_user = |old: &RepositoryUrl| {
-            let mut urls = self.cluster.other_users_of(wanted).map(|source| source.text("/spec/url").parse());
+            let mut urls = self.cluster.other_users_of(wanted).map(|source| Source::of(source).spec.url.parse());
             urls.any(|url: Result<RepositoryUrl, _>| url.is_ok_and(|url| url.is_ssh() && url.endpoint == old.endpoint))
         };
         let old = self.cluster.sync().url().filter(|old| old.is_ssh() && !has_other_user(old));

@@ -1,12 +1,13 @@
 //! Keeps a credential that other GitRepositories of the cluster still fetch with.
 
+use crate::flux::{Source, View};
 use super::{CredentialFacts, CredentialPlan};
 use crate::credentials::secret::{CredentialKind, Secret};
 use crate::object::{Object, ObjectId};
 use crate::plan::Step;
 
 fn is_over_ssh(source: &Object) -> bool {
-    source.text("/spec/url").starts_with("ssh://")
+    Source::of(source).spec.url.starts_with("ssh://")
 }
 
 impl Step {

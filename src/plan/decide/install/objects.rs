@@ -1,5 +1,6 @@
 //! Which of Flux's objects change, and whether Bowline or Flux is to change them.
 
+use crate::flux::{FluxObject, Kustomization, Readiness, Source, View};
 use super::{ACCESS_KINDS, Install};
 use crate::error::{Error, Result};
 use crate::manifests::components;
@@ -8,7 +9,7 @@ use crate::object::Object;
 use crate::plan::step::Step;
 use crate::plan::{Action, Change, Diff, Place};
 use crate::settings::is_on;
-use crate::state::readiness::{self, Readiness};
+use crate::state::readiness;
 use crate::state::{Verdict, diagnosis, ownership};
 use crate::text::Text;
 use crate::values::revision;
@@ -20,9 +21,9 @@ impl Install<'_> {
     /// Whether Flux will apply the commit by itself. It will not if its sync is failing, perhaps for the very reason
     /// that this run fixes.
     fn flux_can_apply_commit(&self) -> bool {
-        let is_failing = |object| matches!(readiness::of_flux_object(object), Readiness::Failed { .. });
+        let is_failing = |object| matches!(FluxObject::of(object).readiness(), Readiness::Failed { .. });
         // A direct apply would undo patches made outside Flux's folder, so it is only for a Flux that can read no commit.
-        let is_cut_off = |root| match readiness::of_flux_object(root) {
+        let is_cut_off = |root| match FluxObject::of(root).readiness() {
             Readiness::Failed { reason, message } => reason == "ArtifactFailed" && !diagnosis::is_path_missing(message),
             _ => readiness::is_download_stuck(root, self.observation.now),
         };
@@ -45,7 +46,7 @@ impl Install<'_> {
     fn is_behind_git(&self) -> bool {
         let sync = self.cluster.sync();
         let newest = match sync.pin() {
-            Some(_) => sync.source.as_ref().map(|source| readiness::revision(source).to_owned()),
+            Some(_) => sync.source.as_ref().map(|source| FluxObject::of(source).revision().to_owned()),
             None => self.repository.revision(),
         };
         match (self.cluster.applied_revision(), newest) {
@@ -143,7 +144,7 @@ impl Install<'_> {
     /// account, it would apply without any rights, and so could never finish.
     pub(super) fn names_service_account(&self) -> bool {
         let has_account =
-            |sync: &SyncObjects| Some(sync.kustomization.as_ref()?.at("/spec/serviceAccountName").is_string());
+            |sync: &SyncObjects| Some(Kustomization::of(sync.kustomization.as_ref()?).spec.service_account_name.is_some());
         (has_account(self.cluster.sync()), has_account(&self.wanted())) == (Some(false), Some(true))
             && !self.observation.desired.edits.is_empty()
     }
@@ -152,7 +153,7 @@ impl Install<'_> {
     pub(super) fn old_artifact_would_undo(&self, steps: &[Step]) -> bool {
         let fixes =
             |step: &Step| matches!(step, Step::Apply { object, exists: true, .. } if object.kind() == "Deployment");
-        let has_artifact = self.cluster.sync().source.iter().any(|source| source.at("/status/artifact").is_object());
+        let has_artifact = self.cluster.sync().source.iter().any(|source| Source::of(source).status.artifact.is_some());
         let is_outdated = !self.observation.desired.edits.is_empty() || self.is_behind_git();
         !self.cluster.follows_git() && has_artifact && is_outdated && steps.iter().any(fixes)
     }

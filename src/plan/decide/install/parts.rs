@@ -2,6 +2,7 @@
 
 use std::mem::take;
 
+use crate::flux::{FluxObject, View};
 use super::order::Part;
 use super::{ACCESS_KINDS, Install};
 use crate::manifests::sync::SyncObjects;
@@ -166,7 +167,7 @@ pub(super) fn await_applied(
     source: &Object,
     moved_to: Option<SyncObjects>,
 ) -> Step {
-    let last_attempted = live.and_then(|live| live.at("/status/lastAttemptedRevision").as_str()).map(str::to_owned);
+    let last_attempted = live.and_then(|live| FluxObject::of(live).status.last_attempted_revision);
     let wait = AwaitApplied { kustomization, ask: WhenToAsk::IfStalled, last_attempted, moved_to };
     Step::AwaitApplied { wait, source: source.reference() }
 }
