@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use crate::flux::{Source, View};
 use super::{Address, Reading, ownership, readiness};
 use crate::credentials::secret::Secret;
 use crate::error::Error;
+use crate::flux::{Source, View};
 use crate::manifests::Installed;
 use crate::manifests::sync::{DEFAULT_SECRET, SyncObjects};
 use crate::object::Object;

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use crate::flux::{FluxObject, Readiness, View};
 use super::findings::{ClusterStatus, ControllerStatus, CredentialStatus, Problem};
 use super::remedy::Repair;
 use crate::credentials::secret::{AGE_SECRET, Annotation, CredentialKind};
 use crate::error::Error;
+use crate::flux::{FluxObject, Readiness, View};
 use crate::settings::OptionId;
 
 use crate::manifests::receiver;

@@ -1,9 +1,9 @@
 //! What the Secret's `known_hosts` must hold for Flux to accept the host.
 
-use crate::flux::{Source, View};
 use super::CredentialFacts;
 use crate::credentials::secret::{CredentialKind, Secret};
 use crate::credentials::{PublicKey, known_hosts};
+use crate::flux::{Source, View};
 use crate::state::HostKeys;
 use crate::text::{Text, text};
 use crate::values::RepositoryUrl;

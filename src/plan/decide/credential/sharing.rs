@@ -1,8 +1,8 @@
 //! Keeps a credential that other GitRepositories of the cluster still fetch with.
 
-use crate::flux::{Source, View};
 use super::{CredentialFacts, CredentialPlan};
 use crate::credentials::secret::{CredentialKind, Secret};
+use crate::flux::{Source, View};
 use crate::object::{Object, ObjectId};
 use crate::plan::Step;
 

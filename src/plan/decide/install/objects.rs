@@ -1,8 +1,8 @@
 //! Which of Flux's objects change, and whether Bowline or Flux is to change them.
 
-use crate::flux::{FluxObject, Kustomization, Readiness, Source, View};
 use super::{ACCESS_KINDS, Install};
 use crate::error::{Error, Result};
+use crate::flux::{FluxObject, Kustomization, Readiness, Source, View};
 use crate::manifests::components;
 use crate::manifests::sync::SyncObjects;
 use crate::object::Object;
@@ -143,8 +143,9 @@ impl Install<'_> {
     /// Flux would update its own Deployment first. If the new pod then took over before the Kustomization had its
     /// account, it would apply without any rights, and so could never finish.
     pub(super) fn names_service_account(&self) -> bool {
-        let has_account =
-            |sync: &SyncObjects| Some(Kustomization::of(sync.kustomization.as_ref()?).spec.service_account_name.is_some());
+        let has_account = |sync: &SyncObjects| {
+            Some(Kustomization::of(sync.kustomization.as_ref()?).spec.service_account_name.is_some())
+        };
         (has_account(self.cluster.sync()), has_account(&self.wanted())) == (Some(false), Some(true))
             && !self.observation.desired.edits.is_empty()
     }

@@ -2,9 +2,9 @@
 
 use std::mem::take;
 
-use crate::flux::{FluxObject, View};
 use super::order::Part;
 use super::{ACCESS_KINDS, Install};
+use crate::flux::{FluxObject, View};
 use crate::manifests::sync::SyncObjects;
 use crate::object::Object;
 use crate::plan::decide::credential::CredentialPlan;
