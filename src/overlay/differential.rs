@@ -126,6 +126,14 @@ fn scalars_are_typed_as_in_kustomize() {
 }
 
 #[test]
+fn folded_text_gains_the_empty_lines_that_kustomize_adds() {
+    let texts = ["a\nb", "a(\n  b\n  c\n)\n  d", "a\n\nb\n\n  c\n\nd", "a \n  b"];
+    let item = |text: &str| format!("- >-\n  {0}\n- >\n  {0}\n", text.replace('\n', "\n  ").replace("\n  \n", "\n\n"));
+    let object = format!("apiVersion: a/v1\nkind: A\nmetadata: {{name: a}}\nspec:\n{}", texts.map(item).concat());
+    assert_same(&with_objects("", &object));
+}
+
+#[test]
 fn values_are_printed_as_by_kustomize() {
     let mut random = fastrand::Rng::with_seed(5);
     let keys: Value =

@@ -23,8 +23,9 @@ pub fn documents(text: &str, origin: &str) -> Result<Vec<Value>> {
     values(text, origin, Dialect::Manifest)
 }
 
+/// Like [`documents`], with what it takes to tell how they come out of a build.
 pub fn documents_with_blanks(text: &str, origin: &str) -> Result<Vec<(Value, Blanks)>> {
-    read(text, origin, Dialect::Manifest)
+    read(text, origin, Dialect::Built)
 }
 
 /// Like [`documents`], but as kustomize reads its own file and JSON patches: `yes` is true, a date is text, and the
@@ -61,6 +62,8 @@ fn read(text: &str, origin: &str, dialect: Dialect) -> Result<Vec<(Value, Blanks
 #[derive(Clone, Copy, PartialEq)]
 enum Dialect {
     Manifest,
+    /// A manifest after kustomize has printed it and read it again.
+    Built,
     OldBooleans,
     Text,
 }
@@ -171,6 +174,9 @@ impl<'a> Reader<'a> {
         }
         let anchor = event.anchor_id();
         let value = match event {
+            Event::Scalar { value, style, .. } if style.is_folded() && self.dialect == Dialect::Built => {
+                refolded(&value).into()
+            }
             Event::Scalar { value, style, tag, .. } => self.scalar(&value, style.is_plain(), tag.as_deref(), place)?,
             Event::SequenceStart { .. } => self.list(depth + 1)?,
             Event::MappingStart { .. } => self.mapping(place, depth + 1)?,
@@ -249,12 +255,36 @@ impl<'a> Reader<'a> {
         let typed = match (place, self.dialect) {
             _ if !is_typed => None,
             (Place::Key, _) => None,
-            (Place::Annotation, Dialect::Manifest) | (_, Dialect::Text) => scalar::resolve(text).filter(Value::is_null),
-            (_, Dialect::Manifest) => scalar::resolve(text).or_else(|| scalar::timestamp(text).map(Value::from)),
+            (Place::Annotation, Dialect::Manifest | Dialect::Built) | (_, Dialect::Text) => {
+                scalar::resolve(text).filter(Value::is_null)
+            }
+            (_, Dialect::Manifest | Dialect::Built) => {
+                scalar::resolve(text).or_else(|| scalar::timestamp(text).map(Value::from))
+            }
             (_, Dialect::OldBooleans) => scalar::resolve(text).or_else(|| scalar::old_boolean(text).map(Value::from)),
         };
         Ok(typed.unwrap_or_else(|| text.into()))
     }
+}
+
+/// In a `>` scalar, kustomize's printer adds an empty line wherever an indented line follows one that is not.
+fn refolded(text: &str) -> String {
+    // It prints these in quotes instead.
+    if text.contains(" \n") || text.ends_with(' ') {
+        return text.to_owned();
+    }
+    let (mut output, mut follows_unindented) = (String::new(), false);
+    for line in text.split_inclusive('\n') {
+        let is_indented = line.starts_with([' ', '\t']);
+        if is_indented && follows_unindented {
+            output.push('\n');
+        }
+        if line != "\n" {
+            follows_unindented = !is_indented;
+        }
+        output += line;
+    }
+    output
 }
 
 fn syntax(cause: &str) -> Fault {
