@@ -2,6 +2,13 @@
 
 /// Whether the pattern matches the whole text. A malformed pattern matches nothing.
 pub fn matches(pattern: &str, text: &str) -> bool {
+    // Nearly every try fails at once on the last character, unless the pattern's is special.
+    if let (Some(last), Some(found)) = (pattern.as_bytes().last(), text.as_bytes().last())
+        && last.is_ascii_alphanumeric()
+        && last != found
+    {
+        return false;
+    }
     let (mut pattern, mut text) = (pattern, text);
     // Where to go on if what follows the latest star does not fit.
     let mut retry = None;

@@ -40,7 +40,9 @@ impl Tree {
                 ));
             }
             let encrypted = built.objects.iter().find(|applied| applied.object.is_encrypted());
-            if let (None, Some(applied)) = (&node.kustomization.spec.decryption, encrypted) {
+            // A root that no file defines is only assumed, and the real one may decrypt.
+            let is_defined = !node.definition.file.is_empty();
+            if let (true, None, Some(applied)) = (is_defined, &node.kustomization.spec.decryption, encrypted) {
                 warnings.push(format!("{node} has no `decryption`, and `{}` is encrypted", applied.file));
             }
         }

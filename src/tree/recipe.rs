@@ -100,14 +100,14 @@ impl Recipe {
                 }
                 root
             }
-            None if artifact.has_folder(&self.folder)? => Kustomization {
-                path: format!("./{}", self.folder),
-                folder: self.folder.clone(),
-                fields: Map::from_iter([("resources".to_owned(), manifests_in(artifact, &self.folder)?.into())]),
-            },
             None => {
-                return Err(Error::new(format!("the folder `./{}` is not in the repository", self.folder))
-                    .hint("commit it, or correct the path"));
+                let resources = manifests_in(artifact, &self.folder)?;
+                if resources.is_empty() && !artifact.has_folder(&self.folder)? {
+                    return Err(Error::new(format!("the folder `./{}` is not in the repository", self.folder))
+                        .hint("commit it, or correct the path"));
+                }
+                let fields = Map::from_iter([("resources".to_owned(), resources.into())]);
+                Kustomization { path: format!("./{}", self.folder), folder: self.folder.clone(), fields }
             }
         };
         let given = root.part(&root.path, self.fields.clone())?;
