@@ -4,7 +4,7 @@
 use std::borrow::Borrow;
 use std::collections::VecDeque;
 use std::convert::Infallible;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 /// A list of results, the one that was last used first.
 #[derive(Debug)]
@@ -52,13 +52,6 @@ impl<K, V, const CAPACITY: usize> Memo<K, V, CAPACITY> {
 
 /// Texts from this size on are worth sharing.
 pub const LARGE_TEXT_BYTES: usize = 16 << 10;
-
-/// The text, in the same memory as an equal one from earlier if it is large.
-pub fn shared_text(text: &str) -> Arc<str> {
-    static TEXTS: Memo<Arc<str>, Arc<str>, 64> = Memo::new();
-    let text = Arc::from(text);
-    if str::len(&text) < LARGE_TEXT_BYTES { text } else { TEXTS.get_or(&text, || Arc::clone(&text)) }
-}
 
 #[cfg(test)]
 mod tests {

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
-use crate::memo::Memo;
 
 /// What tells one object from another. The API version is no part of it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -63,26 +62,22 @@ impl Object {
         Self { content: Arc::new(Content { json }), whole_versions: None }
     }
 
-    /// The object with a CRD's schemas moved out of `json`, into memory that equal schemas share.
+    /// The object with a CRD's schemas moved out of `json`, into the memory that `share` finds for them.
     ///
     /// The schemas are most of a cluster's manifests, and stay the same when its namespace or labels differ.
     /// Whatever prints or applies the result has to use [`Object::whole`].
-    pub fn sharing_schemas(&self) -> Self {
-        static CRDS: Memo<Object, Object, 32> = Memo::new();
-        static VERSIONS: Memo<Arc<Value>, Arc<Value>, 64> = Memo::new();
+    pub fn sharing_schemas(&self, share: impl FnOnce(Arc<Value>) -> Arc<Value>) -> Self {
         if !self.is_crd() || self.whole_versions.is_some() || self.list("/spec/versions").is_empty() {
             return self.clone();
         }
-        CRDS.get_or(self, || {
-            let mut json = self.json.clone();
-            let whole = Arc::new(json["spec"]["versions"].take());
-            let without_schema = |version: &Value| {
-                let fields = version.as_object().into_iter().flatten().filter(|(name, _)| *name != "schema");
-                Value::Object(fields.map(|(name, value)| (name.clone(), value.clone())).collect())
-            };
-            json["spec"]["versions"] = self.list("/spec/versions").iter().map(without_schema).collect();
-            Self { whole_versions: Some(VERSIONS.get_or(&whole, || Arc::clone(&whole))), ..Self::new(json) }
-        })
+        let mut json = self.json.clone();
+        let whole = share(Arc::new(json["spec"]["versions"].take()));
+        let without_schema = |version: &Value| {
+            let fields = version.as_object().into_iter().flatten().filter(|(name, _)| *name != "schema");
+            Value::Object(fields.map(|(name, value)| (name.clone(), value.clone())).collect())
+        };
+        json["spec"]["versions"] = self.list("/spec/versions").iter().map(without_schema).collect();
+        Self { whole_versions: Some(whole), ..Self::new(json) }
     }
 
     /// All of the object, including schemas that it shares.
@@ -197,26 +192,5 @@ impl Object {
             namespace: self.namespace().to_owned(),
             name: self.name().to_owned(),
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn crds_that_differ_in_their_labels_share_their_schemas_and_stay_whole() {
-        let crd = |namespace: &str| {
-            json!({
-                "kind": "CustomResourceDefinition", "metadata": {"labels": {"instance": namespace}},
-                "spec": {"versions": [{"name": "v1", "served": true, "schema": {"type": "object"}}]},
-            })
-        };
-        let [one, mut other] = ["one", "other"].map(|namespace| Object::new(crd(namespace)).sharing_schemas());
-        other.json["metadata"]["labels"]["instance"] = json!("changed");
-        assert!(std::ptr::eq(one.versions(), other.versions()));
-        assert_eq!(one.list("/spec/versions"), [json!({"name": "v1", "served": true})]);
-        assert_eq!(*one.sharing_schemas().whole(), crd("one"));
-        assert_eq!(other.into_json(), crd("changed"));
     }
 }

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::cluster::KubeEnvironment;
 use crate::net::{Deadline, Proxies};
+use crate::overlay::Cache;
 use crate::programs::Programs;
 use crate::values::Provider;
 
@@ -94,7 +96,7 @@ impl Environment {
     }
 
     /// No program that Bowline starts for the user sees a token, in any variable.
-    pub(super) fn programs(&self, deadline: Deadline) -> Programs {
+    pub(super) fn programs(&self, deadline: Deadline, cache: Arc<Cache>) -> Programs {
         let names = token_variables().chain(OTHER_TOKEN_VARIABLES);
         let tokens: Vec<&OsString> = names.filter_map(|name| self.raw(name)).collect();
         let environment = self.variables.clone().into_iter().filter(|(_, value)| !tokens.contains(&value)).collect();
@@ -104,6 +106,7 @@ impl Environment {
             helm: self.program("helm"),
             environment,
             deadline: Some(deadline),
+            cache,
         }
     }
 }

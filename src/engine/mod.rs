@@ -49,6 +49,7 @@ use self::servers::{Network, Servers};
 use self::session::Session;
 use self::worker::Worker;
 use crate::error::Result;
+use crate::overlay::Cache;
 use crate::plan::Goal;
 use crate::plan::status::StatusReport;
 use crate::settings::{OptionId, Request, Settings};
@@ -62,6 +63,8 @@ pub struct Engine {
     environment: Arc<Environment>,
     frontend: Arc<dyn Frontend>,
     cancel: Cancel,
+    cache: Arc<Cache>,
+
     /// Stands in for the network, in tests.
     servers: Option<Arc<dyn Servers>>,
 }
@@ -75,6 +78,7 @@ impl Engine {
             environment: Arc::new(environment),
             frontend: Arc::new(frontend::Silent),
             cancel: Cancel::default(),
+            cache: Arc::default(),
             servers: None,
         }
     }

@@ -84,7 +84,7 @@ impl Session {
             environment: engine.environment.clone(),
             dialogue: Dialogue::new(engine.frontend.clone(), end_of_run.clone()),
             servers,
-            programs: engine.environment.programs(end_of_run.clone()),
+            programs: engine.environment.programs(end_of_run.clone(), engine.cache.clone()),
             releases: Releases::default(),
             registries: Registries::default(),
             claims: Claims::default(),

@@ -1,7 +1,7 @@
 //! The objects that a cluster's folder amounts to, as Flux will build them.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
@@ -12,9 +12,9 @@ use super::sync::SyncObjects;
 use super::{FluxFolder, Record, added, components, in_force, objects_in};
 use crate::error::{Context, Error, Result};
 use crate::files::{Edited, Edits, Files, is_below};
-use crate::memo::Memo;
+
 use crate::object::{Object, ObjectId};
-use crate::overlay::{self, Kustomize};
+use crate::overlay::{self, Built, Kustomize};
 use crate::text::{Text, text};
 use crate::values::DnsLabel;
 
@@ -23,6 +23,8 @@ pub struct Build {
     /// What the root Kustomization applies from Flux's folder.
     pub objects: Vec<Object>,
     pub added: Vec<AddedBuild>,
+    /// The files that `objects` are built from.
+    pub inputs: BTreeSet<String>,
     /// The name of the Kustomization in `gotk-sync.yaml`, since the folder may hold others.
     root: Option<String>,
 }
@@ -47,13 +49,15 @@ impl Build {
             let files = Edited { base: files, edits: &without_crds };
             Ok(AddedBuild {
                 name: name.clone(),
-                objects: build(&files, &folder.customisation(name), folder, kustomize)?,
+                objects: build(&files, &folder.customisation(name), folder, kustomize)?.objects,
             })
         };
         let sync_file = objects_in(&files.read_text(&folder.sync())?.unwrap_or_default(), &folder.sync())?;
+        let Built { objects, inputs, .. } = build(files, &folder.path(), folder, kustomize)?;
         let built = Self {
             root: SyncObjects::among(&sync_file, &folder.namespace).kustomization.map(|root| root.name().to_owned()),
-            objects: build(files, &folder.path(), folder, kustomize)?,
+            objects,
+            inputs,
             added: added.iter().map(build_added).collect::<Result<_>>()?,
         };
         // Two Kustomizations would fight over such an object, and dropping either would prune it.
@@ -120,22 +124,12 @@ pub fn added_crds(folder: &FluxFolder, name: &str) -> String {
     folder.customisation(&format!("{name}/{}", added::CRDS))
 }
 
-fn build(files: &dyn Files, path: &str, folder: &FluxFolder, kustomize: &dyn Kustomize) -> Result<Vec<Object>> {
+fn build(files: &dyn Files, path: &str, folder: &FluxFolder, kustomize: &dyn Kustomize) -> Result<Built> {
     let built = overlay::build(files, path, kustomize).context(format_args!("cannot build `{path}`"))?;
     let is_ours = |file: &str| is_below(file, &folder.file(CUSTOMISATION)) && file.ends_with(KUSTOMIZATION);
     match built.unmatched.iter().find(|unmatched| is_ours(&unmatched.kustomization)) {
         Some(unmatched) => Err(Error::new(format!("a patch matches no object: {}", unmatched.target))
             .hint(text!("check the kind and name in the {Patch} file; {patch_again} drops earlier patches"; Patch, patch_again => crate::OptionId::Patch.set_to("")))),
-        None => Ok(built.objects.into_iter().map(shared).collect()),
-    }
-}
-
-/// CRDs and patched Deployments are most of a build's memory, and most clusters of a fleet have the same ones.
-fn shared(object: Object) -> Object {
-    static DEPLOYMENTS: Memo<Object, Object, 64> = Memo::new();
-    if object.kind() == "Deployment" {
-        DEPLOYMENTS.get_or(&object, || object.clone())
-    } else {
-        object.sharing_schemas()
+        None => Ok(Built { objects: built.objects.into_iter().map(|object| kustomize.cache().shared(object)).collect(), ..built }),
     }
 }

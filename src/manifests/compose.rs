@@ -11,7 +11,6 @@ use super::sync_file::{self, SyncOptions};
 use super::{ClusterRequest, FluxFolder, Installed, Record, added, objects_in, receiver, variables};
 use crate::error::{Error, Result};
 use crate::files::{Edited, Edits, Files, plain_text};
-use crate::memo::shared_text;
 use crate::settings::{Allow, chosen, is_on};
 use crate::text::text;
 use crate::values::{DnsLabel, FluxVersion};
@@ -90,9 +89,7 @@ impl Composition<'_> {
         if *self.record != Record::default() {
             let added = self.added_manifests(files, &mut edits)?;
             let generated = self.customisation().files(components, &added, self.root(&sync)?.as_ref())?;
-            edits.extend(
-                generated.into_iter().map(|(name, text)| (folder.customisation(&name), Some(shared_text(&text)))),
-            );
+            edits.extend(generated.into_iter().map(|(name, text)| (folder.customisation(&name), Some(text.into()))));
         }
         if let Some(file) = &self.request.options.customisation.kustomization_override {
             edits.insert(
@@ -103,7 +100,7 @@ impl Composition<'_> {
         let (path, text) = self.chosen_kustomization(files, &edits)?;
         edits.insert(path.clone(), Some(text.as_str().into()));
         // The cluster's own file counts as there, in case the kustomization lists it before it is written.
-        edits.insert(folder.components(), Some(shared_text(components)));
+        edits.insert(folder.components(), Some(components.into()));
         let shared = folder.shared_components(&Edited { base: files, edits: &edits })?;
         if let Some(shared) = &shared {
             edits.remove(&folder.components());
@@ -165,7 +162,7 @@ impl Composition<'_> {
         if is_same {
             Ok(Edits::new())
         } else if self.request.allows_loss(Allow::SharedFolder, &self.folder.cluster) {
-            Ok(Edits::from([(path.to_owned(), Some(shared_text(text)))]))
+            Ok(Edits::from([(path.to_owned(), Some(text.into()))]))
         } else {
             Err(Error::refused(format!("this run would change `{path}`, a base that other clusters may share"))
                 .hint(text!("pass {Allow} to change it for all of them"; Allow = Allow::SharedFolder))
@@ -197,8 +194,8 @@ impl Composition<'_> {
         for name in &self.record.added {
             let path = |file| self.folder.customisation(&format!("{name}/{file}"));
             let manifests = if let Some(source) = self.request.inputs.added.get(name) {
-                edits.insert(path(added::CRDS), Some(shared_text(&source.crds)));
-                edits.insert(path(added::MANIFESTS), Some(shared_text(&source.manifests)));
+                edits.insert(path(added::CRDS), Some(source.crds.as_str().into()));
+                edits.insert(path(added::MANIFESTS), Some(source.manifests.as_str().into()));
                 source.manifests.clone()
             } else {
                 files.read_text(&path(added::MANIFESTS))?.ok_or_else(|| {

@@ -195,7 +195,9 @@ impl<'a> Builder<'a> {
             owner.get::<Vec<String>>(field)?.into_iter().partition(|entry| resource::is_inline(entry));
         let mut found = Resources::default();
         for text in inline {
-            resource::parse(&text, &owner.path)?.into_iter().for_each(|plugin| found.push(plugin));
+            resource::parse(&text, &owner.path, self.kustomize.cache())?
+                .into_iter()
+                .for_each(|plugin| found.push(plugin));
         }
         named.iter().try_for_each(|entry| self.include(owner, field, entry, &mut found))?;
         let as_plugin = |plugin: Resource| {
@@ -218,7 +220,7 @@ impl<'a> Builder<'a> {
                 return Err(in_owner(Error::new(format!("the component `{entry}` is a file")).hint("list its folder")));
             }
             let origin = self.reported(&path).map(|path| format!("path: {path}\n"));
-            for mut resource in resource::parse(&text, &path)? {
+            for mut resource in resource::parse(&text, &path, self.kustomize.cache())? {
                 resource.origin.clone_from(&origin);
                 resources.push(resource);
             }

@@ -1,6 +1,7 @@
 //! Builds a kustomization as kustomize does. Only one with a remote entry needs the real program.
 
 mod builder;
+mod cache;
 #[cfg(all(test, unix))]
 mod differential;
 mod field_spec;
@@ -33,8 +34,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use builder::Builder;
+pub use cache::Cache;
 pub use kustomization::{Kustomization, Reading};
-pub use resource::shared_objects;
 
 use crate::error::{Error, Result};
 use crate::files::Files;
@@ -48,6 +49,8 @@ pub const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization
 pub struct Built {
     pub objects: Vec<Object>,
     pub unmatched: Vec<Unmatched>,
+    /// The path of every file that the build read.
+    pub inputs: BTreeSet<String>,
 }
 
 /// A patch whose target selected nothing, about which kustomize is silent.
@@ -62,6 +65,8 @@ pub struct Unmatched {
 
 /// What a build needs from outside the process.
 pub trait Kustomize: Sync {
+    fn cache(&self) -> &Cache;
+
     /// Fails once the run is out of time or cancelled. A build calls this between its steps.
     fn check_time(&self) -> Result<()>;
 
@@ -74,10 +79,17 @@ pub trait Kustomize: Sync {
 
 pub type CopyFiles<'a> = dyn Fn(&Path) -> Result<std::path::PathBuf> + 'a;
 
-/// For builds that may not use an outside program.
+/// For tests, whose builds may not use an outside program.
+#[cfg(test)]
 pub struct InProcessOnly;
 
+#[cfg(test)]
 impl Kustomize for InProcessOnly {
+    fn cache(&self) -> &Cache {
+        static CACHE: std::sync::LazyLock<Cache> = std::sync::LazyLock::new(Cache::default);
+        &CACHE
+    }
+
     fn check_time(&self) -> Result<()> {
         Ok(())
     }
@@ -118,18 +130,20 @@ pub fn find(files: &dyn Files, folder: &str) -> Result<Option<(String, String)>>
 
 /// The objects that `kustomize build --load-restrictor=LoadRestrictionsNone` gives for a folder, in any order.
 pub fn build(files: &dyn Files, folder: &str, kustomize: &dyn Kustomize) -> Result<Built> {
+    let root = Kustomization::load(files, folder, Reading::Strict)?.ok_or_else(|| builder::no_kustomization(folder))?;
     let mut builder = Builder::new(files, kustomize);
-    let resources = match builder.build(&load(files, folder)?)? {
+    let resources = match builder.build(&root)? {
         Some(resources) => resources,
         None => {
             let output = kustomize.run(&|copy| builder.loader.copy_to(copy), folder, &builder.loader.remote[0])?;
-            let resources = resource::parse(&output, "kustomize build")?;
+            let resources = resource::parse(&output, "kustomize build", kustomize.cache())?;
             // The program does not say what a patch selected, so one counts if it fits anything in the output.
             builder.unmatched.retain(|(_, selector)| !resources.iter().any(|resource| selector.selects(resource)));
             resources
         }
     };
     Ok(Built {
+        inputs: builder.loader.paths,
         objects: resources.into_iter().map(|resource| resource.object).collect(),
         unmatched: builder.unmatched.into_iter().map(|(unmatched, _)| unmatched).collect(),
     })
@@ -146,10 +160,6 @@ pub fn build_offline(files: &dyn Files, root: &Kustomization, kustomize: &dyn Ku
     })
 }
 
-fn load(files: &dyn Files, folder: &str) -> Result<Kustomization> {
-    Kustomization::load(files, folder, Reading::Strict)?.ok_or_else(|| builder::no_kustomization(folder))
-}
-
 /// Whether a patch's target selects an object. A target that cannot be read selects nothing, and fails the build.
 pub fn selects(target: &serde_json::Value, object: &Object) -> bool {
     let selector =
@@ -161,13 +171,6 @@ pub fn selects(target: &serde_json::Value, object: &Object) -> bool {
 pub fn transforms(files: &dyn Files, folder: &str) -> Result<bool> {
     let is_inert = |field: &String| matches!(&**field, "apiVersion" | "kind" | "metadata" | "resources");
     Ok(Kustomization::load(files, folder, Reading::Lenient)?.is_some_and(|found| !found.fields.keys().all(is_inert)))
-}
-
-/// The path of every file that a build of the folder reads.
-pub fn inputs(files: &dyn Files, folder: &str) -> Result<Vec<String>> {
-    let mut builder = Builder::new(files, &InProcessOnly);
-    builder.build(&load(files, folder)?)?;
-    Ok(builder.loader.paths.into_iter().collect())
 }
 
 /// Every file and folder that a kustomization pulls in as a resource or component, at any depth, sorted.

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::Cache;
 use super::kinds::is_cluster_wide;
 use crate::error::Result;
-use crate::memo::Memo;
+
 use crate::object::Object;
 use crate::yaml::{self, Blanks};
 
@@ -172,9 +173,9 @@ pub fn is_inline(entry: &str) -> bool {
 }
 
 /// The objects of a file.
-pub fn parse(text: &str, path: &str) -> Result<Vec<Resource>> {
+pub fn parse(text: &str, path: &str, cache: &Cache) -> Result<Vec<Resource>> {
     let (origin, file) = (format!("`{path}`"), Arc::<str>::from(path));
-    let objects = match path.ends_with("gotk-components.yaml").then(|| shared_documents(text, &origin)) {
+    let objects = match path.ends_with("gotk-components.yaml").then(|| cache.objects_in(text, &origin)) {
         Some(Ok(objects)) => objects,
         // Only the whole file gives the line of a mistake.
         _ => objects(text, &origin)?,
@@ -182,7 +183,7 @@ pub fn parse(text: &str, path: &str) -> Result<Vec<Resource>> {
     Ok(objects.into_iter().map(|(object, blanks)| Resource { blanks, ..Resource::new(object, file.clone()) }).collect())
 }
 
-fn objects(text: &str, origin: &str) -> Result<Vec<(Object, Blanks)>> {
+pub fn objects(text: &str, origin: &str) -> Result<Vec<(Object, Blanks)>> {
     let checked = |(document, blanks): (Value, Blanks)| {
         let mut object = Object::checked(document, origin)?;
         for path in &blanks {
@@ -193,17 +194,4 @@ fn objects(text: &str, origin: &str) -> Result<Vec<(Object, Blanks)>> {
         Ok((object, blanks))
     };
     documents(text, origin)?.into_iter().map(checked).collect()
-}
-
-/// Parses each document of Flux's components once, however many clusters have it.
-pub fn shared_objects(text: &str, origin: &str) -> Result<Vec<Object>> {
-    Ok(shared_documents(text, origin)?.into_iter().map(|(object, _)| object).collect())
-}
-
-fn shared_documents(text: &str, origin: &str) -> Result<Vec<(Object, Blanks)>> {
-    static DOCUMENTS: Memo<String, Vec<(Object, Blanks)>, 256> = Memo::new();
-    yaml::check_size(text, origin)?;
-    let parsed =
-        yaml::split(text).into_iter().map(|document| DOCUMENTS.get_or_try(document, || objects(document, origin)));
-    Ok(parsed.collect::<Result<Vec<_>>>()?.concat())
 }

@@ -7,10 +7,14 @@ use tempfile::NamedTempFile;
 
 use super::{ProcessGroup, Programs};
 use crate::error::{Context, Error, ErrorKind, Result};
-use crate::overlay::{CopyFiles, Kustomize};
+use crate::overlay::{Cache, CopyFiles, Kustomize};
 use crate::text::text;
 
 impl Kustomize for Programs {
+    fn cache(&self) -> &Cache {
+        &self.cache
+    }
+
     fn check_time(&self) -> Result<()> {
         match &self.deadline {
             Some(deadline) if deadline.is_over() => {

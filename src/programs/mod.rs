@@ -7,10 +7,12 @@ mod post_renderer;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 
 pub use post_renderer::PostRenderer;
 
 use crate::net::Deadline;
+use crate::overlay::Cache;
 
 /// Where the outside programs are, and the limits that they run under. It has no `Debug`, since the environment may
 /// hold a proxy's password.
@@ -22,6 +24,8 @@ pub struct Programs {
     /// The user's environment, without any token.
     pub environment: Vec<(OsString, OsString)>,
     pub deadline: Option<Deadline>,
+    /// For the builds that need no program.
+    pub cache: Arc<Cache>,
 }
 
 impl Programs {

@@ -15,7 +15,7 @@ use crate::manifests::compose::Composition;
 use crate::manifests::sync::SyncObjects;
 use crate::manifests::sync_file::{self, SyncOptions};
 use crate::manifests::{ClusterRequest, FluxFolder, Installed, Record, objects_in, selection, without_crds};
-use crate::memo::shared_text;
+
 use crate::object::Object;
 use crate::overlay::Kustomize;
 use crate::settings::{OptionId, Settings, chosen};
@@ -105,12 +105,14 @@ impl ManifestInputs<'_> {
             record: &record,
             sync: sync.as_ref(),
         };
-        let edits = composition.edits(files, text, &self.in_git.record)?;
+        let (edits, cache) = (composition.edits(files, text, &self.in_git.record)?, kustomize.cache());
+        let edits =
+            Edits::from_iter(edits.into_iter().map(|(path, text)| (path, text.map(|text| cache.shared_text(text)))));
         let build = Build::of(&Edited { base: files, edits: &edits }, self.folder, &record.added, kustomize)?;
         self.refuse_secret_patches(&record, &build)?;
         let mut replaced = BTreeMap::new();
         for path in edits.keys() {
-            replaced.extend(files.read_text(path)?.map(|text| (path.clone(), shared_text(&text))));
+            replaced.extend(files.read_text(path)?.map(|text| (path.clone(), cache.shared_text(text.into()))));
         }
         // What did not build before was not applied either.
         let before =

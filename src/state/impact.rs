@@ -6,7 +6,7 @@ use super::{Comparisons, Desired, Outlook, Verdict, ownership};
 use crate::manifests::added;
 use crate::manifests::sync::KUSTOMIZE_API;
 use crate::object::Object;
-use crate::tree::{Node, Pruned};
+use crate::tree::{Applied, Node, Pruned};
 use crate::values::DnsLabel;
 
 #[derive(Clone, Default)]
@@ -61,9 +61,8 @@ impl ClusterImpact {
         let has_sync = [root.id(), root.kustomization.source()].iter().all(|id| built.contains_key(id));
         if has_sync && patched.iter().all(|applied| applied.is_exact && !applied.holds_secret) {
             let id = root.id();
-            let as_applied =
-                |object: &Object| ownership::as_applied_by(&id.name, &id.namespace, &object.sharing_schemas());
-            self.manifests = patched.iter().map(|applied| as_applied(&applied.object)).collect();
+            let as_applied = |applied: &&&Applied| ownership::as_applied_by(&id.name, &id.namespace, &applied.object);
+            self.manifests = patched.iter().map(as_applied).collect();
             self.lacks_outer_patches = false;
         }
     }

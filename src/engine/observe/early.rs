@@ -12,7 +12,7 @@ use crate::manifests::folder::COMPONENTS;
 use crate::manifests::release::Release;
 use crate::manifests::{Installed, selection};
 use crate::object::Object;
-use crate::overlay;
+use crate::overlay::Cache;
 use crate::settings::chosen;
 use crate::state::{ClusterState, ownership};
 use crate::values::{DnsLabel, VersionChoice};
@@ -49,18 +49,19 @@ async fn likely_manifests(
     // A guess is not worth a download.
     let release = session.cached_release(&target.http, &options.components, &version)?;
     let components = selection::select(&options, installed, version, namespace).ok()?.components;
-    tokio::task::spawn_blocking(move || manifests(&release, &components)).await.ok()?
+    let cache = session.programs().cache;
+    tokio::task::spawn_blocking(move || manifests(&release, &components, &cache)).await.ok()?
 }
 
 /// Rendering, reading back and parsing all keep their results, so this also takes their time out of the plan.
-fn manifests(release: &Release, options: &ComponentOptions) -> Option<Vec<Object>> {
+fn manifests(release: &Release, options: &ComponentOptions, cache: &Cache) -> Option<Vec<Object>> {
     let (text, namespace) = (components::render(release, options).ok()?, &options.namespace);
     components::read_back(&text).ok()?;
-    let objects = overlay::shared_objects(&text, COMPONENTS).ok()?;
+    let objects = cache.objects_in(&text, COMPONENTS).ok()?;
     Some(
         objects
-            .iter()
-            .map(|object| ownership::as_applied_by(namespace, namespace, &object.sharing_schemas()))
+            .into_iter()
+            .map(|(object, _)| ownership::as_applied_by(namespace, namespace, &cache.shared(object)))
             .collect(),
     )
 }

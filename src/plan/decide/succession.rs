@@ -4,7 +4,6 @@ use super::removal_edits;
 use crate::credentials::secret::Annotation;
 use crate::error::{Error, Result};
 use crate::files::is_below;
-use crate::overlay;
 use crate::plan::{Action, Change, ClusterPlan, Place, Step, WhichProject};
 use crate::settings::{OptionId, Settings, is_on};
 use crate::state::{Address, ClusterState, HostCredential, Neighbour, Observation};
@@ -97,7 +96,7 @@ pub fn leave_old_folder(plan: &mut ClusterPlan, observation: &Observation) -> Re
         return Err(Error::usage(text!("{DeleteOldFolder} needs a direct push, since the sync has to be paused for it"; DeleteOldFolder))
             .hint(text!("move first, then run `bowline uninstall` with {Only}, {Path} and {DeleteManifests}"; Only = "git", Path = old.cluster, DeleteManifests)));
     }
-    let inputs = overlay::inputs(&files, &observation.folder.path())?;
+    let inputs = &observation.desired.build.inputs;
     if let Some(used) = inputs.iter().find(|path| is_below(path, &old.path())) {
         return Err(Error::refused(format!("the new folder still uses `{used}`"))
             .hint(text!("copy that file over, or leave out {DeleteOldFolder}"; DeleteOldFolder)));

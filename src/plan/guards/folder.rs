@@ -109,7 +109,7 @@ fn hidden(folder: &FluxFolder, desired: &Desired, files: &dyn Files) -> Result<O
         return Ok(None);
     }
 
-    let mut needed = overlay::inputs(files, &own)?;
+    let mut needed = Vec::from_iter(desired.build.inputs.iter().cloned());
     needed.extend(files.walk(&folder.file(CUSTOMISATION))?.into_iter().filter(|path| path.ends_with(".yaml")));
     let mut culprits = vec![None; needed.len()];
     for (base, file, text) in &rules {
