@@ -153,7 +153,7 @@ impl Generator<'_> {
     fn folder(&mut self, path: &str, depth: usize) {
         let name = self.new_name();
         let values =
-            ["${size}", "${size:=9}0", "$${size}", "${site^^}-${unset}", "${flag}", "${site/a/o} $site", "yes"];
+            ["${size}", "${size:=9}0", "$${size}", "${site^^}x${unset}", "${flag}", "${site/a/o} $site", "yes"];
         let value = self.pick(&values);
         let container = json!({"name": "web", "image": "example.com/web:1", "envFrom": [{"configMapRef": {"name": name}}], "args": [value]});
         let mut deployment = json!({
