@@ -209,6 +209,8 @@ pub async fn access_for_removal(session: &Session, targets: &mut [Target]) -> Re
     let mut is_needed = false;
     let states = join_all(targets.iter().map(|target| target.state_in_turn(session))).await;
     for (target, state) in targets.iter().zip(states) {
+        // A later wave is read again when its turn comes, and may then have a credential to revoke.
+        is_needed |= state.is_err() && target.wave() > 0 && target.request.options.run.only != Some(Only::Cluster);
         // In a fleet, a cluster that is down fails later, alone.
         let state = if session.is_fleet { state.unwrap_or(None) } else { state? };
         is_needed |= target.request.options.run.only == Some(Only::Git);
