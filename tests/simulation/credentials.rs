@@ -73,12 +73,12 @@ fn a_rotation_does_not_store_a_key_that_another_run_has_revoked() {
 
 #[test]
 fn a_rotation_survives_another_run_between_any_two_of_its_writes() {
-    for flags in ["", "deploy-token-auth"] {
+    for flags in ["ssh-key-algorithm=ed25519", "deploy-token-auth"] {
         simulate(&["a"], async |world| {
             world.bootstrap("a", flags).succeeds().await;
             let rivals: [fn(&World) -> Run; 2] = [|world| world.bootstrap("a", ""), |world| world.rotate_key("a")];
             for own in 0..writes_of(&world, rivals[1]).await {
-                for (rival, theirs) in rivals.iter().flat_map(|rival| (0..4).map(move |theirs| (rival, theirs))) {
+                for (rival, theirs) in rivals.iter().flat_map(|rival| (0..3).map(move |theirs| (rival, theirs))) {
                     let world = world.fork();
                     let rotation = world.rotate_key("a").at_write(own, Fate::Yield);
                     interleave(rotation, rival(&world).at_write(theirs, Fate::Yield)).await;
@@ -136,7 +136,9 @@ fn any_command_after_a_killed_move_leaves_no_key_on_either_project() {
 #[test]
 fn whatever_befalls_any_write_of_a_first_install_the_next_run_finishes_it() {
     simulate(&["a"], async |world| {
-        let install = |world: &World| world.bootstrap("a", "components=source-controller,kustomize-controller");
+        let install = |world: &World| {
+            world.bootstrap("a", "components=source-controller,kustomize-controller ssh-key-algorithm=ed25519")
+        };
         for number in 0..writes_of(&world, install).await {
             for fate in [Fate::Refuse, Fate::LoseReply, Fate::Cancel] {
                 let world = world.fork();

@@ -65,11 +65,9 @@ fn waiting_for_an_outside_kustomize_holds_up_no_other_cluster() {
     );
     fs_err::write(&program, script).unwrap();
     fs_err::set_permissions(&program, std::fs::Permissions::from_mode(0o755)).unwrap();
-    let overlay = "resources: [gotk-components.yaml, gotk-sync.yaml]\ntransformers: [plugin.yaml]\n";
-    let files = [
-        ("clusters/a/flux-system/kustomization.yaml", Some(overlay)),
-        ("clusters/a/flux-system/plugin.yaml", Some("{apiVersion: example.com/v1, kind: Plugin, metadata: {name: p}}")),
-    ];
+    // Only the outside program would fetch a remote entry.
+    let overlay = "resources: [gotk-components.yaml, gotk-sync.yaml, 'ssh://git@git.test/acme/base.git']\n";
+    let files = [("clusters/a/flux-system/kustomization.yaml", Some(overlay))];
     world.edit(|state| state.forge.commit("acme/fleet", "main", &files));
     let run = world.fleet(Goal::Bootstrap, &NAMES[..2], "dry-run").with_variable("PATH", world.path(""));
     // The other cluster is asked again and again until the program runs.

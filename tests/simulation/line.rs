@@ -78,6 +78,8 @@ pub struct Log {
     pub approved: Vec<Change>,
     /// The previews that the frontend was asked about.
     pub questions: Vec<String>,
+    /// The titles of the steps, as the frontend was shown them.
+    pub steps: Vec<String>,
     pub open_connections: usize,
     pub most_connections: usize,
     /// The fingerprints of the keys and the user names of the tokens that the run has registered.

@@ -15,6 +15,7 @@ mod credentials;
 mod fleets;
 mod library;
 mod random;
+mod transitions;
 mod uninstall;
 mod wording;
 

@@ -3,6 +3,7 @@
 //! `BOWLINE_SEEDS=0..5000` plays more stories than usual, and `BOWLINE_SEEDS=17..18` plays one again.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use fastrand::Rng;
 
@@ -19,7 +20,7 @@ const NAMES: [&str; 3] = ["a", "b", "c"];
 const PROJECTS: [&str; 2] = ["acme/fleet", "acme/next"];
 const FAULTS: [Fate; 5] = [Fate::Refuse, Fate::LoseReply, Fate::Stall, Fate::Cancel, Fate::Kill];
 /// A bootstrap takes at most one from each row.
-const FLAGS: [&[&str]; 10] = [
+pub const FLAGS: [&[&str]; 9] = [
     &["token-auth", "token-auth=false", "deploy-token-auth", "deploy-token-auth=false"],
     &["read-write-key", "read-write-key=false"],
     &["ssh-hostname=ssh.git.test:2222", "ssh-hostname=", "ssh-key-algorithm=ed25519"],
@@ -34,7 +35,6 @@ const FLAGS: [&[&str]; 10] = [
     &["interval=90s", "sync-period=1h", "interval="],
     &["size=large", "size=", "multitenant", "multitenant=", "node-selector=a=1"],
     &["webhook-url=https://flux.test", "webhook-url="],
-    &["pull-request"],
 ];
 
 #[test]
@@ -43,14 +43,19 @@ fn every_story_keeps_the_rules() {
         let (start, end) = range.split_once("..").expect("the seeds are written as in 0..100");
         start.parse().unwrap()..end.parse().unwrap()
     });
+    let (count, changes) = (seeds.end - seeds.start, AtomicU64::new(0));
     let fails = |seed: &u64| {
         let mut random = Rng::with_seed(*seed);
         let names = &NAMES[..[1, 1, 2, 3][random.usize(..4)]];
-        let play = || simulate(names, async |world| Story { world, random: Rng::with_seed(*seed), names }.play().await);
+        let play = || {
+            simulate(names, async |world| Story { world, random: Rng::with_seed(*seed), names }.play(&changes).await)
+        };
         std::panic::catch_unwind(play).inspect_err(|_| eprintln!("that was seed {seed}")).is_err()
     };
     let failed: Vec<u64> = seeds.filter(fails).take(10).collect();
     assert!(failed.is_empty(), "these seeds fail: {failed:?}");
+    // Stories in which every command is refused would keep every rule.
+    assert!(changes.into_inner() >= count / 2, "hardly any run has changed anything");
 }
 
 struct Story {
@@ -87,7 +92,7 @@ impl Story {
         choices[self.random.usize(..choices.len())]
     }
 
-    async fn play(mut self) {
+    async fn play(mut self, changes: &AtomicU64) {
         self.add_other_peoples_things();
         for _ in 0..CHAPTERS {
             let command = self.command();
@@ -106,6 +111,7 @@ impl Story {
                     ended
                 }
             };
+            changes.fetch_add(u64::from(ended.report.outcome() == Outcome::Changed), Ordering::Relaxed);
             if ended.report.outcome() == Outcome::Pending && !self.one_in(4) {
                 self.world.state().audit.history.push("the requests are merged".to_owned());
                 self.world.edit(|state| state.forge.merge_all());
@@ -196,6 +202,7 @@ impl Story {
         match goal {
             Goal::Bootstrap => {
                 flags.extend(FLAGS.iter().filter_map(|row| row.get(self.random.usize(..row.len() * 4 + 2)).copied()));
+                flags.extend(self.one_in(6).then_some("pull-request"));
                 if self.one_in(3) {
                     let (repository, branch, path) = &mut places[0];
                     match self.random.usize(..3) {

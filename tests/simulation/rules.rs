@@ -85,7 +85,10 @@ pub fn around_write<T>(line: &Line, call: &Call, effect: impl FnOnce(&mut State)
 }
 
 fn working_clusters(state: &State) -> BTreeSet<String> {
-    let working = state.clusters.iter().filter(|(_, kube)| flux::can_fetch(kube, &state.forge));
+    let working = state
+        .clusters
+        .iter()
+        .filter(|(_, kube)| flux::can_fetch(kube, &state.forge) || flux::is_between_projects(kube, &state.forge));
     working.map(|(name, _)| name.clone()).collect()
 }
 

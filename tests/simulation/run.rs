@@ -9,12 +9,13 @@ use super::servers::{HOSTNAME, Simulated, USERS_TOKEN};
 use super::{Call, Fate, World, rules};
 use crate::engine::session::{Session, locked};
 use crate::engine::waves::Waves;
-use crate::engine::{Engine, Environment, Frontend, status};
+use crate::engine::{Engine, Environment, Event, Frontend, status};
 use crate::error::{Error, Result};
 use crate::plan::status::StatusReport;
 use crate::plan::{Goal, Outcome, Report};
 use crate::report::{Detail, Preview, TextStyle};
 use crate::settings::{OptionId, Request, Settings};
+use crate::values::FluxVersion;
 
 /// Awaiting it carries it out.
 pub struct Run {
@@ -34,10 +35,10 @@ pub struct Ended {
 impl Run {
     pub fn new(world: &World, goal: Goal, flags: &str) -> Self {
         let mut settings = Settings::default();
-        let usual = format!("provider=gitlab hostname={HOSTNAME} timeout=1m");
+        let usual = format!("provider=gitlab hostname={HOSTNAME} version={} timeout=1m", FluxVersion::DEFAULT);
         for flag in usual.split_whitespace().chain(flags.split_whitespace()) {
             let (name, value) = flag.split_once('=').unwrap_or((flag, "true"));
-            settings.set(OptionId::named(name).expect("the option exists"), value).unwrap();
+            settings.set_list(OptionId::named(name).expect("the option exists"), value.split(',')).unwrap();
         }
         settings.set(OptionId::Manifests, world.path("release").display()).unwrap();
         let number = world.state().audit.count_run();
@@ -227,6 +228,12 @@ struct User {
 }
 
 impl Frontend for User {
+    fn show(&self, _: Option<&str>, event: Event<'_>) {
+        if let Event::Started(title) = event {
+            self.line.log().steps.push(title.to_owned());
+        }
+    }
+
     fn approve_plan(&self, preview: &Preview) -> Result<()> {
         let mut log = self.line.log();
         log.questions.push(preview.text(Detail::Diffs, TextStyle::default()));

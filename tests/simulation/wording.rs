@@ -22,7 +22,7 @@ async fn shown(goal: Goal, run: Run) -> String {
     let text =
         [warnings, ended.log.questions.concat(), end].concat().replace(&FluxVersion::DEFAULT.to_string(), "vDEFAULT");
     let text = Regex::new(r"SHA256:\S{43}").unwrap().replace_all(&text, "SHA256:KEY");
-    Regex::new(r"\b([0-9a-f]{40}|[0-9a-f]{7})\b").unwrap().replace_all(&text, "COMMIT0").into_owned()
+    Regex::new(r"@[0-9a-f]{7}\b").unwrap().replace_all(&text, "@COMMIT0").into_owned()
 }
 
 async fn install_with_workload(world: &World) {

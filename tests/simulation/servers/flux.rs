@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::forge::{Forge, HOSTNAME, Login, project_at};
 use super::kube::Kube;
-use crate::credentials::secret::Secret;
+use crate::credentials::secret::{Annotation, Secret};
 use crate::credentials::{PublicKey, known_hosts};
 use crate::error::{Error, Result};
 use crate::files::Files;
@@ -208,6 +208,18 @@ fn listen(kube: &Kube, receiver: &Object) -> Result<Value> {
 
 pub fn can_fetch(kube: &Kube, forge: &Forge) -> bool {
     kube.find("GitRepository", ROOT, ROOT).is_some_and(|source| log_in(kube, forge, source).is_ok())
+}
+
+/// A Secret holds one key. So a move pauses the sync, and then stores the new project's key before it changes the URL.
+pub fn is_between_projects(kube: &Kube, forge: &Forge) -> bool {
+    let is_paused = kube.find("Kustomization", ROOT, ROOT).is_some_and(|root| root.at("/spec/suspend") == true);
+    let is_let_in = || {
+        let source = kube.find("GitRepository", ROOT, ROOT)?;
+        let secret = secret_of(kube, source)?;
+        let login = login_of(Some(&secret), &source.text("/spec/url").parse().ok()?);
+        Some(forge.lets_in(secret.annotation(Annotation::Project)?, &login))
+    };
+    is_paused && is_let_in() == Some(true)
 }
 
 /// The project of the cluster's own source, and the name of the credential that it presents there.

@@ -151,6 +151,12 @@ impl Kube {
         Ok(live)
     }
 
+    /// Drops objects as a restore from a partial backup would, with no finalizer and no controller having a say.
+    pub fn lose(&mut self, mut is_lost: impl FnMut(&ObjectId) -> bool) {
+        self.objects.retain(|id, _| !is_lost(id));
+        self.applied.retain(|(id, _), _| self.objects.contains_key(id));
+    }
+
     fn dependents(&self, owner: &Object) -> impl Iterator<Item = ObjectId> {
         let is_inside = |object: &&Object| match owner.kind() {
             "Namespace" => object.namespace() == owner.name(),
