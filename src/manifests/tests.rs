@@ -284,7 +284,7 @@ fn a_root_of_any_name_is_adopted_and_patched_under_its_name() {
 #[test]
 fn an_option_that_a_patch_overrides_is_refused_with_the_name_of_that_patch() {
     let patch =
-        |kind: &str, operation: &str| format!("- target: {{kind: {kind}}}\n  patch: '[{{op: add, {operation}}}]'\n");
+        |kind: &str, operation: &str| format!("- target: {{kind: {kind}}}\n  patch: '- {{op: add, {operation}}}'\n");
     let harmless = patch("Deployment", "path: /spec/replicas, value: 1");
     let argument =
         |text: &str| patch("Deployment", &format!("path: /spec/template/spec/containers/0/args/-, value: {text}"));
