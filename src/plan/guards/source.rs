@@ -1,5 +1,6 @@
 //! Guards about what the cluster syncs, and what it would prune if that changed.
 
+use crate::state::Followed;
 use super::Guard;
 use crate::error::{Error, Result};
 use crate::files::Files;
@@ -101,7 +102,10 @@ impl Source<'_> {
         let has_list =
             live.kustomization.as_ref().is_some_and(|root| !root.list("/status/inventory/entries").is_empty());
         // The tree is that of the branch, which is not what the cluster gets from a tag or another repository.
-        let is_elsewhere = patched_url.is_some() || wanted.pin().is_some() || wanted.other_source().is_some();
+        // For a release that the run would move the cluster to, it is built from that tag.
+        let is_tree_of_tag = matches!(&observation.followed, Followed::Release(release) if release.has_same_flux);
+        let is_elsewhere =
+            patched_url.is_some() || (wanted.pin().is_some() && !is_tree_of_tag) || wanted.other_source().is_some();
         let is_built = outlook.tree.nodes.first().is_some_and(|root| matches!(*root.outcome, Outcome::Built(_)));
         let pruned = if is_elsewhere { Vec::new() } else { self.pruned() };
         let is_open = wanted.prunes() && (is_elsewhere || !has_list || !is_built);

@@ -56,8 +56,9 @@ fn a_cluster_lives_on_a_real_registry_from_its_install_to_its_removal() {
     clone(lab, &site.repository(), "checkout", "");
     with_registry(lab, bowline(lab, &format!("publish --tree=checkout --to={url} --ca-file=ca.crt"))).run().succeeds();
     site.cluster().reconcile(ARTIFACT_SOURCE);
-    wait_until("the published commit", || app(&site, "shop").is_some());
-    site.cluster().wait_until_idle();
+    let applied = || site.cluster().kustomization()["status"]["lastAppliedOriginRevision"].take();
+    wait_until("the published commit", || applied() == site.repository().revision());
+    assert!(app(&site, "shop").is_some());
     status().succeeds().mentions(&[&url]);
 
     commit_app(&site, "till");

@@ -28,10 +28,13 @@ pub fn fetch(api: &Api, source: &Value, store: &Path) -> Result<String, Failure>
     git.current_dir(store);
     log_in(&mut git, store, spec, &secret).map_err(Failure::of("AuthenticationFailed"))?;
     let (url, (reference, shown_as)) = (text(&spec["url"]), followed(&spec["ref"]));
-    git.args(["fetch", "--quiet", "--no-auto-gc", "--depth=1", url, &format!("+{reference}:refs/heads/fetched")]);
+    git.args(["fetch", "--quiet", "--no-auto-gc", "--depth=1", url, &format!("+{reference}:refs/followed")]);
     try_text(&mut git)
         .map_err(|why| format!("failed to checkout and determine revision: unable to clone '{url}': {why}"))
         .map_err(Failure::of("GitOperationFailed"))?;
+
+    // An annotated tag is no commit, and so cannot be fetched into a branch.
+    repository.git(&["update-ref", "refs/heads/fetched", "refs/followed^{commit}"]);
 
     for folder in elements(&spec["sparseCheckout"]).iter().map(text) {
         try_text(repository.command().args([
