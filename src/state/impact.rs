@@ -40,8 +40,10 @@ impl ClusterImpact {
     pub fn unexamined(desired: &Desired, namespace: &str) -> Self {
         let plain =
             desired.build.objects.iter().filter(|object| !object.is_encrypted() && !desired.needs_substitution(object));
+        let root = desired.build.sync(namespace).kustomization;
+        let root = root.as_ref().map_or(namespace, Object::name);
         let mut found = Self {
-            manifests: plain.map(|object| ownership::as_applied_by(namespace, namespace, object)).collect(),
+            manifests: plain.map(|object| ownership::as_applied_by(root, namespace, object)).collect(),
             ..Self::default()
         };
         for controller in &desired.build.added {

@@ -1,10 +1,10 @@
 //! Guards about what the cluster syncs, and what it would prune if that changed.
 
-use crate::state::Followed;
 use super::Guard;
 use crate::error::{Error, Result};
 use crate::files::Files;
 use crate::manifests::sync::SyncObjects;
+use crate::state::Followed;
 
 use crate::settings::Allow;
 use crate::state::{ClusterState, Observation, RepositoryState, readiness};
