@@ -42,6 +42,7 @@ pub enum Invocation {
         output_flags: Settings,
     },
     Completions(Shell),
+    #[cfg(feature = "terraform")]
     InstallProvider,
 }
 
@@ -135,7 +136,7 @@ pub fn command() -> clap::Command {
         .subcommand_required(true)
         .arg_required_else_help(true)
         .subcommands(COMMANDS.map(subcommand))
-        .subcommand(terraform)
+        .subcommands(cfg!(feature = "terraform").then_some(terraform))
         .subcommand(clap::Command::new("completions").about("Print completions for a shell").arg(shell))
 }
 
@@ -149,6 +150,7 @@ pub fn parse(arguments: Vec<OsString>) -> Invocation {
             let decides_output = options_of(command).filter(|id| matches!(id, OptionId::Output | OptionId::Config));
             Invocation::Run { command, flags, output_flags: settings(decides_output, matches).unwrap_or_default() }
         }
+        #[cfg(feature = "terraform")]
         None if name == "terraform" => Invocation::InstallProvider,
         None => Invocation::Completions(*matches.get_one("shell").expect("the shell is required")),
     }

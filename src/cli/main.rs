@@ -9,6 +9,7 @@ mod output;
 mod progress;
 mod signals;
 mod terminal;
+#[cfg(feature = "terraform")]
 mod terraform;
 mod tokens;
 
@@ -49,6 +50,7 @@ impl From<&Error> for Exit {
 
 fn main() -> ExitCode {
     start_log();
+    #[cfg(feature = "terraform")]
     if terraform::is_started_as_plugin() {
         return ExitCode::from(
             finish(terraform::serve(environment(Command::Bootstrap)).map(|()| Exit::Done), false) as u8
@@ -58,6 +60,7 @@ fn main() -> ExitCode {
         Invocation::Completions(shell) => {
             finish(output::print(&definition::completions(shell)).map(|()| Exit::Done), false)
         }
+        #[cfg(feature = "terraform")]
         Invocation::InstallProvider => {
             finish(terraform::install().map(|message| output::tell(&message)).map(|()| Exit::Done), false)
         }

@@ -5,6 +5,7 @@ mod github_app;
 mod key_pair;
 pub mod known_hosts;
 mod old_pem;
+#[cfg(feature = "pgp")]
 mod openpgp;
 mod public_key;
 pub mod secret;

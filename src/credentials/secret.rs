@@ -83,6 +83,8 @@ pub enum Annotation {
     Retiring,
     /// The project that a moved cluster came from, until its credential there is revoked.
     PreviousProject,
+    /// The Secret that this one's credential was copied to, after a change of `--secret-name`.
+    CopiedTo,
 }
 
 impl Annotation {
@@ -98,6 +100,7 @@ impl Annotation {
             Self::Created => "bowline/created",
             Self::PatchedOptions => "bowline/patched-options",
             Self::Retiring => "bowline/retiring",
+            Self::CopiedTo => "bowline/copied-to",
             Self::PreviousProject => "bowline/previous-project",
         }
     }

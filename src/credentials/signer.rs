@@ -7,6 +7,7 @@ use russh::keys::ssh_key::LineEnding;
 use secrecy::SecretString;
 
 use super::KeyPair;
+#[cfg(feature = "pgp")]
 use super::openpgp::OpenPgpKey;
 use crate::error::{Context, Result};
 
@@ -15,6 +16,7 @@ pub struct Signer(Key);
 
 enum Key {
     Ssh(KeyPair),
+    #[cfg(feature = "pgp")]
     OpenPgp(Box<OpenPgpKey>),
 }
 
@@ -24,8 +26,15 @@ impl Signer {
     }
 
     /// Takes the key that `key_id` names from a binary or armoured ring, or else the first that can sign.
+    #[cfg(feature = "pgp")]
     pub fn openpgp(key_ring: &[u8], key_id: Option<&str>, passphrase: Option<&SecretString>) -> Result<Self> {
         Self::proven(Key::OpenPgp(Box::new(OpenPgpKey::from_ring(key_ring, key_id, passphrase)?)))
+    }
+
+    #[cfg(not(feature = "pgp"))]
+    pub fn openpgp(_: &[u8], _: Option<&str>, _: Option<&SecretString>) -> Result<Self> {
+        Err(crate::error::Error::usage("this build cannot sign with OpenPGP")
+            .hint("build it with the cargo feature `pgp`"))
     }
 
     /// The armoured signature, as it goes into a commit's `gpgsig` header.
@@ -35,6 +44,7 @@ impl Signer {
                 let signature = key.private().sign("git", HashAlg::Sha512, content);
                 signature.and_then(|signature| signature.to_pem(LineEnding::LF)).context("cannot sign with the SSH key")
             }
+            #[cfg(feature = "pgp")]
             Key::OpenPgp(key) => key.sign(content).context("cannot sign with the OpenPGP key"),
         }
     }

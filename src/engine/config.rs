@@ -9,28 +9,30 @@ use crate::state::{Address, as_config};
 use crate::values::Provider;
 
 pub async fn config_text(session: &Session, request: &Request) -> Result<String> {
-    let mut targets = setup::targets(session, request, Command::Config).await?;
-    let state = targets[0].state(session).await?.ok_or_else(setup::syncs_nothing)?.clone();
+    let mut clusters = setup::clusters(session, request, Command::Config).await?;
+    let state = clusters[0].state(session).await?.ok_or_else(setup::syncs_nothing)?.clone();
     state.hidden_secrets.clone().map_or(Ok(()), Err)?;
     let secret = state.sync_secret();
     let mut address = Address::recalled(&secret, state.sync().url()).ok_or_else(setup::syncs_nothing)?;
     let mut has_writable_key = None;
     // flux records neither the kind of host nor the key's permission.
     if secret.annotation(Annotation::Provider).is_none() {
-        match setup::access(session, &mut targets, Command::Config).await {
+        match setup::access(session, &mut clusters, Command::Config).await {
             Ok(access) => {
-                if let Some((host, key)) = access.connect(&targets[0].http, None).await?.zip(secret.key()) {
+                if let Some((host, key)) = access.connect(&clusters[0].http, None).await?.zip(secret.key()) {
                     let keys = host.deploy_keys().await.unwrap_or_default();
                     has_writable_key =
                         keys.iter().find(|listed| listed.key == key.public()).map(|listed| listed.is_writable);
                 }
                 address = access.address;
             }
-            Err(_) => address = guessed(session, &targets[0].request.options, address),
+            Err(_) => address = guessed(session, &clusters[0].request.options, address),
         }
     }
     let host = address.git_url().endpoint;
-    session.warn(None, format!("the cluster names {host} as its Git host; a run with this file logs in there"));
+    session
+        .dialogue
+        .warn(None, format!("the cluster names {host} as its Git host; a run with this file logs in there"));
     as_config::config_text(&state, &address, has_writable_key)
 }
 

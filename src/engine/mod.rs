@@ -26,6 +26,7 @@ mod registries;
 mod releases;
 mod render;
 mod render_tree;
+mod requested;
 mod servers;
 mod session;
 mod setup;
@@ -33,7 +34,6 @@ mod setup;
 #[path = "../../tests/simulation/mod.rs"]
 mod simulation;
 mod status;
-mod target;
 mod unapplied;
 mod waves;
 mod worker;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::execute::ProposedCommit;
 use super::observe::{Recipe, Repository};
-use super::target::{RequestedCluster, RequestedRepository};
+use super::requested::{RequestedCluster, RequestedRepository};
 use crate::error::Error;
 use crate::plan::{ClusterOutcome, ClusterPlan, Outcome, PlanSummary, ProjectPlan, Report, RepositoryPlan};
 use crate::settings::is_on;

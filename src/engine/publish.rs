@@ -10,10 +10,10 @@ use crate::text::text;
 
 /// Returns a line with `REGISTRY/NAME@DIGEST`, as `cosign sign` takes it.
 pub async fn publish(session: &Session, request: &Request) -> Result<String> {
-    let [target] = &setup::targets(session, request, Command::Publish).await?[..] else {
+    let [cluster] = &setup::clusters(session, request, Command::Publish).await?[..] else {
         return Err(Error::usage("`publish` is about one artifact, and the config file has several clusters"));
     };
-    let options = &target.request.options;
+    let options = &cluster.request.options;
     let (Some(folder), Some(url)) = (options.command.tree.clone(), &options.command.to) else {
         return Err(Error::usage(text!("`publish` needs {Tree} and {To}"; Tree, To))
             .hint(text!("pass them as {Tree} and {To}"; Tree = ".", To = "oci://registry.example.com/fleet:prod")));
@@ -40,7 +40,7 @@ pub async fn publish(session: &Session, request: &Request) -> Result<String> {
         _ => Ok(()),
     };
     let (registry, deadline) = (
-        session.registry_of(url, &target.request.inputs, is_on(options.source.insecure_registry)).await?,
+        session.registry_of(url, &cluster.request.inputs, is_on(options.source.insecure_registry)).await?,
         session.deadline(),
     );
     let published = match registry.published(url, &deadline).await? {

@@ -19,10 +19,10 @@ use crate::values::VersionChoice;
 use crate::yaml;
 
 pub async fn render(session: &Session, request: &Request) -> Result<String> {
-    let [target] = &setup::targets(session, request, Command::Render).await?[..] else {
+    let [requested] = &setup::clusters(session, request, Command::Render).await?[..] else {
         return Err(Error::usage("the config file has several clusters").hint(text!("pick one with {Name}"; Name)));
     };
-    let request = &target.request;
+    let request = &requested.request;
     let namespace = request.options.components.namespace.clone().unwrap_or(ComponentOptions::default().namespace);
     let by_name = request.options.sync.name.iter().flatten().next().map(ClusterPath::named);
     let folder = FluxFolder { cluster: request.options.sync.path.clone().or(by_name).unwrap_or_default(), namespace };
@@ -32,15 +32,15 @@ pub async fn render(session: &Session, request: &Request) -> Result<String> {
             _ => None,
         };
         return render_tree(checkout, &folder, version, session.default_version()?, &session.programs(), &|warning| {
-            session.warn(None, warning)
+            session.dialogue.warn(None, warning)
         });
     }
     let (nothing, files) = (Installed::default(), BTreeMap::new());
     let inputs = ManifestInputs { request, folder: &folder, in_git: &nothing, earlier: &nothing, source: None };
-    let warn = |warning: &crate::text::Text| session.warn(None, warning);
+    let warn = |warning: &crate::text::Text| session.dialogue.warn(None, warning);
     let lists_images = is_on(request.options.command.images);
     if !is_on(request.options.command.built) && !lists_images {
-        let Rendered { record, text, .. } = manifests::render(session, target, &inputs, &files).await?;
+        let Rendered { record, text, .. } = manifests::render(session, requested, &inputs, &files).await?;
         let is_customised =
             !Record::customisation_in(&request.settings).is_empty() || request.inputs.kustomization.is_some();
         if is_customised || !record.added.is_empty() || !record.patches.is_empty() {
@@ -48,7 +48,7 @@ pub async fn render(session: &Session, request: &Request) -> Result<String> {
         }
         return Ok(text);
     }
-    let desired = manifests::desired(session, target, &inputs, &files).await?;
+    let desired = manifests::desired(session, requested, &inputs, &files).await?;
     desired.warnings.iter().for_each(warn);
     if lists_images {
         return Ok(images::in_objects(desired.build.all()).into_iter().map(|image| format!("{image}\n")).collect());

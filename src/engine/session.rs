@@ -55,14 +55,6 @@ pub struct Session {
     scans: Mutex<BTreeMap<(Endpoint, Vec<String>), Scan>>,
 }
 
-impl std::ops::Deref for Session {
-    type Target = Dialogue;
-
-    fn deref(&self) -> &Dialogue {
-        &self.dialogue
-    }
-}
-
 /// Locks data that stays valid even if another holder has panicked.
 pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -79,12 +71,19 @@ impl Session {
         let timeout = options.timeout.unwrap_or(DEFAULT_TIMEOUT).as_std();
         let end_of_run = Deadline::after(timeout).or_cancelled_by(cancellation.clone());
         let jobs = options.jobs.map_or(DEFAULT_JOBS, usize::from).min(request.cluster_count());
+        let mut programs = engine.environment.programs(end_of_run.clone(), engine.cache.clone());
+        // Outside programs have no need for the values that go into Secrets.
+        for cluster in &request.clusters {
+            for given in listed(&cluster.settings.options()?.inputs.secret_env) {
+                programs.environment.retain(|(name, _)| *name != *given.variable);
+            }
+        }
         Ok(Self {
             engine: engine.clone(),
             environment: engine.environment.clone(),
             dialogue: Dialogue::new(engine.frontend.clone(), end_of_run.clone()),
             servers,
-            programs: engine.environment.programs(end_of_run.clone(), engine.cache.clone()),
+            programs,
             releases: Releases::default(),
             registries: Registries::default(),
             claims: Claims::default(),

@@ -7,8 +7,8 @@ use futures::future::join_all;
 use jiff::Timestamp;
 
 use super::observe::{self, RepositoryReader};
+use super::requested::RequestedCluster;
 use super::session::Session;
-use super::target::RequestedCluster;
 use super::{setup, unapplied};
 use crate::error::{Error, Result};
 use crate::plan::status::{self, ClusterStatus, StatusReport};
@@ -20,7 +20,7 @@ use crate::values::FluxVersion;
 const LATEST_VERSION_TIME: Duration = Duration::from_millis(800);
 
 pub async fn status(session: &Session, request: &Request) -> Result<StatusReport> {
-    let clusters = setup::targets(session, request, Command::Status).await?;
+    let clusters = setup::clusters(session, request, Command::Status).await?;
     let (http, options) = (clusters[0].http(session), clusters[0].request.options.components.clone());
     let latest = tokio::time::timeout(LATEST_VERSION_TIME, session.latest_version(&http, &options));
     let repositories = setup::by_repository(clusters).into_iter().map(|clusters| of_repository(session, clusters));

@@ -43,11 +43,6 @@ impl Deadline {
         Self { end: Instant::now() + duration, stopped_earlier: self.stopped(), ..self.clone() }
     }
 
-    /// A limit for one step that is no later than this one.
-    pub fn capped(&self, duration: Duration) -> Self {
-        self.restarted(self.left().min(duration))
-    }
-
     fn stopped(&self) -> Duration {
         Duration::from_millis(self.stopped_millis.load(Ordering::Relaxed))
     }
@@ -111,7 +106,7 @@ mod tests {
             tokio::time::sleep(Duration::from_millis(5)).await;
             Ok(7)
         };
-        assert_eq!(deadline.capped(Duration::ZERO).race(std::future::pending::<()>()).await, None);
-        assert_eq!(deadline.capped(Duration::ZERO).limit("waiting", step).await, Ok(7));
+        assert_eq!(deadline.restarted(Duration::ZERO).race(std::future::pending::<()>()).await, None);
+        assert_eq!(deadline.restarted(Duration::ZERO).limit("waiting", step).await, Ok(7));
     }
 }

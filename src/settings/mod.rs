@@ -21,9 +21,7 @@ pub use choices::{
     is_on, listed,
 };
 pub use field::ValueKind;
-pub use inputs::{
-    Prerequisite, PrerequisiteKind, SecretEntry, SecretFromFile, SecretFromVariable, SecretKey, Variable, VariableName,
-};
+pub use inputs::{Prerequisite, SecretEntry, SecretFromFile, SecretFromVariable, Variable};
 pub use layer::Settings;
 pub use production::{
     ArtifactStorage, CloudIdentity, ProxyException, ProxyUrl, ShardName, WebhookUrl, WorkloadIdentity,

@@ -13,7 +13,6 @@ use crate::object::{Object, ObjectId};
 
 #[derive(Clone)]
 pub struct FirstInstall {
-    pub id: ObjectId,
     /// A Kustomization's objects, or the namespaces that a release needs.
     pub objects: Vec<Object>,
     pub chart: Option<ChartInstall>,
@@ -30,7 +29,7 @@ impl Tree {
                 (names.into_iter().map(|name| self.namespace(name)).collect(), Some(chart))
             }
         };
-        Ok(FirstInstall { id: id.clone(), objects, chart })
+        Ok(FirstInstall { objects, chart })
     }
 
     /// The tree's own definition may have labels without which the chart's pods are refused.

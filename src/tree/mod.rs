@@ -31,7 +31,6 @@ pub use live::{Live, Lookup, Question};
 pub use losses::{Losses, Pruned};
 pub use prerequisite::{Prerequisite, Release};
 pub use sourceignore::SourceIgnore;
-pub use variables::Entries;
 
 use crate::error::{Error, Result};
 use crate::files::Files;

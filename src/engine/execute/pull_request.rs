@@ -7,9 +7,9 @@ use sha2::{Digest, Sha256};
 
 use crate::engine::observe::{Recipe, Repository};
 use crate::engine::planned::PlannedCluster;
+use crate::engine::requested::RequestedRepository;
 use crate::engine::session::Session;
 use crate::engine::setup::Authorship;
-use crate::engine::target::RequestedRepository;
 use crate::error::{Error, Result};
 use crate::files::{Edited, Edits, Files};
 use crate::git::{Pushed, Snapshot};

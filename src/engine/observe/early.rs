@@ -5,8 +5,8 @@
 use std::sync::Arc;
 
 use crate::cluster::Cluster;
+use crate::engine::requested::RequestedCluster;
 use crate::engine::session::Session;
-use crate::engine::target::Target;
 use crate::manifests::components::{self, ComponentOptions};
 use crate::manifests::folder::COMPONENTS;
 use crate::manifests::release::Release;
@@ -18,15 +18,15 @@ use crate::state::{ClusterState, ownership};
 use crate::values::{DnsLabel, VersionChoice};
 
 /// The CRDs take most of the time to parse and depend on few options, so that starts before the cluster answers.
-pub async fn parse_usual_manifests(session: &Session, target: &Target) {
-    let usual = target.request.options.components.namespace.clone().unwrap_or(ComponentOptions::default().namespace);
-    likely_manifests(session, target, &Installed::default(), &usual).await;
+pub async fn parse_usual_manifests(session: &Session, cluster: &RequestedCluster) {
+    let usual = cluster.request.options.components.namespace.clone().unwrap_or(ComponentOptions::default().namespace);
+    likely_manifests(session, cluster, &Installed::default(), &usual).await;
 }
 
 /// Whatever stands in the way of a guess is met again, and reported, when the real manifests are built.
-pub async fn compare(session: &Session, target: &Target, client: &Arc<Cluster>, state: &ClusterState) {
+pub async fn compare(session: &Session, cluster: &RequestedCluster, client: &Arc<Cluster>, state: &ClusterState) {
     if state.is_admin
-        && let Some(manifests) = likely_manifests(session, target, &state.installed, &state.namespace).await
+        && let Some(manifests) = likely_manifests(session, cluster, &state.installed, &state.namespace).await
     {
         client.compare_early(manifests, state);
     }
@@ -34,11 +34,11 @@ pub async fn compare(session: &Session, target: &Target, client: &Arc<Cluster>, 
 
 async fn likely_manifests(
     session: &Session,
-    target: &Target,
+    cluster: &RequestedCluster,
     installed: &Installed,
     namespace: &DnsLabel,
 ) -> Option<Vec<Object>> {
-    let options = target.request.settings.over(&installed.as_settings()).options().ok()?;
+    let options = cluster.request.settings.over(&installed.as_settings()).options().ok()?;
     let version = match chosen(&options.components.version) {
         Some(VersionChoice::Exactly(version)) => version.clone(),
         Some(VersionChoice::Latest) => return None,
@@ -47,7 +47,7 @@ async fn likely_manifests(
         }
     };
     // A guess is not worth a download.
-    let release = session.cached_release(&target.http, &options.components, &version)?;
+    let release = session.cached_release(&cluster.http, &options.components, &version)?;
     let components = selection::select(&options, installed, version, namespace).ok()?.components;
     let cache = session.programs().cache;
     tokio::task::spawn_blocking(move || manifests(&release, &components, &cache)).await.ok()?

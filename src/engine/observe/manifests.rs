@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::engine::requested::RequestedCluster;
 use crate::engine::session::{Session, in_background};
-use crate::engine::target::Target;
 use crate::error::{Error, Result};
 use crate::files::{Edited, Edits, Files};
 use crate::git::Snapshot;
@@ -37,37 +37,37 @@ pub struct Rendered {
 /// A cluster that changes its path gets a copy of its old folder, brought up to date.
 pub async fn desired(
     session: &Session,
-    target: &Target,
+    cluster: &RequestedCluster,
     inputs: &ManifestInputs<'_>,
     files: &(impl Files + Clone + Send + 'static),
 ) -> Result<Desired> {
     let old = inputs.folder_left_behind();
     let copies = old.as_ref().map(|old| carry::copies(files, old, inputs.folder)).transpose()?.unwrap_or_default();
     let (Some(old), false) = (old, copies.is_empty()) else {
-        return desired_with(session, target, inputs, files, &copies).await;
+        return desired_with(session, cluster, inputs, files, &copies).await;
     };
     // The cluster shows its options as the overlay has changed them, and the overlay must not apply twice.
     let in_git = Installed::in_git(&Edited { base: files, edits: &copies }, inputs.folder)?;
     let earlier = in_git.or(inputs.earlier);
-    let settings = target.request.settings.over(&earlier.as_settings());
+    let settings = cluster.request.settings.over(&earlier.as_settings());
     let request = ClusterRequest { options: settings.options()?, settings, ..inputs.request.clone() };
     let inputs = ManifestInputs { request: &request, in_git: &in_git, earlier: &earlier, ..*inputs };
-    Ok(desired_with(session, target, &inputs, files, &copies).await?.on_top_of(copies, &old))
+    Ok(desired_with(session, cluster, &inputs, files, &copies).await?.on_top_of(copies, &old))
 }
 
 async fn desired_with(
     session: &Session,
-    target: &Target,
+    cluster: &RequestedCluster,
     inputs: &ManifestInputs<'_>,
     files: &(impl Files + Clone + Send + 'static),
     copies: &Edits,
 ) -> Result<Desired> {
     let Rendered { components, mut record, text, unchecked } =
-        render(session, target, inputs, &Edited { base: files, edits: copies }).await?;
+        render(session, cluster, inputs, &Edited { base: files, edits: copies }).await?;
     let text = Arc::new(text);
     let compose = async |record: Record| {
         let (programs, files, copies) = (session.programs(), files.clone(), copies.clone());
-        let (components, text, given) = (components.clone(), text.clone(), target.request.settings.clone());
+        let (components, text, given) = (components.clone(), text.clone(), cluster.request.settings.clone());
         let build = move |inputs: &ManifestInputs<'_>| {
             let files = Edited { base: &files, edits: &copies };
             let mut desired = inputs.composed(&programs, &files, components, record, &text)?;
@@ -114,12 +114,12 @@ async fn with_copy(
 
 pub async fn render(
     session: &Session,
-    target: &Target,
+    cluster: &RequestedCluster,
     inputs: &ManifestInputs<'_>,
     files: &dyn Files,
 ) -> Result<Rendered> {
     let options = &inputs.request.options;
-    let version = wanted_version(session, target, inputs).await?;
+    let version = wanted_version(session, cluster, inputs).await?;
     let Selection { components, added } =
         selection::select(options, inputs.earlier, version, &inputs.folder.namespace)?;
     let record = record_for(inputs.request, &Selection { components: components.clone(), added }, inputs.earlier)?;
@@ -134,7 +134,7 @@ pub async fn render(
         && chosen(&options.components.manifests).is_none();
 
     let version = components.version.clone();
-    let http = target.http(session);
+    let http = cluster.http(session);
     let release = session.release(&http, &options.components, &version);
     let (mut text, mut unchecked) = (None, None);
     if is_same_in_git && components.version < FluxVersion::OLDEST {
@@ -156,7 +156,7 @@ pub async fn render(
     let mut text = text.map_or_else(in_git, Ok)?;
     if let Some(program) = chosen(&options.customisation.post_renderer) {
         let arguments = listed(&options.customisation.post_renderer_args).collect();
-        let renderer = PostRenderer { program, arguments, programs: &session.programs };
+        let renderer = PostRenderer { program, arguments, programs: &session.programs() };
         text = session.deadline().race(renderer.run(&text, inputs.folder)).await.unwrap_or_else(|| {
             Err(timed_out("running the post-renderer")
                 .hint(text!("check that it reads stdin to the end and exits, or raise {Timeout}"; Timeout)))
@@ -165,7 +165,11 @@ pub async fn render(
     Ok(Rendered { components, record, text, unchecked })
 }
 
-async fn wanted_version(session: &Session, target: &Target, inputs: &ManifestInputs<'_>) -> Result<FluxVersion> {
+async fn wanted_version(
+    session: &Session,
+    cluster: &RequestedCluster,
+    inputs: &ManifestInputs<'_>,
+) -> Result<FluxVersion> {
     let options = &inputs.request.options.components;
     match chosen(&options.version) {
         Some(VersionChoice::Exactly(version)) => Ok(version.clone()),
@@ -173,7 +177,7 @@ async fn wanted_version(session: &Session, target: &Target, inputs: &ManifestInp
             text!("{Manifests} needs {Version}, since the archive does not name its own"; Manifests, Version),
         )
         .hint(text!("pass the version that it is from, such as {Version}"; Version = FluxVersion::DEFAULT))),
-        Some(VersionChoice::Latest) => session.latest_version(&target.http(session), options).await,
+        Some(VersionChoice::Latest) => session.latest_version(&cluster.http(session), options).await,
         None => match &inputs.earlier.components {
             Some(installed) => Ok(installed.version.clone()),
             None => session.default_version(),

@@ -28,8 +28,8 @@ pub use reader::RepositoryReader;
 pub use recipe::Recipe;
 pub use repository::{Fetched, Repository};
 
+use super::requested::RequestedCluster;
 use super::session::Session;
-use super::target::RequestedCluster;
 use crate::cluster::Cluster;
 use crate::credentials::WEBHOOK_NAME;
 use crate::error::Result;

@@ -8,9 +8,9 @@ use futures::future::try_join_all;
 use tokio::sync::{Notify, OnceCell};
 
 use super::repository::{Fetched, Repository, default_branch, offered_host_keys};
+use crate::engine::requested::RequestedRepository;
 use crate::engine::session::{Session, locked};
 use crate::engine::setup::Access;
-use crate::engine::target::RequestedRepository;
 use crate::error::{Error, Result};
 use crate::git::{GitServer, Listing, Refs, Snapshot};
 use crate::host::Host;

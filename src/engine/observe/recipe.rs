@@ -3,8 +3,8 @@
 use sha2::{Digest, Sha256};
 
 use super::manifests;
+use crate::engine::requested::RequestedCluster;
 use crate::engine::session::Session;
-use crate::engine::target::RequestedCluster;
 use crate::error::Result;
 use crate::files::{Edited, Edits};
 use crate::git::Snapshot;

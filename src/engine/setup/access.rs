@@ -10,8 +10,8 @@ use super::login;
 use super::ssh_config::SshRoute;
 use crate::credentials::secret::{Annotation, CredentialKind};
 use crate::engine::Event;
+use crate::engine::requested::RequestedCluster;
 use crate::engine::session::Session;
-use crate::engine::target::Target;
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::git::Auth;
 use crate::host::{self, Host, Login};
@@ -46,8 +46,8 @@ impl Access {
 }
 
 /// Finds the repository that these clusters share, from the options or else from the clusters, and the login for it.
-pub async fn access(session: &Session, targets: &mut [Target], command: Command) -> Result<Access> {
-    let (first, options) = (&targets[0], &targets[0].request.options.repository);
+pub async fn access(session: &Session, clusters: &mut [RequestedCluster], command: Command) -> Result<Access> {
+    let (first, options) = (&clusters[0], &clusters[0].request.options.repository);
     // The table takes the URL as plain text, so that no refusal can repeat a password in it.
     let url = options.url.as_deref().filter(|url| !url.is_empty()).map(str::parse::<RepositoryUrl>);
     let typed = url.transpose().context(text!("invalid {Url}"; Url))?;
@@ -65,7 +65,7 @@ pub async fn access(session: &Session, targets: &mut [Target], command: Command)
         _ if is_complete && options.provider.is_some() => None,
         None => first.state(session).await?,
         // In a fleet whichever cluster answers first will do. One that is down fails later, alone.
-        Some(_) => select_ok(targets.iter().map(|target| Box::pin(target.state_in_turn(session))))
+        Some(_) => select_ok(clusters.iter().map(|cluster| Box::pin(cluster.state_in_turn(session))))
             .await
             .ok()
             .and_then(|found| found.0),
@@ -93,7 +93,7 @@ pub async fn access(session: &Session, targets: &mut [Target], command: Command)
     }
     let access = hosted_access(&finder, first, provider).await?;
     if let Some(pasted) = finder.url.filter(RepositoryUrl::is_ssh) {
-        let requests = targets.iter_mut().map(|target| &mut target.request);
+        let requests = clusters.iter_mut().map(|cluster| &mut cluster.request);
         for request in requests.filter(|request| chosen(&request.options.repository.ssh_hostname).is_none()) {
             request.settings.put(OptionId::SshHostname, &pasted.endpoint);
             request.options = request.settings.options()?;
@@ -108,10 +108,10 @@ pub fn syncs_nothing() -> Error {
         .hint(text!("check {Context} and {Namespace}, or run `bowline bootstrap`"; Context, Namespace))
 }
 
-async fn hosted_access(finder: &Finder<'_>, target: &Target, provider: Provider) -> Result<Access> {
+async fn hosted_access(finder: &Finder<'_>, cluster: &RequestedCluster, provider: Provider) -> Result<Access> {
     let (session, hostname) = (finder.session, finder.hostname(provider)?);
     let owner_key = if provider == Provider::BitbucketServer {
-        bitbucket_owner(finder, &target.http, &hostname).await?
+        bitbucket_owner(finder, &cluster.http, &hostname).await?
     } else {
         None
     };
@@ -121,7 +121,7 @@ async fn hosted_access(finder: &Finder<'_>, target: &Target, provider: Provider)
             hostname: hostname.clone(),
             project: finder.project(provider, &hostname, owner_key.clone())?,
         };
-        let (login, storable_token) = match &target.request.inputs.github_app {
+        let (login, storable_token) = match &cluster.request.inputs.github_app {
             Some(app) if provider == Provider::Github => (Login::App(app.clone()), None),
             _ => {
                 let token = login::token(session, provider, &hostname, finder.may_ask)?;
@@ -135,11 +135,11 @@ async fn hosted_access(finder: &Finder<'_>, target: &Target, provider: Provider)
             git_auth: Auth::Anonymous,
             storable_token,
         };
-        let was_typed = session.answers().has(OptionId::Owner);
-        match if was_typed { check_owner(&access, &target.http).await } else { Ok(()) } {
+        let was_typed = session.dialogue.answers().has(OptionId::Owner);
+        match if was_typed { check_owner(&access, &cluster.http).await } else { Ok(()) } {
             Err(error) if error.kind == ErrorKind::NotFound => {
-                session.frontend.show(None, Event::Warning(&error.message));
-                session.answers().remove(OptionId::Owner);
+                session.dialogue.frontend.show(None, Event::Warning(&error.message));
+                session.dialogue.answers().remove(OptionId::Owner);
             }
             checked => return checked.map(|()| access),
         }
@@ -167,12 +167,12 @@ async fn check_owner(access: &Access, http: &Http) -> Result<()> {
 
 async fn plain_access(
     session: &Session,
-    target: &Target,
+    cluster: &RequestedCluster,
     mut url: RepositoryUrl,
     mut route: SshRoute,
     command: Command,
 ) -> Result<Access> {
-    let options = &target.request.options;
+    let options = &cluster.request.options;
     let username = options.credential.username.clone().filter(|name| !name.is_empty()).unwrap_or("git".to_owned());
     if url.scheme == Scheme::Http && !is_on(options.repository.allow_insecure_http) {
         return Err(Error::usage(text!("{Url} is plain HTTP, which shows the password to the network"; Url))
@@ -187,7 +187,7 @@ async fn plain_access(
         (Auth::Anonymous, None)
     } else if url.is_ssh() {
         route.warn_of_proxy(session);
-        let auth = match target.request.inputs.private_key.clone() {
+        let auth = match cluster.request.inputs.private_key.clone() {
             Some(key) => Auth::Key(key),
             None => Auth::Identities(route.identities(session, options)?),
         };
@@ -205,28 +205,28 @@ async fn plain_access(
 }
 
 /// An uninstall needs the host only to revoke a credential or to delete files, and otherwise asks for no token.
-pub async fn access_for_removal(session: &Session, targets: &mut [Target]) -> Result<Option<Access>> {
+pub async fn access_for_removal(session: &Session, clusters: &mut [RequestedCluster]) -> Result<Option<Access>> {
     let mut is_needed = false;
-    let states = join_all(targets.iter().map(|target| target.state_in_turn(session))).await;
-    for (target, state) in targets.iter().zip(states) {
+    let states = join_all(clusters.iter().map(|cluster| cluster.state_in_turn(session))).await;
+    for (cluster, state) in clusters.iter().zip(states) {
         // A later wave is read again when its turn comes, and may then have a credential to revoke.
-        is_needed |= state.is_err() && target.wave() > 0 && target.request.options.run.only != Some(Only::Cluster);
+        is_needed |= state.is_err() && cluster.wave() > 0 && cluster.request.options.run.only != Some(Only::Cluster);
         // In a fleet, a cluster that is down fails later, alone.
         let state = if session.is_fleet { state.unwrap_or(None) } else { state? };
-        is_needed |= target.request.options.run.only == Some(Only::Git);
-        is_needed |= state.is_some_and(|state| removal_needs_host(session, target, state));
+        is_needed |= cluster.request.options.run.only == Some(Only::Git);
+        is_needed |= state.is_some_and(|state| removal_needs_host(session, cluster, state));
     }
     if !is_needed {
         return Ok(None);
     }
-    access(session, targets, Command::Uninstall)
+    access(session, clusters, Command::Uninstall)
         .await
         .hint(text!("or pass {Only} to leave the host as it is"; Only = "cluster"))
         .map(Some)
 }
 
-fn removal_needs_host(session: &Session, target: &Target, state: &ClusterState) -> bool {
-    let (secret, options) = (state.sync_secret(), &target.request.options);
+fn removal_needs_host(session: &Session, cluster: &RequestedCluster, state: &ClusterState) -> bool {
+    let (secret, options) = (state.sync_secret(), &cluster.request.options);
     // Without a path no key title can be matched. An uninstall removes both only after it has dealt with the host.
     let has_path = secret.exists() || state.sync().path().is_some();
     let Some(address) = Address::recalled(&secret, state.sync().url()).filter(|_| has_path) else { return false };
@@ -244,8 +244,8 @@ fn removal_needs_host(session: &Session, target: &Target, state: &ClusterState) 
         return true;
     }
     if is_revocable && (secret.exists() || state.follows_git()) {
-        session.warn(
-            target.name.as_deref(),
+        session.dialogue.warn(
+            cluster.name.as_deref(),
             format!("the cluster's credential stays registered at {address}; remove it there"),
         );
     }

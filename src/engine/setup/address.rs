@@ -81,7 +81,7 @@ impl Finder<'_> {
     }
 
     fn ask<T: std::str::FromStr<Err: std::fmt::Display>>(&self, option: OptionId, question: &str) -> Result<Option<T>> {
-        if self.may_ask { self.session.ask(option, question, None) } else { Ok(None) }
+        if self.may_ask { self.session.dialogue.ask(option, question, None) } else { Ok(None) }
     }
 
     pub fn hostname(&self, provider: Provider) -> Result<Hostname> {
@@ -130,8 +130,8 @@ impl Finder<'_> {
             return Ok(recalled);
         }
         let question = format!("The cluster names {recalled} as its host. Log in there?");
-        if self.may_ask && self.session.prompt(|frontend| frontend.confirm(&question))? == Some(true) {
-            self.session.answers().put(OptionId::Hostname, &recalled);
+        if self.may_ask && self.session.dialogue.prompt(|frontend| frontend.confirm(&question))? == Some(true) {
+            self.session.dialogue.answers().put(OptionId::Hostname, &recalled);
             return Ok(recalled);
         }
         Err(Error::usage(format!("the address {recalled} comes only from the cluster, so no token was sent there"))

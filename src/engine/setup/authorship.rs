@@ -74,7 +74,7 @@ fn signer(session: &Session, request: &ClusterRequest) -> Result<Option<Signer>>
     let key = if let Some(file) = chosen(&options.ssh_signing_key_file) {
         let text = file.text(OptionId::SshSigningKeyFile, MAX_SMALL_FILE_BYTES)?;
         let passphrase = match &options.ssh_signing_password {
-            None if KeyPair::is_encrypted(&text) => session.ask_secret("Passphrase of the signing key")?,
+            None if KeyPair::is_encrypted(&text) => session.dialogue.ask_secret("Passphrase of the signing key")?,
             given => given.as_ref().map(|text| text.0.clone()),
         };
         KeyPair::parse(&text, passphrase.as_ref())

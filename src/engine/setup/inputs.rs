@@ -101,7 +101,7 @@ pub fn read(session: &Session, options: &Options, earlier: &[(Settings, Inputs)]
 
 fn private_key(session: &Session, options: &Options, text: &str) -> Result<KeyPair> {
     let passphrase = match login::given_password(session, options) {
-        None if KeyPair::is_encrypted(text) => session.ask_secret("Passphrase of the SSH key")?,
+        None if KeyPair::is_encrypted(text) => session.dialogue.ask_secret("Passphrase of the SSH key")?,
         given => given,
     };
     KeyPair::parse(text, passphrase.as_ref()).context(text!("cannot use {PrivateKeyFile}"; PrivateKeyFile))

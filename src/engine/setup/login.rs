@@ -48,10 +48,10 @@ pub async fn password(
         return Ok((None, Token::given(password)));
     }
     // A helper's login is never stored in the cluster, so a user who wants one stored is asked for it.
-    let is_asked_instead = is_on(options.credential.token_auth) && session.frontend.is_interactive();
+    let is_asked_instead = is_on(options.credential.token_auth) && session.dialogue.frontend.is_interactive();
     let stored = match session.environment.program("git") {
         Some(git) if !is_asked_instead => {
-            stored_login(&git, &session.programs.environment, url, options.credential.username.as_deref()).await
+            stored_login(&git, &session.programs().environment, url, options.credential.username.as_deref()).await
         }
         _ => None,
     };
@@ -72,16 +72,16 @@ fn find_or_ask(
     question: &str,
     is_required: bool,
 ) -> Result<Option<Token>> {
-    if let Some(token) = locked(&session.tokens).get(question) {
+    if let Some(token) = locked(&session.dialogue.tokens).get(question) {
         return Ok(Some(token.clone()));
     }
     let (provider, host) = (provider.to_string(), host.to_string());
     let wanted = TokenWanted { provider: &provider, host: &host, is_required, time_left: session.deadline().left() };
-    let token = match session.frontend.find_token(&wanted) {
-        None if is_required => session.ask_secret(question)?.map(Token::given),
+    let token = match session.dialogue.frontend.find_token(&wanted) {
+        None if is_required => session.dialogue.ask_secret(question)?.map(Token::given),
         found => found,
     };
-    locked(&session.tokens).extend(token.clone().map(|token| (question.to_owned(), token)));
+    locked(&session.dialogue.tokens).extend(token.clone().map(|token| (question.to_owned(), token)));
     Ok(token)
 }
 

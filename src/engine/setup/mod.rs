@@ -14,8 +14,8 @@ use std::sync::Arc;
 pub use access::{Access, access, access_for_removal, syncs_nothing};
 pub use authorship::Authorship;
 
+use super::requested::{RequestedCluster, RequestedRepository};
 use super::session::Session;
-use super::target::{RequestedRepository, Target};
 use crate::error::Result;
 use crate::manifests::added::AddedManifests;
 use crate::manifests::{ClusterRequest, Inputs};
@@ -23,10 +23,10 @@ use crate::plan::Goal;
 use crate::settings::{ClusterSettings, Command, Only, Request, Scope, Settings, listed};
 
 /// The clusters of a request, each with the content of every file that its options name.
-pub async fn targets(session: &Session, request: &Request, command: Command) -> Result<Vec<Target>> {
+pub async fn clusters(session: &Session, request: &Request, command: Command) -> Result<Vec<RequestedCluster>> {
     // The clusters of a fleet mostly name the same files, and a key's passphrase is asked for only once.
     let (mut files, mut added): (Vec<(Settings, Inputs)>, _) = (Vec::new(), BTreeMap::new());
-    let mut targets = Vec::new();
+    let mut clusters = Vec::new();
     for ClusterSettings { name, settings } in request.clusters_for(command)? {
         let settings = inputs::with_variables_read(settings)?;
         let (options, sources) = (settings.options()?, settings.only(inputs::is_source_of_inputs));
@@ -40,7 +40,7 @@ pub async fn targets(session: &Session, request: &Request, command: Command) -> 
             if !added.contains_key(source) {
                 added.insert(
                     source.clone(),
-                    Arc::new(AddedManifests::load(&extra.name, source, &http, &session.programs).await?),
+                    Arc::new(AddedManifests::load(&extra.name, source, &http, &session.programs()).await?),
                 );
             }
             inputs.added.insert(extra.name.clone(), added[source].clone());
@@ -52,9 +52,9 @@ pub async fn targets(session: &Session, request: &Request, command: Command) -> 
             replaces_token: request.replaces_token,
             is_allow_standing: request.is_allow_standing,
         };
-        targets.push(Target::new(name, request, http));
+        clusters.push(RequestedCluster::new(name, request, http));
     }
-    Ok(targets)
+    Ok(clusters)
 }
 
 /// The repositories of a request, each with its login and its clusters.
@@ -62,9 +62,9 @@ pub async fn repositories(
     session: &Session,
     request: &Request,
     goal: Goal,
-) -> Result<Vec<(Arc<RequestedRepository>, Vec<Target>)>> {
+) -> Result<Vec<(Arc<RequestedRepository>, Vec<RequestedCluster>)>> {
     let mut repositories = Vec::new();
-    for mut clusters in by_repository(targets(session, request, goal.into()).await?) {
+    for mut clusters in by_repository(self::clusters(session, request, goal.into()).await?) {
         let authorship = Authorship::new(session, &clusters[0].request)?;
         let access = match goal {
             Goal::Uninstall => access_for_removal(session, &mut clusters).await?,
@@ -78,8 +78,8 @@ pub async fn repositories(
 }
 
 /// Sorts together the clusters that agree on every option about their repository and their commit.
-pub fn by_repository(clusters: Vec<Target>) -> Vec<Vec<Target>> {
-    let mut sorted: Vec<(Settings, Vec<Target>)> = Vec::new();
+pub fn by_repository(clusters: Vec<RequestedCluster>) -> Vec<Vec<RequestedCluster>> {
+    let mut sorted: Vec<(Settings, Vec<RequestedCluster>)> = Vec::new();
     for cluster in clusters {
         let key = cluster.request.settings.only(|id| id.spec().scope == Scope::Repository);
         match sorted.iter_mut().find(|(known, _)| *known == key) {

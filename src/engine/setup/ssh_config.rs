@@ -39,7 +39,7 @@ impl SshRoute {
             && let Err(error) = route.follow(session, home).await
         {
             // The address may work as it is, and flux uses it so.
-            session.warn(None, format!("`~/.ssh/config` was not used: {}", error.message));
+            session.dialogue.warn(None, format!("`~/.ssh/config` was not used: {}", error.message));
         }
         route
     }
@@ -49,7 +49,7 @@ impl SshRoute {
         let user = self.url.user.is_some().then(|| self.url.ssh_user().into_owned());
         let destination = Destination { host: &self.typed_host, user: user.as_deref(), port: self.url.endpoint.port };
         let settings = match session.environment.program("ssh") {
-            Some(ssh) => SshSettings::by_ssh(&ssh, &session.programs.environment, &config, &destination).await?,
+            Some(ssh) => SshSettings::by_ssh(&ssh, &session.programs().environment, &config, &destination).await?,
             None => SshSettings::by_reading(&config, home, &destination)?,
         };
         let name = &settings.host_name;
@@ -75,7 +75,7 @@ impl SshRoute {
                 "`~/.ssh/config` reaches {} through a proxy, but Bowline connects directly, as the cluster will",
                 self.url.endpoint
             );
-            session.warn(None, &warning);
+            session.dialogue.warn(None, &warning);
         }
     }
 
@@ -141,7 +141,7 @@ impl SshRoute {
         };
         let filled = fill();
         if filled.is_none() {
-            session.warn(
+            session.dialogue.warn(
                 None,
                 format!("`{path}` in `~/.ssh/config` was not used, since a token or variable in it is unknown"),
             );
@@ -154,11 +154,12 @@ impl SshRoute {
 fn read_keys(session: &Session, options: &Options, files: &[PathBuf], has_agent: bool) -> Result<Vec<KeyPair>> {
     let mut keys = Vec::new();
     for file in files.iter().filter(|file| file.is_file()) {
-        let warn = |error: Error| session.warn(None, format!("`{}` was not used: {}", file.display(), error.message));
+        let warn =
+            |error: Error| session.dialogue.warn(None, format!("`{}` was not used: {}", file.display(), error.message));
         let Ok(text) = read_text(file, "`IdentityFile`", MAX_SMALL_FILE_BYTES).map_err(warn) else { continue };
         let passphrase = match login::given_password(session, options) {
             _ if !KeyPair::is_encrypted(&text) => None,
-            None if !has_agent => session.ask_secret(&format!("Passphrase of {}", file.display()))?,
+            None if !has_agent => session.dialogue.ask_secret(&format!("Passphrase of {}", file.display()))?,
             given => given,
         };
         // The file may be a public key, or a key on a hardware token, which only an agent can use.

@@ -186,6 +186,7 @@ impl<'a> CredentialFacts<'a> {
     fn annotate(&self, wanted: &mut Secret) {
         let (observation, kind) = (self.observation, self.observation.link.kind);
         self.repository.address.record(wanted);
+        wanted.set_annotation(Annotation::CopiedTo, None::<&str>);
         wanted.set_annotation(Annotation::Path, Some(&observation.folder.cluster));
         wanted.set_annotation(Annotation::Credential, Some(kind.name()));
         // A rotation builds no manifests, and so knows nothing about patches.

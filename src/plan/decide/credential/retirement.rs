@@ -160,6 +160,13 @@ impl CredentialFacts<'_> {
         if is_retired && !is_shared && old.manager().is_none() && old.annotation(Annotation::KeySupplied).is_none() {
             plan.tidy.push(Step::Delete(as_observed(old.expose_object())));
         } else {
+            if !is_retired && !self.stored().exists() && old.manager().is_none() {
+                // A rotation beside this run would revoke the credential that is being copied. This write stops one
+                // that has begun, or is stopped by it, and the annotation keeps another from beginning.
+                let mut marked = old.clone();
+                marked.set_annotation(Annotation::CopiedTo, Some(self.observation.secret_name()));
+                plan.register.extend(write_step(&old, &marked, false));
+            }
             plan.warnings.push(format!("{} stays; delete it if no other source uses it", old.id()).into());
         }
     }

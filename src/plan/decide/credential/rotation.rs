@@ -25,6 +25,12 @@ pub fn rotation(observation: &Observation, supply: &CredentialSupply<'_>) -> Res
     }
     let mut facts = CredentialFacts::new(observation, cluster);
     let secret = facts.current();
+    if let Some(copy) = secret.annotation(Annotation::CopiedTo) {
+        return Err(Error::refused(format!(
+            "another run is moving the credential to the Secret `{copy}`, or was cut short"
+        ))
+        .hint("let it end, or run `bowline bootstrap` to finish it"));
+    }
     let on_host = || observation.repository.registered(&secret.key()?.public())?.created;
     let created = secret.annotation(Annotation::Created).and_then(|noted| noted.parse().ok()).or_else(on_host);
     let age = created.map(|created| observation.now.duration_since(created).unsigned_abs());

@@ -22,8 +22,6 @@ use crate::values::GoDuration;
 const READ_TIMEOUT_DIVISOR: u32 = 4;
 const MAX_READ_TIMEOUT: Duration = Duration::from_secs(20);
 
-pub type Target = RequestedCluster;
-
 pub struct RequestedCluster {
     /// The cluster's name in a fleet.
     pub name: Option<String>,
