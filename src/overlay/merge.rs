@@ -65,8 +65,14 @@ fn merge_fields(mut fields: Map<String, Value>, patch: &Map<String, Value>, shap
         };
         *field = merge(Some(field.take()), &nothing, shape, name)?.unwrap_or_default();
     }
+    let is_new = fields.is_empty();
     for (name, patch) in patch.iter().filter(|(name, _)| *name != DIRECTIVE) {
-        if let Some(value) = merge(fields.remove(name), patch, shape.field(name), name)? {
+        // Where an existing mapping lacks the list, kustomize leaves a directive for it in place of the items.
+        let directive = patch.as_array().and_then(|items| directive_among(items));
+        let is_absent = !is_new && !fields.contains_key(name) && shape.field(name).merge_keys().is_some();
+        if let (true, Some(directive)) = (is_absent, directive) {
+            fields.insert(name.clone(), json!([{ DIRECTIVE: directive }]));
+        } else if let Some(value) = merge(fields.remove(name), patch, shape.field(name), name)? {
             fields.insert(name.clone(), value);
         }
     }
@@ -75,11 +81,7 @@ fn merge_fields(mut fields: Map<String, Value>, patch: &Map<String, Value>, shap
 
 fn merge_list(original: Option<Vec<Value>>, patch: &[Value], shape: Shape<'_>, field: &str) -> Result<Option<Value>> {
     let Some((keys, item_shape)) = shape.merge_keys() else { return Ok(Some(patch.into())) };
-    let directive = patch.iter().find(|item| item.get(DIRECTIVE).is_some()).and_then(list_directive);
-    // With no list to act on, kustomize leaves the directive in the output, in place of the items.
-    if let (Some(directive), None) = (directive, &original) {
-        return Ok(Some(json!([{ DIRECTIVE: directive }])));
-    }
+    let directive = directive_among(patch);
     let patch: Vec<&Value> = patch.iter().filter(|item| list_directive(item).is_none()).collect();
     let merged = match (directive.map(Directive::new).transpose()?, original) {
         (Some(Directive::Delete), _) => return Ok(None),
@@ -163,6 +165,10 @@ fn merge_items(
 fn key_of(item: &Value, keys: &[&str]) -> Vec<String> {
     let parts: Vec<&Value> = if keys.is_empty() { vec![item] } else { keys.iter().map(|key| &item[key]).collect() };
     parts.into_iter().map(|part| if part.is_null() { String::new() } else { as_text(part) }).collect()
+}
+
+fn directive_among(items: &[Value]) -> Option<&Value> {
+    items.iter().find(|item| item.get(DIRECTIVE).is_some()).and_then(list_directive)
 }
 
 /// The directive of an item that holds nothing else, and so speaks of the whole list.

@@ -109,8 +109,12 @@ impl Resource {
     /// Drops kustomize's own annotations, and makes text of the others.
     pub fn tidy_annotations(&mut self) {
         let annotations = self.object.at("/metadata/annotations").as_object().into_iter().flatten();
+        let text = |key: &str, value: &Value| {
+            let is_blank = value.is_null() && self.blanks.iter().any(|path| *path == ["metadata", "annotations", key]);
+            if is_blank { String::new() } else { as_text(value) }
+        };
         let kept =
-            annotations.filter(|(key, _)| !is_bookkeeping(key)).map(|(key, value)| (key.clone(), as_text(value)));
+            annotations.filter(|(key, _)| !is_bookkeeping(key)).map(|(key, value)| (key.clone(), text(key, value)));
         let kept = Some(kept.collect::<Value>()).filter(|kept| *kept != json!({}));
         // An object that stays as it is stays shared.
         if self.object.json["metadata"].get("annotations") != kept.as_ref()
@@ -184,14 +188,6 @@ pub fn parse(text: &str, path: &str, cache: &Cache) -> Result<Vec<Resource>> {
 }
 
 pub fn objects(text: &str, origin: &str) -> Result<Vec<(Object, Blanks)>> {
-    let checked = |(document, blanks): (Value, Blanks)| {
-        let mut object = Object::checked(document, origin)?;
-        for path in &blanks {
-            if let ["metadata", "annotations", key] = Vec::from_iter(path.iter().map(String::as_str))[..] {
-                object.json["metadata"]["annotations"][key] = "".into();
-            }
-        }
-        Ok((object, blanks))
-    };
+    let checked = |(document, blanks)| Ok((Object::checked(document, origin)?, blanks));
     documents(text, origin)?.into_iter().map(checked).collect()
 }
