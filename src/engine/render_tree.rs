@@ -30,12 +30,13 @@ pub(super) fn render_tree(
 ) -> Result<String> {
     let files = Checkout::open(checkout).map_err(|error| error.within(text!("{Tree}"; Tree)))?;
     let in_checkout = || components::read_back(&files.read_text(&folder.components()).ok()??).ok()?;
-    let flux = version.cloned().or_else(|| Some(in_checkout()?.version)).unwrap_or(default);
+    let known = version.cloned().or_else(|| Some(in_checkout()?.version));
+    let flux = known.clone().unwrap_or(default);
     let (root, live) =
         (Root::Path { path: folder.cluster.clone(), namespace: folder.namespace.to_string() }, Live::offline());
     let tree = Tree::build(Inputs { files: &files, root: &root, flux: &flux, live: &live, kustomize })?;
 
-    let mut failures = tree.failures().chain(tree.breakage(&LENIENT, &flux, &live).certain);
+    let mut failures = tree.failures().chain(tree.breakage(&LENIENT, &known.unwrap_or(LENIENT), &live).certain);
     if let Some(first) = failures.next() {
         return Err(with_root_hint(first, &tree).list(failures.map(|other| other.message)));
     }
