@@ -28,6 +28,9 @@ _bowline() {
             bowline,help)
                 cmd="bowline__subcmd__help"
                 ;;
+            bowline,publish)
+                cmd="bowline__subcmd__publish"
+                ;;
             bowline,render)
                 cmd="bowline__subcmd__render"
                 ;;
@@ -54,6 +57,9 @@ _bowline() {
                 ;;
             bowline__subcmd__help,help)
                 cmd="bowline__subcmd__help__subcmd__help"
+                ;;
+            bowline__subcmd__help,publish)
+                cmd="bowline__subcmd__help__subcmd__publish"
                 ;;
             bowline__subcmd__help,render)
                 cmd="bowline__subcmd__help__subcmd__render"
@@ -92,7 +98,7 @@ _bowline() {
 
     case "${cmd}" in
         bowline)
-            opts="-h -V --help --version bootstrap status rotate-key uninstall render config terraform completions help"
+            opts="-h -V --help --version bootstrap status rotate-key uninstall render config publish terraform completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -106,7 +112,7 @@ _bowline() {
             return 0
             ;;
         bowline__subcmd__bootstrap)
-            opts="-u -p -v -n -y -s -o -h --owner --repository --hostname --url --branch --ssh-hostname --ca-file --private --visibility --team --reconcile --personal --allow-insecure-http --name --path --interval --sync-period --secret-name --recurse-submodules --sparse-checkout --read-write-key --token-auth --deploy-token-auth --private-key-file --known-hosts-file --ssh-key-algorithm --ssh-ecdsa-curve --ssh-rsa-bits --ssh-hostkey-algos --github-app-id --github-app-installation-id --github-app-private-key-file --username --password --with-bearer-token --version --components-extra --components --namespace --registry --image-pull-secret --registry-creds --toleration-keys --watch-all-namespaces --network-policy --cluster-domain --log-level --manifests --releases-url --controller-arg --patch --feature-gate --node-selector --size --multitenant --kustomization-override --sops-age-key-file --sync-period-container --post-renderer --post-renderer-args --webhook-url --workload-identity --controller-proxy --controller-no-proxy --openshift --shards --artifact-storage --pull-request --wait-for-merge --author-name --author-email --commit-message --commit-message-appendix --gpg-key-ring --gpg-key-id --gpg-passphrase --ssh-signing-key-file --ssh-signing-password --ssh-signing-reuse-private-key --kubeconfig --context --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --as --as-group --as-uid --as-user-extra --disable-compression --cache-dir --kube-api-burst --kube-api-qps --config --exact --dry-run --exit-code --yes --silent --no-input --allow --force --only --wave --max-failures --jobs --timeout --output --verbose --help github gitlab gitea bitbucket-server git"
+            opts="-u -p -v -n -y -s -o -h --owner --repository --hostname --url --branch --ssh-hostname --ca-file --private --visibility --team --reconcile --personal --allow-insecure-http --name --path --interval --sync-period --secret-name --recurse-submodules --sparse-checkout --read-write-key --token-auth --deploy-token-auth --private-key-file --known-hosts-file --ssh-key-algorithm --ssh-ecdsa-curve --ssh-rsa-bits --ssh-hostkey-algos --github-app-id --github-app-installation-id --github-app-private-key-file --username --password --with-bearer-token --version --components-extra --components --namespace --registry --image-pull-secret --registry-creds --toleration-keys --watch-all-namespaces --network-policy --cluster-domain --log-level --manifests --releases-url --controller-arg --patch --feature-gate --node-selector --size --multitenant --kustomization-override --sops-age-key-file --sync-period-container --post-renderer --post-renderer-args --webhook-url --workload-identity --controller-proxy --controller-no-proxy --openshift --shards --artifact-storage --var --var-file --substitute-vars --secret-env --secret-file --install-first --sync-from --sync-creds --sync-ca-file --sync-cosign-key-file --sync-auth --sync-ref --pin-digests --insecure-registry --pull-request --wait-for-merge --author-name --author-email --commit-message --commit-message-appendix --gpg-key-ring --gpg-key-id --gpg-passphrase --ssh-signing-key-file --ssh-signing-password --ssh-signing-reuse-private-key --kubeconfig --context --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --as --as-group --as-uid --as-user-extra --disable-compression --cache-dir --kube-api-burst --kube-api-qps --config --exact --dry-run --exit-code --yes --silent --no-input --allow --force --only --wave --max-failures --jobs --timeout --output --verbose --wait --replace-cluster --delete-old-folder --out-of-order --help github gitlab gitea bitbucket-server git"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -473,6 +479,95 @@ _bowline() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --var)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --var-file)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                --substitute-vars)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --secret-env)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --secret-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --install-first)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --sync-from)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --sync-creds)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --sync-ca-file)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                --sync-cosign-key-file)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                --sync-auth)
+                    COMPREPLY=($(compgen -W "none aws azure gcp" -- "${cur}"))
+                    return 0
+                    ;;
+                --sync-ref)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --pin-digests)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --insecure-registry)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --pull-request)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -667,7 +762,7 @@ _bowline() {
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "repoint downgrade host-key-change data-loss" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "repoint downgrade host-key-change data-loss shared-folder" -- "${cur}"))
                     return 0
                     ;;
                 --force)
@@ -703,6 +798,22 @@ _bowline() {
                     return 0
                     ;;
                 --verbose)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --wait)
+                    COMPREPLY=($(compgen -W "sync all" -- "${cur}"))
+                    return 0
+                    ;;
+                --replace-cluster)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --delete-old-folder)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --out-of-order)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -864,7 +975,7 @@ _bowline() {
             return 0
             ;;
         bowline__subcmd__help)
-            opts="bootstrap status rotate-key uninstall render config terraform completions help"
+            opts="bootstrap status rotate-key uninstall render config publish terraform completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -920,6 +1031,20 @@ _bowline() {
             return 0
             ;;
         bowline__subcmd__help__subcmd__help)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        bowline__subcmd__help__subcmd__publish)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -1017,8 +1142,61 @@ _bowline() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        bowline__subcmd__publish)
+            opts="-h --branch --ca-file --insecure-registry --allow --timeout --tree --to --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --branch)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ca-file)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                --insecure-registry)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow)
+                    COMPREPLY=($(compgen -W "repoint downgrade host-key-change data-loss shared-folder" -- "${cur}"))
+                    return 0
+                    ;;
+                --timeout)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --tree)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --to)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         bowline__subcmd__render)
-            opts="-v -n -h --ca-file --name --path --sync-period --version --components-extra --components --namespace --registry --image-pull-secret --registry-creds --toleration-keys --watch-all-namespaces --network-policy --cluster-domain --log-level --manifests --releases-url --controller-arg --patch --feature-gate --node-selector --size --multitenant --kustomization-override --sops-age-key-file --sync-period-container --post-renderer --post-renderer-args --workload-identity --controller-proxy --controller-no-proxy --openshift --shards --artifact-storage --config --timeout --verbose --built --help"
+            opts="-v -n -h --ca-file --name --path --sync-period --version --components-extra --components --namespace --registry --image-pull-secret --registry-creds --toleration-keys --watch-all-namespaces --network-policy --cluster-domain --log-level --manifests --releases-url --controller-arg --patch --feature-gate --node-selector --size --multitenant --kustomization-override --sops-age-key-file --sync-period-container --post-renderer --post-renderer-args --workload-identity --controller-proxy --controller-no-proxy --openshift --shards --artifact-storage --var --var-file --substitute-vars --pin-digests --insecure-registry --config --timeout --verbose --built --tree --images --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1216,6 +1394,37 @@ _bowline() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --var)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --var-file)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                --substitute-vars)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --pin-digests)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --insecure-registry)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --config)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1229,6 +1438,14 @@ _bowline() {
                     return 0
                     ;;
                 --built)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --tree)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --images)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1475,7 +1692,7 @@ _bowline() {
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "repoint downgrade host-key-change data-loss" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "repoint downgrade host-key-change data-loss shared-folder" -- "${cur}"))
                     return 0
                     ;;
                 --wave)
@@ -1518,7 +1735,7 @@ _bowline() {
             return 0
             ;;
         bowline__subcmd__status)
-            opts="-u -p -n -o -h --provider --hostname --url --ca-file --allow-insecure-http --name --private-key-file --known-hosts-file --github-app-id --github-app-installation-id --github-app-private-key-file --username --password --with-bearer-token --namespace --releases-url --kubeconfig --context --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --as --as-group --as-uid --as-user-extra --disable-compression --cache-dir --kube-api-burst --kube-api-qps --config --exit-code --no-input --wave --jobs --timeout --output --verbose --help"
+            opts="-u -p -n -o -h --provider --hostname --url --ca-file --allow-insecure-http --name --private-key-file --known-hosts-file --github-app-id --github-app-installation-id --github-app-private-key-file --username --password --with-bearer-token --namespace --releases-url --sync-ca-file --kubeconfig --context --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --as --as-group --as-uid --as-user-extra --disable-compression --cache-dir --kube-api-burst --kube-api-qps --config --exit-code --no-input --wave --jobs --timeout --output --verbose --flux-only --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1644,6 +1861,21 @@ _bowline() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --sync-ca-file)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
                 --kubeconfig)
                     local oldifs
                     if [ -n "${IFS+x}" ]; then
@@ -1767,6 +1999,10 @@ _bowline() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --flux-only)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -1845,7 +2081,7 @@ _bowline() {
             return 0
             ;;
         bowline__subcmd__uninstall)
-            opts="-u -p -n -y -s -o -h --provider --hostname --url --ca-file --allow-insecure-http --name --private-key-file --known-hosts-file --github-app-id --github-app-installation-id --github-app-private-key-file --username --password --with-bearer-token --namespace --pull-request --wait-for-merge --author-name --author-email --commit-message --commit-message-appendix --gpg-key-ring --gpg-key-id --gpg-passphrase --ssh-signing-key-file --ssh-signing-password --ssh-signing-reuse-private-key --kubeconfig --context --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --as --as-group --as-uid --as-user-extra --disable-compression --cache-dir --kube-api-burst --kube-api-qps --config --dry-run --exit-code --yes --silent --no-input --allow --force --only --wave --max-failures --jobs --timeout --output --verbose --keep-namespace --delete-manifests --help"
+            opts="-u -p -n -y -s -o -h --provider --owner --repository --hostname --url --branch --ca-file --allow-insecure-http --name --path --private-key-file --known-hosts-file --github-app-id --github-app-installation-id --github-app-private-key-file --username --password --with-bearer-token --namespace --pull-request --wait-for-merge --author-name --author-email --commit-message --commit-message-appendix --gpg-key-ring --gpg-key-id --gpg-passphrase --ssh-signing-key-file --ssh-signing-password --ssh-signing-reuse-private-key --kubeconfig --context --cluster --user --server --token --certificate-authority --client-certificate --client-key --tls-server-name --insecure-skip-tls-verify --as --as-group --as-uid --as-user-extra --disable-compression --cache-dir --kube-api-burst --kube-api-qps --config --dry-run --exit-code --yes --silent --no-input --allow --force --only --wave --max-failures --jobs --timeout --output --verbose --keep-namespace --delete-manifests --delete-workloads --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1855,11 +2091,23 @@ _bowline() {
                     COMPREPLY=($(compgen -W "github gitlab gitea bitbucket-server git" -- "${cur}"))
                     return 0
                     ;;
+                --owner)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --repository)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --hostname)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --url)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --branch)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1883,6 +2131,10 @@ _bowline() {
                     return 0
                     ;;
                 --name)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --path)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -2157,7 +2409,7 @@ _bowline() {
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "repoint downgrade host-key-change data-loss" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "repoint downgrade host-key-change data-loss shared-folder" -- "${cur}"))
                     return 0
                     ;;
                 --force)
@@ -2201,6 +2453,10 @@ _bowline() {
                     return 0
                     ;;
                 --delete-manifests)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --delete-workloads)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -32,6 +32,7 @@ complete -c bowline -n "__fish_bowline_needs_command" -f -a "rotate-key" -d 'Rep
 complete -c bowline -n "__fish_bowline_needs_command" -f -a "uninstall" -d 'Remove Flux and revoke its key; workloads and Git stay'
 complete -c bowline -n "__fish_bowline_needs_command" -f -a "render" -d 'Print Flux\'s manifests; needs no cluster and no host'
 complete -c bowline -n "__fish_bowline_needs_command" -f -a "config" -d 'Print the cluster\'s settings as a config file'
+complete -c bowline -n "__fish_bowline_needs_command" -f -a "publish" -d 'Push a checkout\'s commit to a registry, for clusters that sync from there'
 complete -c bowline -n "__fish_bowline_needs_command" -f -a "terraform" -d 'Use Bowline as a Terraform or OpenTofu provider'
 complete -c bowline -n "__fish_bowline_needs_command" -f -a "completions" -d 'Print completions for a shell'
 complete -c bowline -n "__fish_bowline_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
@@ -41,7 +42,7 @@ complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l hostname -
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l url -d 'Web, clone or SSH URL of the repository' -r
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l branch -d 'Branch to sync [default: the repository\'s default branch]' -r
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l ssh-hostname -d 'SSH address for the cluster [default: the one that the host reports]' -r
-complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l ca-file -d 'Extra certificate authorities for the host\'s API, Git and downloads' -r -F
+complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l ca-file -d 'Extra certificate authorities for the host\'s API, Git, registries and downloads' -r -F
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l private -d 'Make a new project private [default: true]' -r
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l visibility -d 'Who can see a new project [default: private]' -r -f -a "private\t''
 internal\t''
@@ -76,7 +77,7 @@ complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l github-app
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -s u -l username -d 'User name for Git over HTTPS [default: git]' -r
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -s p -l password -d 'Password for `bootstrap git`, or the SSH key\'s passphrase; prefer GIT_PASSWORD' -r
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l with-bearer-token -d 'Send the password of `bootstrap git` as a bearer token' -r
-complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -s v -l version -d 'Flux version, or `latest` [default: the installed one, else v2.8.8]' -r
+complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -s v -l version -d 'Flux version, or `latest` [default: the installed one, else BOWLINE_DEFAULT_VERSION, else v2.9.4]' -r
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l components-extra -d 'More of Flux\'s controllers, or others as NAME=FILE, FOLDER or URL' -r
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l components -d 'Flux\'s main controllers [default: source-controller,kustomize-controller,helm-controller,notification-controller]' -r
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -s n -l namespace -d 'Namespace of Flux [default: flux-system]' -r
@@ -112,6 +113,23 @@ complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l controller
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l openshift -d 'Let the controllers run under OpenShift\'s restricted policy' -r
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l shards -d 'Run a source, kustomize and helm controller for each of these shards' -r
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l artifact-storage -d 'Keep source-controller\'s artifacts on a persistent volume' -r
+complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l var -d 'A variable for the ConfigMap cluster-vars, which is committed; the variables given replace the earlier ones' -r
+complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l var-file -d 'A file of such variables, one KEY=VALUE on each line' -r -F
+complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l substitute-vars -d 'Have the root Kustomization fill in the variables of cluster-vars' -r
+complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l secret-env -d 'Put the value of an environment variable into a Secret in the cluster' -r
+complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l secret-file -d 'Put the content of a file into a Secret in the cluster' -r
+complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l install-first -d 'A Kustomization or HelmRelease in Git that Flux needs in order to start; they are installed in this order' -r
+complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l sync-from -d 'Publish each commit as this artifact, and have the cluster follow it in place of Git' -r
+complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l sync-creds -d 'The login that the cluster pulls the artifact with [env: BOWLINE_SYNC_CREDS]' -r
+complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l sync-ca-file -d 'Certificate authorities for the artifact\'s registry [default: those of --ca-file]' -r -F
+complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l sync-cosign-key-file -d 'Have the cluster accept only an artifact that is signed for this cosign public key' -r -F
+complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l sync-auth -d 'Store no credential: the source is public, or the cluster reaches it with its cloud identity' -r -f -a "none\t''
+aws\t''
+azure\t''
+gcp\t''"
+complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l sync-ref -d 'Have the cluster follow tag:NAME or semver:RANGE, while commits still go to the branch' -r
+complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l pin-digests -d 'Pin each controller\'s image to the digest that its registry reports' -r
+complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l insecure-registry -d 'Speak plain HTTP to registries' -r
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l pull-request -d 'Open a pull or merge request in place of pushing to the branch' -r
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l wait-for-merge -d 'Open the pull request, wait until it is merged, then finish' -r
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l author-name -d 'Author of the commit [default: Flux]' -r
@@ -150,12 +168,13 @@ complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l exit-code 
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -s y -l yes -d 'Do not ask for confirmation' -r
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -s s -l silent -d 'As --yes, and wait for a new key to be registered even without a terminal' -r
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l no-input -d 'Never prompt' -r
-complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l allow -d 'Go on although a guard would stop the run: `repoint` moves the cluster to another repository, branch or path, `downgrade` installs an older Flux, `host-key-change` trusts new SSH host keys, and `data-loss` deletes the objects that the plan lists' -r -f -a "repoint\t''
+complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l allow -d 'Go on although a guard would stop the run: `repoint` moves the cluster to another repository, branch or path, `downgrade` installs an older Flux, `host-key-change` trusts new SSH host keys, `data-loss` deletes or overwrites what the plan lists, and `shared-folder` changes a folder that another cluster syncs. GUARD:FOLDER passes a guard only for the cluster that is to sync that folder' -r -f -a "repoint\t''
 downgrade\t''
 host-key-change\t''
-data-loss\t''"
+data-loss\t''
+shared-folder\t''"
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l force -d 'Take over a Flux that Helm or the operator manages' -r
-complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l only -d 'Change only the cluster, or in a bootstrap only the repository' -r -f -a "git\t''
+complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l only -d 'Change only the cluster, or only the repository and its host' -r -f -a "git\t''
 cluster\t''"
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l wave -d 'The wave that a cluster of a fleet belongs to; as a flag, the one wave to run [default: 0]' -r
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l max-failures -d 'How many clusters may fail before later waves are held back [default: 0]' -r
@@ -164,6 +183,11 @@ complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l timeout -d
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -s o -l output -d 'Form of the report on stdout [default: text]' -r -f -a "text\t''
 json\t''"
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l verbose -d 'Show whole diffs, every object and each step\'s time' -r
+complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l wait -d 'What has to be ready before the run ends: Flux\'s own sync, or all that it brings up [default: sync]' -r -f -a "sync\t''
+all\t''"
+complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l replace-cluster -d 'This cluster replaces the one whose deploy key the folder has, so revoke that key' -r
+complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l delete-old-folder -d 'After a move to another path, delete Flux\'s folder at the old one' -r
+complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l out-of-order -d 'Let --wave change its clusters although earlier waves have changes pending' -r
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c bowline -n "__fish_bowline_using_subcommand status" -l provider -d 'The kind of Git host, for a cluster that does not record it' -r -f -a "github\t''
 gitlab\t''
@@ -172,7 +196,7 @@ bitbucket-server\t''
 git\t''"
 complete -c bowline -n "__fish_bowline_using_subcommand status" -l hostname -d 'Self-hosted server, with its port and URL prefix if any' -r
 complete -c bowline -n "__fish_bowline_using_subcommand status" -l url -d 'Web, clone or SSH URL of the repository' -r
-complete -c bowline -n "__fish_bowline_using_subcommand status" -l ca-file -d 'Extra certificate authorities for the host\'s API, Git and downloads' -r -F
+complete -c bowline -n "__fish_bowline_using_subcommand status" -l ca-file -d 'Extra certificate authorities for the host\'s API, Git, registries and downloads' -r -F
 complete -c bowline -n "__fish_bowline_using_subcommand status" -l allow-insecure-http -d 'Let `bootstrap git` send credentials over plain HTTP' -r
 complete -c bowline -n "__fish_bowline_using_subcommand status" -l name -d 'Name of the cluster, which syncs clusters/NAME; in a fleet, the clusters to run' -r
 complete -c bowline -n "__fish_bowline_using_subcommand status" -l private-key-file -d 'Use this SSH key in place of a new one' -r -F
@@ -185,6 +209,7 @@ complete -c bowline -n "__fish_bowline_using_subcommand status" -s p -l password
 complete -c bowline -n "__fish_bowline_using_subcommand status" -l with-bearer-token -d 'Send the password of `bootstrap git` as a bearer token' -r
 complete -c bowline -n "__fish_bowline_using_subcommand status" -s n -l namespace -d 'Namespace of Flux [default: flux-system]' -r
 complete -c bowline -n "__fish_bowline_using_subcommand status" -l releases-url -d 'Mirror of Flux\'s release page [env: BOWLINE_RELEASES_URL]' -r
+complete -c bowline -n "__fish_bowline_using_subcommand status" -l sync-ca-file -d 'Certificate authorities for the artifact\'s registry [default: those of --ca-file]' -r -F
 complete -c bowline -n "__fish_bowline_using_subcommand status" -l kubeconfig -d 'Kubeconfig to use in place of KUBECONFIG or ~/.kube/config' -r -F
 complete -c bowline -n "__fish_bowline_using_subcommand status" -l context -d 'Context to use in place of the current one' -r
 complete -c bowline -n "__fish_bowline_using_subcommand status" -l cluster -d 'Cluster of the kubeconfig to use' -r
@@ -213,6 +238,7 @@ complete -c bowline -n "__fish_bowline_using_subcommand status" -l timeout -d 'T
 complete -c bowline -n "__fish_bowline_using_subcommand status" -s o -l output -d 'Form of the report on stdout [default: text]' -r -f -a "text\t''
 json\t''"
 complete -c bowline -n "__fish_bowline_using_subcommand status" -l verbose -d 'Show whole diffs, every object and each step\'s time' -r
+complete -c bowline -n "__fish_bowline_using_subcommand status" -l flux-only -d 'Check only Flux and its root sync, and nothing that they bring up' -r
 complete -c bowline -n "__fish_bowline_using_subcommand status" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c bowline -n "__fish_bowline_using_subcommand rotate-key" -l provider -d 'The kind of Git host, for a cluster that does not record it' -r -f -a "github\t''
 gitlab\t''
@@ -221,7 +247,7 @@ bitbucket-server\t''
 git\t''"
 complete -c bowline -n "__fish_bowline_using_subcommand rotate-key" -l hostname -d 'Self-hosted server, with its port and URL prefix if any' -r
 complete -c bowline -n "__fish_bowline_using_subcommand rotate-key" -l url -d 'Web, clone or SSH URL of the repository' -r
-complete -c bowline -n "__fish_bowline_using_subcommand rotate-key" -l ca-file -d 'Extra certificate authorities for the host\'s API, Git and downloads' -r -F
+complete -c bowline -n "__fish_bowline_using_subcommand rotate-key" -l ca-file -d 'Extra certificate authorities for the host\'s API, Git, registries and downloads' -r -F
 complete -c bowline -n "__fish_bowline_using_subcommand rotate-key" -l allow-insecure-http -d 'Let `bootstrap git` send credentials over plain HTTP' -r
 complete -c bowline -n "__fish_bowline_using_subcommand rotate-key" -l name -d 'Name of the cluster, which syncs clusters/NAME; in a fleet, the clusters to run' -r
 complete -c bowline -n "__fish_bowline_using_subcommand rotate-key" -l private-key-file -d 'Use this SSH key in place of a new one' -r -F
@@ -263,10 +289,11 @@ complete -c bowline -n "__fish_bowline_using_subcommand rotate-key" -l exit-code
 complete -c bowline -n "__fish_bowline_using_subcommand rotate-key" -s y -l yes -d 'Do not ask for confirmation' -r
 complete -c bowline -n "__fish_bowline_using_subcommand rotate-key" -s s -l silent -d 'As --yes, and wait for a new key to be registered even without a terminal' -r
 complete -c bowline -n "__fish_bowline_using_subcommand rotate-key" -l no-input -d 'Never prompt' -r
-complete -c bowline -n "__fish_bowline_using_subcommand rotate-key" -l allow -d 'Go on although a guard would stop the run: `repoint` moves the cluster to another repository, branch or path, `downgrade` installs an older Flux, `host-key-change` trusts new SSH host keys, and `data-loss` deletes the objects that the plan lists' -r -f -a "repoint\t''
+complete -c bowline -n "__fish_bowline_using_subcommand rotate-key" -l allow -d 'Go on although a guard would stop the run: `repoint` moves the cluster to another repository, branch or path, `downgrade` installs an older Flux, `host-key-change` trusts new SSH host keys, `data-loss` deletes or overwrites what the plan lists, and `shared-folder` changes a folder that another cluster syncs. GUARD:FOLDER passes a guard only for the cluster that is to sync that folder' -r -f -a "repoint\t''
 downgrade\t''
 host-key-change\t''
-data-loss\t''"
+data-loss\t''
+shared-folder\t''"
 complete -c bowline -n "__fish_bowline_using_subcommand rotate-key" -l wave -d 'The wave that a cluster of a fleet belongs to; as a flag, the one wave to run [default: 0]' -r
 complete -c bowline -n "__fish_bowline_using_subcommand rotate-key" -l max-failures -d 'How many clusters may fail before later waves are held back [default: 0]' -r
 complete -c bowline -n "__fish_bowline_using_subcommand rotate-key" -l jobs -d 'How many clusters of a fleet run at once [default: 16]' -r
@@ -281,11 +308,15 @@ gitlab\t''
 gitea\t''
 bitbucket-server\t''
 git\t''"
+complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l owner -d 'User, organisation or group that owns the project' -r
+complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l repository -d 'Name of the project' -r
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l hostname -d 'Self-hosted server, with its port and URL prefix if any' -r
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l url -d 'Web, clone or SSH URL of the repository' -r
-complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l ca-file -d 'Extra certificate authorities for the host\'s API, Git and downloads' -r -F
+complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l branch -d 'Branch to sync [default: the repository\'s default branch]' -r
+complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l ca-file -d 'Extra certificate authorities for the host\'s API, Git, registries and downloads' -r -F
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l allow-insecure-http -d 'Let `bootstrap git` send credentials over plain HTTP' -r
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l name -d 'Name of the cluster, which syncs clusters/NAME; in a fleet, the clusters to run' -r
+complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l path -d 'Folder to sync, in place of clusters/NAME' -r
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l private-key-file -d 'Use this SSH key in place of a new one' -r -F
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l known-hosts-file -d 'Take the SSH host keys from this file in place of a scan' -r -F
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l github-app-id -d 'Log in as this GitHub App, and have the cluster do so too' -r
@@ -332,12 +363,13 @@ complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l exit-code 
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -s y -l yes -d 'Do not ask for confirmation' -r
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -s s -l silent -d 'As --yes, and wait for a new key to be registered even without a terminal' -r
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l no-input -d 'Never prompt' -r
-complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l allow -d 'Go on although a guard would stop the run: `repoint` moves the cluster to another repository, branch or path, `downgrade` installs an older Flux, `host-key-change` trusts new SSH host keys, and `data-loss` deletes the objects that the plan lists' -r -f -a "repoint\t''
+complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l allow -d 'Go on although a guard would stop the run: `repoint` moves the cluster to another repository, branch or path, `downgrade` installs an older Flux, `host-key-change` trusts new SSH host keys, `data-loss` deletes or overwrites what the plan lists, and `shared-folder` changes a folder that another cluster syncs. GUARD:FOLDER passes a guard only for the cluster that is to sync that folder' -r -f -a "repoint\t''
 downgrade\t''
 host-key-change\t''
-data-loss\t''"
+data-loss\t''
+shared-folder\t''"
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l force -d 'Take over a Flux that Helm or the operator manages' -r
-complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l only -d 'Change only the cluster, or in a bootstrap only the repository' -r -f -a "git\t''
+complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l only -d 'Change only the cluster, or only the repository and its host' -r -f -a "git\t''
 cluster\t''"
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l wave -d 'The wave that a cluster of a fleet belongs to; as a flag, the one wave to run [default: 0]' -r
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l max-failures -d 'How many clusters may fail before later waves are held back [default: 0]' -r
@@ -348,12 +380,13 @@ json\t''"
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l verbose -d 'Show whole diffs, every object and each step\'s time' -r
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l keep-namespace -d 'Keep Flux\'s namespace and whatever else is in it' -r
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l delete-manifests -d 'Also remove the flux-system folder from Git' -r
+complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -l delete-workloads -d 'Also take down everything that Flux installed, dependants first' -r
 complete -c bowline -n "__fish_bowline_using_subcommand uninstall" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c bowline -n "__fish_bowline_using_subcommand render" -l ca-file -d 'Extra certificate authorities for the host\'s API, Git and downloads' -r -F
+complete -c bowline -n "__fish_bowline_using_subcommand render" -l ca-file -d 'Extra certificate authorities for the host\'s API, Git, registries and downloads' -r -F
 complete -c bowline -n "__fish_bowline_using_subcommand render" -l name -d 'Name of the cluster, which syncs clusters/NAME; in a fleet, the clusters to run' -r
 complete -c bowline -n "__fish_bowline_using_subcommand render" -l path -d 'Folder to sync, in place of clusters/NAME' -r
 complete -c bowline -n "__fish_bowline_using_subcommand render" -l sync-period -d 'How often everything is reconciled [default: 10m]' -r
-complete -c bowline -n "__fish_bowline_using_subcommand render" -s v -l version -d 'Flux version, or `latest` [default: the installed one, else v2.8.8]' -r
+complete -c bowline -n "__fish_bowline_using_subcommand render" -s v -l version -d 'Flux version, or `latest` [default: the installed one, else BOWLINE_DEFAULT_VERSION, else v2.9.4]' -r
 complete -c bowline -n "__fish_bowline_using_subcommand render" -l components-extra -d 'More of Flux\'s controllers, or others as NAME=FILE, FOLDER or URL' -r
 complete -c bowline -n "__fish_bowline_using_subcommand render" -l components -d 'Flux\'s main controllers [default: source-controller,kustomize-controller,helm-controller,notification-controller]' -r
 complete -c bowline -n "__fish_bowline_using_subcommand render" -s n -l namespace -d 'Namespace of Flux [default: flux-system]' -r
@@ -388,10 +421,17 @@ complete -c bowline -n "__fish_bowline_using_subcommand render" -l controller-no
 complete -c bowline -n "__fish_bowline_using_subcommand render" -l openshift -d 'Let the controllers run under OpenShift\'s restricted policy' -r
 complete -c bowline -n "__fish_bowline_using_subcommand render" -l shards -d 'Run a source, kustomize and helm controller for each of these shards' -r
 complete -c bowline -n "__fish_bowline_using_subcommand render" -l artifact-storage -d 'Keep source-controller\'s artifacts on a persistent volume' -r
+complete -c bowline -n "__fish_bowline_using_subcommand render" -l var -d 'A variable for the ConfigMap cluster-vars, which is committed; the variables given replace the earlier ones' -r
+complete -c bowline -n "__fish_bowline_using_subcommand render" -l var-file -d 'A file of such variables, one KEY=VALUE on each line' -r -F
+complete -c bowline -n "__fish_bowline_using_subcommand render" -l substitute-vars -d 'Have the root Kustomization fill in the variables of cluster-vars' -r
+complete -c bowline -n "__fish_bowline_using_subcommand render" -l pin-digests -d 'Pin each controller\'s image to the digest that its registry reports' -r
+complete -c bowline -n "__fish_bowline_using_subcommand render" -l insecure-registry -d 'Speak plain HTTP to registries' -r
 complete -c bowline -n "__fish_bowline_using_subcommand render" -l config -d 'Read options from this file; a flag overrides the file' -r -F
 complete -c bowline -n "__fish_bowline_using_subcommand render" -l timeout -d 'Time limit for the run; in a fleet, for each cluster from the start of its turn [default: 5m]' -r
 complete -c bowline -n "__fish_bowline_using_subcommand render" -l verbose -d 'Show whole diffs, every object and each step\'s time' -r
 complete -c bowline -n "__fish_bowline_using_subcommand render" -l built -d 'Print Flux\'s controllers after patches, and the added controllers' -r
+complete -c bowline -n "__fish_bowline_using_subcommand render" -l tree -d 'A checkout of the repository. `render` prints everything that Flux would apply from it for --name or --path, with no cluster and no network; `publish` publishes its commit' -r -F
+complete -c bowline -n "__fish_bowline_using_subcommand render" -l images -d 'Print the controllers\' images, one on each line' -r
 complete -c bowline -n "__fish_bowline_using_subcommand render" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c bowline -n "__fish_bowline_using_subcommand config" -l provider -d 'The kind of Git host, for a cluster that does not record it' -r -f -a "github\t''
 gitlab\t''
@@ -399,7 +439,7 @@ gitea\t''
 bitbucket-server\t''
 git\t''"
 complete -c bowline -n "__fish_bowline_using_subcommand config" -l hostname -d 'Self-hosted server, with its port and URL prefix if any' -r
-complete -c bowline -n "__fish_bowline_using_subcommand config" -l ca-file -d 'Extra certificate authorities for the host\'s API, Git and downloads' -r -F
+complete -c bowline -n "__fish_bowline_using_subcommand config" -l ca-file -d 'Extra certificate authorities for the host\'s API, Git, registries and downloads' -r -F
 complete -c bowline -n "__fish_bowline_using_subcommand config" -s n -l namespace -d 'Namespace of Flux [default: flux-system]' -r
 complete -c bowline -n "__fish_bowline_using_subcommand config" -l kubeconfig -d 'Kubeconfig to use in place of KUBECONFIG or ~/.kube/config' -r -F
 complete -c bowline -n "__fish_bowline_using_subcommand config" -l context -d 'Context to use in place of the current one' -r
@@ -422,6 +462,18 @@ complete -c bowline -n "__fish_bowline_using_subcommand config" -l kube-api-burs
 complete -c bowline -n "__fish_bowline_using_subcommand config" -l kube-api-qps -d 'Accepted because flux has it; it has no effect' -r
 complete -c bowline -n "__fish_bowline_using_subcommand config" -l timeout -d 'Time limit for the run; in a fleet, for each cluster from the start of its turn [default: 5m]' -r
 complete -c bowline -n "__fish_bowline_using_subcommand config" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c bowline -n "__fish_bowline_using_subcommand publish" -l branch -d 'Branch to sync [default: the repository\'s default branch]' -r
+complete -c bowline -n "__fish_bowline_using_subcommand publish" -l ca-file -d 'Extra certificate authorities for the host\'s API, Git, registries and downloads' -r -F
+complete -c bowline -n "__fish_bowline_using_subcommand publish" -l insecure-registry -d 'Speak plain HTTP to registries' -r
+complete -c bowline -n "__fish_bowline_using_subcommand publish" -l allow -d 'Go on although a guard would stop the run: `repoint` moves the cluster to another repository, branch or path, `downgrade` installs an older Flux, `host-key-change` trusts new SSH host keys, `data-loss` deletes or overwrites what the plan lists, and `shared-folder` changes a folder that another cluster syncs. GUARD:FOLDER passes a guard only for the cluster that is to sync that folder' -r -f -a "repoint\t''
+downgrade\t''
+host-key-change\t''
+data-loss\t''
+shared-folder\t''"
+complete -c bowline -n "__fish_bowline_using_subcommand publish" -l timeout -d 'Time limit for the run; in a fleet, for each cluster from the start of its turn [default: 5m]' -r
+complete -c bowline -n "__fish_bowline_using_subcommand publish" -l tree -d 'A checkout of the repository. `render` prints everything that Flux would apply from it for --name or --path, with no cluster and no network; `publish` publishes its commit' -r -F
+complete -c bowline -n "__fish_bowline_using_subcommand publish" -l to -d 'The artifact to publish' -r
+complete -c bowline -n "__fish_bowline_using_subcommand publish" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c bowline -n "__fish_bowline_using_subcommand terraform; and not __fish_seen_subcommand_from install help" -s h -l help -d 'Print help'
 complete -c bowline -n "__fish_bowline_using_subcommand terraform; and not __fish_seen_subcommand_from install help" -f -a "install" -d 'Install the provider for this user, so that `init` finds it offline'
 complete -c bowline -n "__fish_bowline_using_subcommand terraform; and not __fish_seen_subcommand_from install help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
@@ -429,13 +481,14 @@ complete -c bowline -n "__fish_bowline_using_subcommand terraform; and __fish_se
 complete -c bowline -n "__fish_bowline_using_subcommand terraform; and __fish_seen_subcommand_from help" -f -a "install" -d 'Install the provider for this user, so that `init` finds it offline'
 complete -c bowline -n "__fish_bowline_using_subcommand terraform; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c bowline -n "__fish_bowline_using_subcommand completions" -s h -l help -d 'Print help'
-complete -c bowline -n "__fish_bowline_using_subcommand help; and not __fish_seen_subcommand_from bootstrap status rotate-key uninstall render config terraform completions help" -f -a "bootstrap" -d 'Tie a cluster to a Git repository, or bring it up to date'
-complete -c bowline -n "__fish_bowline_using_subcommand help; and not __fish_seen_subcommand_from bootstrap status rotate-key uninstall render config terraform completions help" -f -a "status" -d 'Compare host, Git and cluster, and change nothing'
-complete -c bowline -n "__fish_bowline_using_subcommand help; and not __fish_seen_subcommand_from bootstrap status rotate-key uninstall render config terraform completions help" -f -a "rotate-key" -d 'Replace the cluster\'s deploy key or deploy token, without a gap'
-complete -c bowline -n "__fish_bowline_using_subcommand help; and not __fish_seen_subcommand_from bootstrap status rotate-key uninstall render config terraform completions help" -f -a "uninstall" -d 'Remove Flux and revoke its key; workloads and Git stay'
-complete -c bowline -n "__fish_bowline_using_subcommand help; and not __fish_seen_subcommand_from bootstrap status rotate-key uninstall render config terraform completions help" -f -a "render" -d 'Print Flux\'s manifests; needs no cluster and no host'
-complete -c bowline -n "__fish_bowline_using_subcommand help; and not __fish_seen_subcommand_from bootstrap status rotate-key uninstall render config terraform completions help" -f -a "config" -d 'Print the cluster\'s settings as a config file'
-complete -c bowline -n "__fish_bowline_using_subcommand help; and not __fish_seen_subcommand_from bootstrap status rotate-key uninstall render config terraform completions help" -f -a "terraform" -d 'Use Bowline as a Terraform or OpenTofu provider'
-complete -c bowline -n "__fish_bowline_using_subcommand help; and not __fish_seen_subcommand_from bootstrap status rotate-key uninstall render config terraform completions help" -f -a "completions" -d 'Print completions for a shell'
-complete -c bowline -n "__fish_bowline_using_subcommand help; and not __fish_seen_subcommand_from bootstrap status rotate-key uninstall render config terraform completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c bowline -n "__fish_bowline_using_subcommand help; and not __fish_seen_subcommand_from bootstrap status rotate-key uninstall render config publish terraform completions help" -f -a "bootstrap" -d 'Tie a cluster to a Git repository, or bring it up to date'
+complete -c bowline -n "__fish_bowline_using_subcommand help; and not __fish_seen_subcommand_from bootstrap status rotate-key uninstall render config publish terraform completions help" -f -a "status" -d 'Compare host, Git and cluster, and change nothing'
+complete -c bowline -n "__fish_bowline_using_subcommand help; and not __fish_seen_subcommand_from bootstrap status rotate-key uninstall render config publish terraform completions help" -f -a "rotate-key" -d 'Replace the cluster\'s deploy key or deploy token, without a gap'
+complete -c bowline -n "__fish_bowline_using_subcommand help; and not __fish_seen_subcommand_from bootstrap status rotate-key uninstall render config publish terraform completions help" -f -a "uninstall" -d 'Remove Flux and revoke its key; workloads and Git stay'
+complete -c bowline -n "__fish_bowline_using_subcommand help; and not __fish_seen_subcommand_from bootstrap status rotate-key uninstall render config publish terraform completions help" -f -a "render" -d 'Print Flux\'s manifests; needs no cluster and no host'
+complete -c bowline -n "__fish_bowline_using_subcommand help; and not __fish_seen_subcommand_from bootstrap status rotate-key uninstall render config publish terraform completions help" -f -a "config" -d 'Print the cluster\'s settings as a config file'
+complete -c bowline -n "__fish_bowline_using_subcommand help; and not __fish_seen_subcommand_from bootstrap status rotate-key uninstall render config publish terraform completions help" -f -a "publish" -d 'Push a checkout\'s commit to a registry, for clusters that sync from there'
+complete -c bowline -n "__fish_bowline_using_subcommand help; and not __fish_seen_subcommand_from bootstrap status rotate-key uninstall render config publish terraform completions help" -f -a "terraform" -d 'Use Bowline as a Terraform or OpenTofu provider'
+complete -c bowline -n "__fish_bowline_using_subcommand help; and not __fish_seen_subcommand_from bootstrap status rotate-key uninstall render config publish terraform completions help" -f -a "completions" -d 'Print completions for a shell'
+complete -c bowline -n "__fish_bowline_using_subcommand help; and not __fish_seen_subcommand_from bootstrap status rotate-key uninstall render config publish terraform completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c bowline -n "__fish_bowline_using_subcommand help; and __fish_seen_subcommand_from terraform" -f -a "install" -d 'Install the provider for this user, so that `init` finds it offline'
