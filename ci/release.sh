@@ -59,9 +59,9 @@ build() {
   for target in "$@"; do
     describe "$target"
     cargo build --manifest-path "$root/Cargo.toml" --target-dir "$root/target" --locked --package bowline \
-      --release --target "$target"
+      --profile dist --target "$target"
     mkdir -p "$programs/$target"
-    cp "$root/target/$target/release/bowline$suffix" "$programs/$target/"
+    cp "$root/target/$target/dist/bowline$suffix" "$programs/$target/"
     # A program that asks for a loader does not start in an image without that loader, such as Terraform's own.
     if [[ $os == linux && $(readelf --program-headers "$programs/$target/bowline") == *INTERP* ]]; then
       fail "the program for $target is not static"

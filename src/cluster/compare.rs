@@ -83,11 +83,13 @@ impl Cluster {
                 Verdict::Missing
             }
             (_, Some(answer)) if answer.status == StatusCode::FORBIDDEN => Verdict::Forbidden(self.refusal(&answer)),
-            (_, Some(answer)) => Verdict::Invalid(
-                self.refusal(&answer)
-                    .within(format_args!("the cluster would refuse {}", manifest.id()))
-                    .hint("check the patches and flags that shape this object"),
-            ),
+            (_, Some(answer)) => {
+                let refusal = self.refusal(&answer).within(format_args!("the cluster would refuse {}", manifest.id()));
+                Verdict::Invalid(refusal.hint(match answer.status.is_server_error() {
+                    true => "the fault is the cluster's; check its admission webhooks and its API server",
+                    false => "check the patches and flags that shape this object",
+                }))
+            }
         };
         Ok(Comparison { live, verdict })
     }

@@ -96,7 +96,7 @@ impl Cluster {
             controllers,
             installed,
             other_sources: sources,
-            leaving_since: own.and_then(|own| own.text("/metadata/deletionTimestamp").parse().ok()),
+            live_namespace: own,
             hidden_secrets: secret.as_ref().err().cloned(),
             secrets: BTreeMap::from_iter(secret.map(|secret| (DEFAULT_SECRET.to_owned(), secret))),
         };

@@ -24,9 +24,12 @@ impl ApprovedGroup {
     }
 }
 
-/// The changes that the caller has agreed to, by their cluster and their object.
+/// The name of a change's cluster, and its object.
+type Subject = (Option<String>, String);
+
+/// The changes that the caller has agreed to.
 #[derive(Default)]
-pub struct Consent(Mutex<BTreeMap<(Option<String>, String), Vec<Change>>>);
+pub struct Consent(Mutex<BTreeMap<Subject, Vec<Change>>>);
 
 impl Consent {
     /// Asks about the plan that the caller has made. An empty one needs no answer, and gives consent to nothing.

@@ -49,6 +49,7 @@ use self::servers::{Network, Servers};
 use self::session::Session;
 use self::worker::Worker;
 use crate::error::Result;
+use crate::manifests::components::ReadBacks;
 use crate::overlay::Cache;
 use crate::plan::Goal;
 use crate::plan::status::StatusReport;
@@ -64,6 +65,7 @@ pub struct Engine {
     frontend: Arc<dyn Frontend>,
     cancel: Cancel,
     cache: Arc<Cache>,
+    read_backs: Arc<ReadBacks>,
 
     /// Stands in for the network, in tests.
     servers: Option<Arc<dyn Servers>>,
@@ -79,6 +81,7 @@ impl Engine {
             frontend: Arc::new(frontend::Silent),
             cancel: Cancel::default(),
             cache: Arc::default(),
+            read_backs: Arc::default(),
             servers: None,
         }
     }

@@ -18,6 +18,7 @@ use super::servers::Servers;
 use super::{Engine, Environment};
 use crate::credentials::PublicKey;
 use crate::error::{Context, Error, ErrorKind, Result};
+use crate::manifests::components::ReadBacks;
 use crate::net::{Deadline, Http};
 use crate::programs::Programs;
 use crate::settings::{CredentialOptions, Request, listed};
@@ -35,6 +36,7 @@ pub struct Session {
     pub dialogue: Dialogue,
     pub servers: Arc<dyn Servers>,
     pub programs: Programs,
+    pub read_backs: Arc<ReadBacks>,
     pub releases: Releases,
     pub registries: Registries,
     pub claims: Claims,
@@ -84,6 +86,7 @@ impl Session {
             dialogue: Dialogue::new(engine.frontend.clone(), end_of_run.clone()),
             servers,
             programs,
+            read_backs: engine.read_backs.clone(),
             releases: Releases::default(),
             registries: Registries::default(),
             claims: Claims::default(),

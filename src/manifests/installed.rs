@@ -1,6 +1,6 @@
 //! The choices of earlier runs, read back from Git or the cluster, whoever wrote them.
 
-use super::components::{self, ComponentOptions};
+use super::components::{self, ComponentOptions, ReadBacks};
 use super::sync::{DEFAULT_INTERVAL, DEFAULT_PERIOD, DEFAULT_SECRET, SyncObjects};
 use super::{FluxFolder, Record, objects_in, selection};
 use crate::error::{Context, Result};
@@ -15,13 +15,13 @@ pub struct Installed {
 }
 
 impl Installed {
-    pub fn in_git(files: &dyn Files, folder: &FluxFolder) -> Result<Self> {
+    pub fn in_git(files: &dyn Files, folder: &FluxFolder, read_backs: &ReadBacks) -> Result<Self> {
         let objects = |path: &str| objects_in(&files.read_text(path)?.unwrap_or_default(), path);
         let read = || {
             // A broken kustomization is reported by the build, unless this run replaces it.
             let shared = folder.shared_components(files).unwrap_or_default();
             let text = files.read_text(shared.as_ref().unwrap_or(&folder.components()))?.unwrap_or_default();
-            let components = components::read_back(&text)?;
+            let components = read_backs.of(&text)?;
             let record_file = folder.customisation(Record::FILE);
             let record = objects(&record_file)?.first().map(|config_map| Record::read(config_map, &record_file));
             let mut record = record.transpose()?.unwrap_or_default();

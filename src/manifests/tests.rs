@@ -39,7 +39,7 @@ impl Repository {
             given.set_list(OptionId::named(name).unwrap(), value.split(','))?;
         }
         let folder = FluxFolder { cluster: "prod".parse()?, namespace: "flux-system".parse()? };
-        let in_git = Installed::in_git(&self.files, &folder)?;
+        let in_git = Installed::in_git(&self.files, &folder, &Default::default())?;
         let settings = given.over(&in_git.as_settings());
         let is_keyless = settings.has_value(OptionId::SyncFrom) || settings.has_value(OptionId::SyncAuth);
         let url: crate::values::RepositoryUrl = "https://git.test/fleet".parse()?;

@@ -213,10 +213,10 @@ fn tidy_value(value: &mut Value, field: &str, is_item: bool, reading: Reading) -
             }
         }
         Value::Object(fields) => tidy(fields, keys_in(field, is_item), reading)?,
-        Value::Bool(_) | Value::Number(_) if reading == Reading::Lenient => {
-            if !NOT_TEXT.split(' ').any(|name| name == field) {
-                *value = as_text(value).into();
-            }
+        Value::Bool(_) | Value::Number(_)
+            if reading == Reading::Lenient && !NOT_TEXT.split(' ').any(|name| name == field) =>
+        {
+            *value = as_text(value).into();
         }
         _ => {}
     }

@@ -47,7 +47,8 @@ impl<'a> Loader<'a> {
                 self.note_remote(owner, field);
                 Ok(Vec::new())
             }
-            None => Err(in_owner(paths::missing(entry))),
+            None if self.files.walk(&path)?.is_empty() => Err(in_owner(paths::missing(entry))),
+            None => Err(in_owner(Error::new(format!("`{entry}` is a folder")).hint("name a file there"))),
         }
     }
 

@@ -27,7 +27,7 @@ pub enum TreeStep {
     },
     /// The objects that it deletes are listed by steps beside it.
     TearDown(Teardown),
-    InstallChart(ChartInstall),
+    InstallChart(Box<ChartInstall>),
 }
 
 impl TreeStep {
@@ -37,7 +37,8 @@ impl TreeStep {
                 Change::new(Place::Cluster, Action::Update, root.id())
                     .noting("check again what an earlier change broke"),
             ),
-            Self::InstallChart(ChartInstall { release, .. }) => {
+            Self::InstallChart(chart) => {
+                let release = &chart.release;
                 let object = format!("Helm release {}/{}", release.target_namespace(), release.release_name());
                 Some(Change::new(Place::Cluster, Action::Create, object).noting(format!("for {}", release.id())))
             }

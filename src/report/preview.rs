@@ -105,11 +105,12 @@ fn section(heading: &str, subject: &str, changes: Vec<&Change>, detail: Detail, 
         let (sign, colour) = look(action);
         let label = format!("  {} ", style.paint(colour, sign));
         let is_plain = |change: &&Change| {
+            let is_named = ["Secret/", "Helm release "].iter().any(|kind| change.object.starts_with(kind));
+            // A deletion with a note is a loss that the user may not expect.
+            let is_loss = change.action == Action::Delete && change.note.is_some();
             change.place == Place::Cluster
-                && !change.object.starts_with("Secret/")
-                && !change.object.starts_with("Helm release ")
-                // A deletion with a note is a loss that the user may not expect, so it is always named.
-                && !(change.action == Action::Delete && change.note.is_some())
+                && !is_named
+                && !is_loss
                 && (change.diff.is_none() || detail == Detail::Names)
         };
         let (mut plain, mut listed): (Vec<&Change>, Vec<&Change>) =

@@ -31,8 +31,8 @@ pub struct ClusterState {
     pub installed: Installed,
     /// The namespace's other GitRepositories, which may share Flux's Secret.
     pub other_sources: Vec<Object>,
-    /// When the deletion of the namespace began, if it has.
-    pub leaving_since: Option<Timestamp>,
+    /// The Namespace object, if it exists.
+    pub live_namespace: Option<Object>,
     /// The Secrets that were looked for, whether they exist or not.
     pub secrets: BTreeMap<String, Secret>,
     /// The refusal, if this user may not read Secrets. `secrets` then says nothing, so only a preview can be made.
@@ -67,7 +67,13 @@ impl ClusterState {
     /// The live object for a manifest, if it is among those that were read already.
     pub fn known(&self, manifest: &Object) -> Option<&Object> {
         let id = manifest.id();
-        self.controllers.iter().chain(self.sync().both()).chain(&self.core_crds).find(|live| live.id() == id)
+        let definitions = self.core_crds.iter().chain(&self.live_namespace);
+        self.controllers.iter().chain(self.sync().both()).chain(definitions).find(|live| live.id() == id)
+    }
+
+    /// When the deletion of the namespace began, if it has.
+    pub fn leaving_since(&self) -> Option<Timestamp> {
+        self.live_namespace.as_ref()?.text("/metadata/deletionTimestamp").parse().ok()
     }
 
     pub fn sync(&self) -> &SyncObjects {

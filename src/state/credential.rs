@@ -3,7 +3,7 @@
 use super::link::kind_in_use;
 use super::{Address, DeployKey, DeployToken, HostKeys, KeyOwner, Placement, Reading, SourceLogin};
 use crate::credentials::KeyPair;
-use crate::credentials::secret::{Annotation, Secret};
+use crate::credentials::secret::{Annotation, CredentialKind, Secret};
 use crate::error::Result;
 use crate::values::ProjectPath;
 
@@ -110,7 +110,8 @@ impl Placement {
             || flags.ssh_ecdsa_curve.is_some()
             || flags.ssh_rsa_bits.is_some();
         let lasts = |expiry: Option<jiff::Timestamp>| expiry.is_none_or(|expiry| expiry > self.now);
-        let is_same_kind = kind_in_use(cluster.sync(), Some(&secret)) == Some(self.link.kind);
+        let stays = |kind| self.link.kind == kind && kind_in_use(cluster.sync(), Some(&secret)) == Some(kind);
+
         let is_settled = match (&keys[..], &tokens[..]) {
             ([], []) => true,
             ([key], []) => {
@@ -118,7 +119,7 @@ impl Placement {
                 let is_sound = lasts(key.expires) && !key_owner.is_on_earlier_path(&key.title);
                 is_held
                     && is_sound
-                    && is_same_kind
+                    && stays(CredentialKind::Key)
                     && !asks_for_key
                     && secret.annotation(Annotation::Credential) == Some(self.link.kind.name())
             }
@@ -126,7 +127,7 @@ impl Placement {
                 secret.get_public("username").as_ref() == Some(&token.username)
                     && secret.has("password")
                     && lasts(token.expires)
-                    && is_same_kind
+                    && stays(CredentialKind::DeployToken)
             }
             _ => false,
         };

@@ -119,7 +119,7 @@ fn files_for_other_keys(tree: &Tree, placement: &Placement) -> Option<String> {
     if let Some(secret) = &stored {
         for entry in secret.entries() {
             // With a key of another kind, a file for other age recipients may open all the same.
-            keys.push(secret.get(&entry).filter(|_| entry.ends_with(".agekey"))?);
+            keys.push(secret.get(entry).filter(|_| entry.ends_with(".agekey"))?);
         }
     }
     let recipients = keys.iter().map(age::recipients).collect::<Option<Vec<_>>>()?.concat();

@@ -18,7 +18,7 @@ fn one_command_creates_project_commit_key_and_sync_and_a_second_run_writes_nothi
 
     let (project, cluster) = (site.host.project("acme/platform/fleet"), site.cluster());
     assert_eq!(project.visibility, "private");
-    assert_eq!(project.repository.files(), [COMPONENTS, SYNC, OVERLAY]);
+    assert_eq!(project.repository.files(), [COMPONENT_FLAGS, COMPONENTS, SYNC, OVERLAY]);
     assert_eq!(project.repository.commit_count(), 1);
     let [key] = &project.keys[..] else { panic!("expected one key: {:?}", project.keys) };
     assert!(key.writable && key.key == cluster.public_key() && key.key.starts_with("ecdsa-sha2-nistp384 "));

@@ -28,7 +28,7 @@ fn twenty_clusters_bootstrap_at_once_into_a_project_that_does_not_exist() {
             running.finish().succeeds();
         }
         assert_eq!(site.host.state().projects.len(), 1);
-        assert_eq!((site.repository().files().len(), site.repository().commit_count()), (60, 20));
+        assert_eq!((site.repository().files().len(), site.repository().commit_count()), (80, 20));
     });
 }
 

@@ -64,7 +64,7 @@ fn host_requests_grow_by_at_most_a_constant_per_cluster() {
         let clusters: Vec<_> = (0..size).map(|number| json!({"name": format!("edge-{number}")})).collect();
         site.lab.write("fleet.yaml", format!("{}clusters: {}\n", site.config(), json!(clusters)));
         bowline(&site.lab, "bootstrap --config=fleet.yaml --only=git").args(MINIMAL).host(&site.host).run().succeeds();
-        assert_eq!((site.repository().commit_count(), site.repository().files().len()), (1, 3 * size));
+        assert_eq!((site.repository().commit_count(), site.repository().files().len()), (1, 4 * size));
         site.host.server.calls().len()
     });
     // Without a cluster there is no key to add, so here the constant is zero.

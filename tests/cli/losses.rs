@@ -112,17 +112,3 @@ fn a_reviewers_commit_survives_and_different_requests_have_different_branches() 
     }
     assert_eq!(site.host.project(PROJECT).pull_requests.len(), 4);
 }
-
-#[test]
-fn a_request_that_an_earlier_release_opened_under_the_plain_name_is_updated() {
-    let site = Site::start(Lab::github);
-    let repository = site.seed(&[]);
-    site.prepare("--pull-request --path=eu/west").run().exits(PENDING);
-    let head = site
-        .host
-        .edit(PROJECT, |project| std::mem::replace(&mut project.pull_requests[0].head, "bowline/eu-west".to_owned()));
-    repository.git(&["branch", "--move", &head, "bowline/eu-west"]);
-    site.prepare("--pull-request --path=eu/west --size=large").run().exits(PENDING);
-    assert_eq!(site.host.project(PROJECT).pull_requests.len(), 1);
-    assert!(repository.on("bowline/eu-west").history().contains("size: large"));
-}

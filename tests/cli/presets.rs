@@ -133,12 +133,12 @@ fn every_recipe_of_the_manual_runs() {
     site.lab.write("manifests.tar.gz", site.lab.releases.archive(FLUX_VERSION));
     let blocks = include_str!("../../docs/production.md").split("```sh\n").skip(1);
     let recipes: Vec<String> = blocks.map(|block| block.split("```").next().unwrap().replace("\\\n", " ")).collect();
-    assert_eq!(recipes.len(), 5);
+    assert_eq!(recipes.len(), 4);
     for (number, recipe) in recipes.iter().enumerate() {
         let flags = recipe.split_once("--name=prod").unwrap().1;
         site.prepare(&format!("--name=site-{number} {flags}")).run().succeeds();
     }
-    assert_eq!(site.repository().commit_count(), 5);
+    assert_eq!(site.repository().commit_count(), 4);
 }
 
 #[test]

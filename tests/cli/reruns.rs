@@ -119,7 +119,7 @@ fn deleted_or_broken_parts_of_flux_are_installed_again() {
 
     site.repository().remove(COMPONENTS);
     site.bootstrap(MINIMAL).run().succeeds();
-    assert_eq!(site.repository().files(), [COMPONENTS, SYNC, OVERLAY]);
+    assert_eq!(site.repository().files(), [COMPONENT_FLAGS, COMPONENTS, SYNC, OVERLAY]);
     site.assert_synced();
 }
 

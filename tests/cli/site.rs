@@ -6,6 +6,7 @@ use lab::{Call, Cluster, FLUX_VERSION, Forge, Host, Lab, Program, Repository, to
 
 pub const PROJECT: &str = "acme/fleet";
 pub const COMPONENTS: &str = "clusters/prod/flux-system/gotk-components.yaml";
+pub const COMPONENT_FLAGS: &str = "clusters/prod/flux-system/gotk-components.flags";
 pub const SYNC: &str = "clusters/prod/flux-system/gotk-sync.yaml";
 pub const OVERLAY: &str = "clusters/prod/flux-system/kustomization.yaml";
 pub const NAMESPACE: &str = "/api/v1/namespaces/flux-system";

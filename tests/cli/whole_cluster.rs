@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::site::*;
 
 const KUSTOMIZATIONS: &str = "/apis/kustomize.toolkit.fluxcd.io/v1/namespaces/flux-system/kustomizations";
-const NETWORK: &str = "/api/v1/namespaces/kube-system/configmaps/network";
+const NETWORK: &str = "/api/v1/namespaces/kube-public/configmaps/network";
 
 fn commit(repository: &Repository, files: &[(String, String)]) {
     repository.commit(&files.iter().map(|(path, text)| (&**path, &**text)).collect::<Vec<_>>());
@@ -79,7 +79,10 @@ fn a_change_fails_only_if_it_breaks_what_was_ready() {
             site.repository().commit(&[("infra/settings.yaml", &config_map("nowhere", "infra", "{}"))]);
         }
         let later = site.lab.cluster("later");
-        let clusters = json!([{"name": "prod"}, {"name": "later", "kubeconfig": later.kubeconfig(), "wave": 1}]);
+        let clusters = json!([
+            {"name": "prod", "kubeconfig": site.cluster().kubeconfig()},
+            {"name": "later", "kubeconfig": later.kubeconfig(), "wave": 1},
+        ]);
         site.lab.write("fleet.yaml", format!("{}clusters: {clusters}\n", site.config()));
         let fleet = |flags: &str| site.bowline(&format!("bootstrap --config=fleet.yaml --timeout=100s {flags}"));
         fleet(MINIMAL).run().succeeds();
@@ -108,7 +111,7 @@ fn a_missing_network_is_named_and_its_kustomization_can_be_installed_first() {
     site.cluster().set_conditions(Conditions { network_plugin: Some(NETWORK), ..Conditions::default() });
     site.seed(&[
         ("clusters/prod/network.yaml", &kustomization("network", "postBuild: {substitute: {cidr: 10.0.0.0/8}}")),
-        ("network/settings.yaml", &config_map("kube-system", "network", "{cidr: '${cidr}'}")),
+        ("network/settings.yaml", &config_map("kube-public", "network", "{cidr: '${cidr}'}")),
     ]);
     site.read_only(site.bootstrap("--install-first=Kustomization/flux-system/typo")).fails(&["typo", "network"]);
     let stuck = site.bootstrap(&format!("{MINIMAL} --timeout=30s")).run();
@@ -138,7 +141,7 @@ fn site_with_network_chart() -> (Site, lab::Charts) {
     let release = json!({
         "apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease", "metadata": {"name": "cni", "namespace": "flux-system"},
         "spec": {
-            "interval": "10m", "targetNamespace": "kube-system", "values": {"cidr": "${cidr}"},
+            "interval": "10m", "targetNamespace": "kube-public", "values": {"cidr": "${cidr}"},
             "valuesFrom": [{"kind": "Secret", "name": "cni", "valuesKey": "key", "targetPath": "key"}],
             "chart": {"spec": {"chart": "cni", "version": "${range}", "sourceRef": {"kind": "HelmRepository", "name": "charts"}}},
         },
@@ -182,8 +185,8 @@ fn a_chart_is_installed_first_where_helm_controller_adopts_it() {
     let records =
         |namespace: &str| cluster.names(&format!("/api/v1/namespaces/{namespace}/secrets?labelSelector=owner%3Dhelm"));
     assert_eq!(
-        (&*records("flux-system")[0], records("kube-system")),
-        ("sh.helm.release.v1.kube-system-cni.v1", vec![])
+        (&*records("flux-system")[0], records("kube-public")),
+        ("sh.helm.release.v1.kube-public-cni.v1", vec![])
     );
     if !lab::real_controllers().is_some_and(|folder| folder.join("helm-controller").is_file()) {
         return;

@@ -117,7 +117,8 @@ fn any_command_after_a_killed_move_leaves_no_key_on_either_project() {
         // Until the Secret is written, nothing in the cluster names the new project.
         let stored = writes.writes().iter().position(|write| *write == WRITE_SECRET).unwrap();
         for killed_at in stored + 1..writes.writes().len() {
-            let cases: [(fn(&World) -> Run, &[&str]); 3] = [
+            type Command = fn(&World) -> Run;
+            let cases: [(Command, &[&str]); 3] = [
                 (|world| world.uninstall("a", ""), &[]),
                 (|world| world.bootstrap("a", "allow=repoint"), &["acme/fleet"]),
                 (moving, &["acme/next"]),

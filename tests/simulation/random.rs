@@ -50,10 +50,10 @@ fn every_story_keeps_the_rules() {
         let play = || {
             simulate(names, async |world| Story { world, random: Rng::with_seed(*seed), names }.play(&changes).await)
         };
-        std::panic::catch_unwind(play).inspect_err(|_| eprintln!("that was seed {seed}")).is_err()
+        std::panic::catch_unwind(play).is_err()
     };
     let failed: Vec<u64> = seeds.filter(fails).take(10).collect();
-    assert!(failed.is_empty(), "these seeds fail: {failed:?}");
+    assert!(failed.is_empty(), "these seeds fail, in the order of the messages above: {failed:?}");
     // Stories in which every command is refused would keep every rule.
     assert!(changes.into_inner() >= count / 2, "hardly any run has changed anything");
 }

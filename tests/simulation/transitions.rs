@@ -104,7 +104,9 @@ fn suffer(state: &mut State, random: &mut Rng) {
         5 => state.kube("a").lose(|id| !id.namespace.is_empty() && random.usize(..4) == 0),
         _ => {
             let Some(paths) = project.branches.get("main").map(|tip| tip.walk("").unwrap()) else { return };
-            let deleted: Vec<_> = paths.iter().filter(|_| random.bool()).map(|path| (&**path, None)).collect();
+            // Without its record, nothing says what `bowline/` was made from, and a run rightly refuses to guess.
+            let losable = paths.iter().filter(|path| !path.ends_with("bowline/options.yaml"));
+            let deleted: Vec<_> = losable.filter(|_| random.bool()).map(|path| (&**path, None)).collect();
             state.forge.commit("acme/fleet", "main", &deleted);
         }
     }

@@ -80,7 +80,8 @@ fn commit(world: &World, path: &str, text: &str) {
 
 #[test]
 fn each_guard_stops_the_run_before_it_asks_or_writes() {
-    let cases: [(&str, fn(&World), &str); 7] = [
+    type Preparation = fn(&World);
+    let cases: [(&str, Preparation, &str); 7] = [
         ("repoint", |_| (), "path=clusters/next"),
         ("downgrade", |_| (), "version=v2.6.0"),
         ("host_key", |world| world.edit(|state| state.forge.host_key = new_key()), ""),

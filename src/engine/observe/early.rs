@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::cluster::Cluster;
 use crate::engine::requested::RequestedCluster;
 use crate::engine::session::Session;
-use crate::manifests::components::{self, ComponentOptions};
+use crate::manifests::components::{self, ComponentOptions, ReadBacks};
 use crate::manifests::folder::COMPONENTS;
 use crate::manifests::release::Release;
 use crate::manifests::{Installed, selection};
@@ -49,14 +49,19 @@ async fn likely_manifests(
     // A guess is not worth a download.
     let release = session.cached_release(&cluster.http, &options.components, &version)?;
     let components = selection::select(&options, installed, version, namespace).ok()?.components;
-    let cache = session.programs().cache;
-    tokio::task::spawn_blocking(move || manifests(&release, &components, &cache)).await.ok()?
+    let (cache, read_backs) = (session.programs().cache, session.read_backs.clone());
+    tokio::task::spawn_blocking(move || manifests(&release, &components, &cache, &read_backs)).await.ok()?
 }
 
 /// Rendering, reading back and parsing all keep their results, so this also takes their time out of the plan.
-fn manifests(release: &Release, options: &ComponentOptions, cache: &Cache) -> Option<Vec<Object>> {
+fn manifests(
+    release: &Release,
+    options: &ComponentOptions,
+    cache: &Cache,
+    read_backs: &ReadBacks,
+) -> Option<Vec<Object>> {
     let (text, namespace) = (components::render(release, options).ok()?, &options.namespace);
-    components::read_back(&text).ok()?;
+    read_backs.of(&text).ok()?;
     let objects = cache.objects_in(&text, COMPONENTS).ok()?;
     Some(
         objects

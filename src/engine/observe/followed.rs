@@ -103,9 +103,10 @@ impl Observer<'_> {
         let files =
             files.ok_or_else(|| Error::new(format!("cannot fetch the tag {tag}")).hint("run the command again"))?;
         let (programs, place, tagged) = (self.session.programs(), folder.clone(), files.clone());
+        let read_backs = self.session.read_backs.clone();
         // A tag from before Flux's folder, or with a broken one, is one that the cluster must not be given.
         let built = in_background(move || {
-            let added = Installed::in_git(&files, &place).ok()?.record.added;
+            let added = Installed::in_git(&files, &place, &read_backs).ok()?.record.added;
             Build::of(&files, &place, &added, &programs).ok()
         });
         let mut has_same_flux = false;

@@ -39,7 +39,7 @@ pub async fn desired(
     session: &Session,
     cluster: &RequestedCluster,
     inputs: &ManifestInputs<'_>,
-    files: &(impl Files + Clone + Send + 'static),
+    files: &(impl Files + Clone + 'static),
 ) -> Result<Desired> {
     let old = inputs.folder_left_behind();
     let copies = old.as_ref().map(|old| carry::copies(files, old, inputs.folder)).transpose()?.unwrap_or_default();
@@ -47,7 +47,7 @@ pub async fn desired(
         return desired_with(session, cluster, inputs, files, &copies).await;
     };
     // The cluster shows its options as the overlay has changed them, and the overlay must not apply twice.
-    let in_git = Installed::in_git(&Edited { base: files, edits: &copies }, inputs.folder)?;
+    let in_git = Installed::in_git(&Edited { base: files, edits: &copies }, inputs.folder, &session.read_backs)?;
     let earlier = in_git.or(inputs.earlier);
     let settings = cluster.request.settings.over(&earlier.as_settings());
     let request = ClusterRequest { options: settings.options()?, settings, ..inputs.request.clone() };
@@ -59,7 +59,7 @@ async fn desired_with(
     session: &Session,
     cluster: &RequestedCluster,
     inputs: &ManifestInputs<'_>,
-    files: &(impl Files + Clone + Send + 'static),
+    files: &(impl Files + Clone + 'static),
     copies: &Edits,
 ) -> Result<Desired> {
     let Rendered { components, mut record, text, unchecked } =

@@ -62,7 +62,6 @@ struct Observer<'a> {
 }
 
 /// `source` is unknown if there is no login for the repository.
-
 pub async fn observe(
     session: &Session,
     command: Command,
@@ -147,7 +146,7 @@ async fn after_uninstall(
     client: &Cluster,
     state: ClusterState,
 ) -> Result<ClusterState> {
-    let Some(since) = state.leaving_since else { return Ok(state) };
+    let Some(since) = state.leaving_since() else { return Ok(state) };
     let patience = NAMESPACE_DELETION_TIME.saturating_sub(Timestamp::now().duration_since(since).unsigned_abs());
     let namespace = Object::named("v1", "Namespace", "", &state.namespace);
     match tokio::time::timeout(patience.min(cluster.deadline(session).left() / 2), client.wait_until_gone(&namespace))
@@ -188,7 +187,7 @@ impl Observer<'_> {
         {
             *state = self.read(client, client.observe(Some(&folder.namespace))).await?;
         }
-        let in_git = match Installed::in_git(&repository.files, &folder) {
+        let in_git = match Installed::in_git(&repository.files, &folder, &self.session.read_backs) {
             // Files that cannot be read can still be deleted.
             Err(_) if self.command == Command::Uninstall => Installed::default(),
             in_git => in_git?,

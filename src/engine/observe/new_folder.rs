@@ -31,7 +31,9 @@ impl Observer<'_> {
         branches.truncate(if placement.neighbours().is_empty() { BRANCHES_ON_SUSPICION } else { BRANCHES_ON_EVIDENCE });
         for branch in branches {
             let files = reader.tip(&repository.refs, Some(branch)).await?;
-            if Installed::in_git(&files, &placement.folder).is_ok_and(|there| there.sync.branch() == Some(branch)) {
+            if Installed::in_git(&files, &placement.folder, &self.session.read_backs)
+                .is_ok_and(|there| there.sync.branch() == Some(branch))
+            {
                 return Ok(Some(branch.clone()));
             }
         }
@@ -42,7 +44,7 @@ impl Observer<'_> {
     pub(super) fn version_of_fleet(&self, repository: &Repository, folder: &FluxFolder) -> Option<FluxVersion> {
         let version_in = |path| {
             let theirs = FluxFolder { cluster: Clone::clone(path), namespace: folder.namespace.clone() };
-            Some(Installed::in_git(&repository.files, &theirs).ok()?.components?.version)
+            Some(Installed::in_git(&repository.files, &theirs, &self.session.read_backs).ok()?.components?.version)
         };
         let oldest =
             || self.session.fleet_folders.iter().filter_map(version_in).filter(|it| *it >= FluxVersion::OLDEST).min();

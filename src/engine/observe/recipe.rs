@@ -101,7 +101,7 @@ impl ManifestRecipe {
         files: &Snapshot,
     ) -> Result<(Installed, Desired)> {
         let Self { request, folder, link, earlier, .. } = self;
-        let in_git = Installed::in_git(files, folder)?;
+        let in_git = Installed::in_git(files, folder, &session.read_backs)?;
         let inputs = ManifestInputs { request, folder, in_git: &in_git, earlier, source: Some((link, branch)) };
         let desired = manifests::desired(session, cluster, &inputs, files).await?;
         files.check_edits(&desired.edits)?;

@@ -11,7 +11,7 @@ pub use tests::release as small_release;
 
 use std::str::FromStr;
 
-pub use read_back::{arguments, controllers, from_objects, image, read_back, shown_by};
+pub use read_back::{ReadBacks, arguments, controllers, from_objects, image, read_back, shown_by};
 pub use render::render;
 
 use crate::error::Error;

@@ -13,16 +13,21 @@ use crate::yaml::{self, is_crd};
 const ORIGIN: &str = "`gotk-components.yaml`";
 const POLICY_NAMES: [&str; 3] = ["allow-egress", "allow-scraping", "allow-webhooks"];
 
+/// Remembers what [`read_back`] gave, since the clusters of a fleet mostly have the same components.
+#[derive(Default)]
+pub struct ReadBacks(Memo<String, Option<ComponentOptions>, 16>);
+
+impl ReadBacks {
+    pub fn of(&self, text: &str) -> Result<Option<ComponentOptions>> {
+        self.0.get_or_try(text, || read_back(text))
+    }
+}
+
 /// The options of a `gotk-components.yaml`, or `None` if it holds none of Flux's controllers.
 ///
 /// A post-renderer may have changed the objects, and an edit may have left the header stale. Where they disagree, the
 /// reading that loses nothing wins: the newer version, and every component that either has.
 pub fn read_back(text: &str) -> Result<Option<ComponentOptions>> {
-    static READ: Memo<String, Option<ComponentOptions>, 16> = Memo::new();
-    READ.get_or_try(text, || read_anew(text))
-}
-
-fn read_anew(text: &str) -> Result<Option<ComponentOptions>> {
     // Blank lines stand in for each CRD, so that an error still names the right line.
     let blanked = |document: &str| "\n".repeat(document.matches('\n').count());
     let pieces = yaml::split(text).into_iter();

@@ -138,7 +138,7 @@ impl World {
                 record: record.unwrap_or_default(),
             },
             other_sources: Vec::new(),
-            leaving_since: None,
+            live_namespace: None,
             hidden_secrets: None,
             secrets: self.secrets.clone(),
         }
@@ -153,7 +153,8 @@ impl World {
             replaces_token,
             is_allow_standing: false,
         };
-        let (in_git, now) = (Installed::in_git(&self.files, &folder()).unwrap(), jiff::Timestamp::now());
+        let (in_git, now) =
+            (Installed::in_git(&self.files, &folder(), &Default::default()).unwrap(), jiff::Timestamp::now());
         let placement =
             Placement::new(&request, folder(), repository.into(), in_git, Some(self.cluster()), now).unwrap();
         let (earlier, request) = (placement.earlier(), &placement.request);

@@ -1,6 +1,6 @@
 //! A resource that takes over an installation keeps each option that its configuration leaves out.
 
-use lab::{AgeKey, Host, Lab};
+use lab::{AgeKey, Lab};
 
 use super::{Module, single};
 use crate::objects::has_argument;

@@ -26,7 +26,7 @@ impl Install<'_> {
             stages.add("Installing the definitions that Flux needs", definitions.iter().copied().map(apply));
             stages.add("Waiting for their kinds", kinds.values().map(|object| Step::AwaitServed(object.reference())));
             stages.add("Installing what Flux needs", others.iter().copied().map(apply));
-            let chart = first.chart.clone().map(|chart| Step::Tree(TreeStep::InstallChart(chart).into()));
+            let chart = first.chart.clone().map(|chart| Step::Tree(TreeStep::InstallChart(chart.into()).into()));
             stages.add("Installing a chart that Flux needs", chart);
         }
     }

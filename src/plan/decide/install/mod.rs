@@ -134,11 +134,18 @@ impl<'a> Install<'a> {
             Transition::Repair
         } else if live.source.is_none() {
             Transition::FirstInstall
-        } else if has_work || !is_healthy || self.has_unpruned_objects() {
+        } else if has_work || !is_healthy || self.has_unpruned_objects() || self.must_catch_up() {
             Transition::Update
         } else {
             Transition::InSync
         }
+    }
+
+    /// `--wait=all` is about the newest commit, whoever pushed it. A preview waits for nothing, and Flux will fetch
+    /// that commit by itself.
+    fn must_catch_up(&self) -> bool {
+        let run = &self.observation.request.options.run;
+        run.waits_for_all() && !is_on(run.dry_run) && self.is_behind_git()
     }
 
     /// A cluster that reads Git would pull the commit and switch to the artifact while that still has older content.
@@ -186,7 +193,8 @@ impl<'a> Install<'a> {
         let (observation, repository, mut warnings) = (self.observation, self.repository, Vec::new());
         let options = &observation.request.options;
         // This is how a rename of the default branch looks.
-        let is_branch_gone = repository.tip.is_none() && repository.owner.is_none();
+        let is_branch_gone =
+            repository.tip.is_none() && repository.owner.is_none() && observation.link.is_same_repository;
         if is_branch_gone && options.repository.branch.is_none() && self.cluster.branch() == Some(&repository.branch) {
             warnings.push(text!(
                 "the branch {} no longer exists and will be created again; to follow another, pass {Branch} and {Allow}",

@@ -9,8 +9,7 @@ use crate::object::Object;
 use crate::plan::step::Step;
 use crate::plan::{Action, Change, Diff, Place};
 use crate::settings::is_on;
-use crate::state::readiness;
-use crate::state::{Verdict, diagnosis, ownership};
+use crate::state::{ArtifactTag, Followed, Reading, Verdict, diagnosis, ownership, readiness};
 use crate::text::Text;
 use crate::values::revision;
 use crate::yaml;
@@ -43,11 +42,14 @@ impl Install<'_> {
     }
 
     /// Whether the cluster has yet to apply the newest commit of what it follows.
-    fn is_behind_git(&self) -> bool {
+    pub(super) fn is_behind_git(&self) -> bool {
         let sync = self.cluster.sync();
-        let newest = match sync.pin() {
-            Some(_) => sync.source.as_ref().map(|source| FluxObject::of(source).revision().to_owned()),
-            None => self.repository.revision(),
+        let newest = match (&self.observation.followed, sync.pin()) {
+            (Followed::Artifact { tag: Reading::Known(ArtifactTag::Current(published)), .. }, _) => {
+                published.revision.clone()
+            }
+            (_, Some(_)) => sync.source.as_ref().map(|source| FluxObject::of(source).revision().to_owned()),
+            (_, None) => self.repository.revision(),
         };
         match (self.cluster.applied_revision(), newest) {
             (Some(applied), Some(newest)) => !revision::is_same_commit(applied, &newest),
