@@ -4,6 +4,7 @@
 //! figures are the client's share; a real first run adds image pulls to both sides. With `BOWLINE_LAB_CONTROLLERS`,
 //! Flux's real controllers run instead, and their time counts on both sides.
 
+mod clusters;
 mod status;
 mod trees;
 
@@ -11,20 +12,24 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::LazyLock;
 use std::time::Duration;
 use std::{env, fs};
 
 use lab::{Conditions, Forge, Host, Lab, Program, Repository, tool};
 
-const BOWLINE: &str = env!("CARGO_BIN_EXE_bowline");
+/// `BOWLINE_BENCH_PROGRAM` names another build to measure, such as a release's.
+static BOWLINE: LazyLock<PathBuf> =
+    LazyLock::new(|| env::var_os("BOWLINE_BENCH_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_bowline").into()).into());
 const ROUND_TRIP: Duration = Duration::from_millis(40);
 const COMPARED: [&str; 5] = ["first", "unchanged", "changed", "history", "render"];
 /// The cases that print a table of their own.
-const OWN: [(&str, Case); 5] = [
+const OWN: [(&str, Case); 6] = [
     ("status", status::measure),
     ("tree", trees::measure),
     ("fleet", measure_fleets),
-    ("clusters", measure_clusters),
+    ("dry-run", clusters::measure_dry_run),
+    ("install", clusters::measure_install),
     ("input", measure_inputs),
 ];
 const PROJECT: &str = "acme/fleet";
@@ -70,7 +75,7 @@ fn main() -> ExitCode {
 }
 
 fn compare(cases: &[&'static str], rounds: usize) {
-    let bowline = Contender { path: BOWLINE.into(), render: "render" };
+    let bowline = Contender { path: BOWLINE.clone(), render: "render" };
     let flux = Contender { path: tool("flux"), render: "install --export" };
     let mut results = Vec::new();
     for round in 1..=rounds {
@@ -110,7 +115,7 @@ fn measure(contender: &Contender, cases: &[&'static str]) -> BTreeMap<&'static s
         }
         for step in steps.iter().filter(|step| **step == steps[0] || cases.contains(step)) {
             // flux cannot ask the host for its SSH address.
-            let ssh_address = if contender.path == Path::new(BOWLINE) {
+            let ssh_address = if contender.path == *BOWLINE {
                 String::new()
             } else {
                 format!("--ssh-hostname={}", gitlab.ssh_hostname())
@@ -123,7 +128,7 @@ fn measure(contender: &Contender, cases: &[&'static str]) -> BTreeMap<&'static s
             let change = if *step == "changed" { "--log-level=debug" } else { "" };
             let writes_before = cluster.writes().len();
             figures.insert(step, timed(&lab, program().host(&gitlab).cluster(&cluster).args(&line).args(change)));
-            if *step == "unchanged" && contender.path == Path::new(BOWLINE) {
+            if *step == "unchanged" && contender.path == *BOWLINE {
                 assert_eq!(cluster.writes()[writes_before..], [], "the time would be that of a repair");
             }
         }
@@ -178,25 +183,12 @@ fn measure_fleet(size: usize) -> [(Figure, usize); 2] {
     let lab = Lab::with_round_trip(ROUND_TRIP);
     let gitlab = lab.gitlab();
     lab.write("fleet.yaml", fleet_config(&gitlab, size));
-    lab.program(BOWLINE).args("render").run().succeeds();
+    lab.program(&*BOWLINE).args("render").run().succeeds();
     [(); 2].map(|()| {
         let before = gitlab.server.calls().len();
-        let program = under_time(&lab, BOWLINE.as_ref()).host(&gitlab).args("bootstrap --config=fleet.yaml --only=git");
+        let program = under_time(&lab, &BOWLINE).host(&gitlab).args("bootstrap --config=fleet.yaml --only=git");
         (timed(&lab, program), gitlab.server.calls().len() - before)
     })
-}
-
-/// A dry run of a first bootstrap for 100 clusters. One API server stands for all, with a namespace for each.
-fn measure_clusters(_: usize) {
-    let lab = Lab::with_round_trip(ROUND_TRIP);
-    let (gitlab, cluster) = (lab.gitlab(), lab.cluster("prod"));
-    let entries: String = (0..100)
-        .map(|number| format!("- {{name: edge-{number}, context: prod, namespace: flux-{number}}}\n"))
-        .collect();
-    lab.write("fleet.yaml", fleet_config(&gitlab, 0) + &entries);
-    let program = under_time(&lab, BOWLINE.as_ref()).host(&gitlab).cluster(&cluster);
-    let Figure { seconds, megabytes } = timed(&lab, program.args("bootstrap --config=fleet.yaml --dry-run"));
-    println!("\n100 clusters with an API server, dry run{seconds:8.3} s{megabytes:5.0} MB");
 }
 
 /// An overlay of many files and an added controller of many objects, each at a usual size and at ten times that.
@@ -217,13 +209,12 @@ fn measure_inputs(_: usize) {
         gitlab.create(PROJECT).commit(&files.iter().map(|(path, text)| (&**path, &**text)).collect::<Vec<_>>());
         lab.write("fleet.yaml", fleet_config(&gitlab, 1));
         lab.write("added.yaml", (0..size * 10).map(object).collect::<String>());
-        lab.program(BOWLINE).args("render").run().succeeds();
+        lab.program(&*BOWLINE).args("render").run().succeeds();
         for (name, line) in [
             (format!("overlay of {size} files"), "bootstrap --config=fleet.yaml --only=git"),
             (format!("source of {} objects", size * 10), "render --built --components-extra=added=added.yaml"),
         ] {
-            let Figure { seconds, megabytes } =
-                timed(&lab, under_time(&lab, BOWLINE.as_ref()).host(&gitlab).args(line));
+            let Figure { seconds, megabytes } = timed(&lab, under_time(&lab, &BOWLINE).host(&gitlab).args(line));
             println!("{name:24}{seconds:8.3} s{megabytes:5.0} MB");
         }
     }

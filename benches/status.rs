@@ -13,7 +13,7 @@ pub fn measure(_: usize) {
     cluster.set_conditions(Conditions { applies_only_deployments: true, ..Conditions::default() });
     let host = format!("--hostname={} --ca-file=ca.crt", gitlab.hostname());
     let bootstrap = format!("bootstrap gitlab {host} --owner=acme --repository=fleet --name=prod");
-    lab.program(BOWLINE).host(&gitlab).cluster(&cluster).args(&bootstrap).run().succeeds();
+    lab.program(&*BOWLINE).host(&gitlab).cluster(&cluster).args(&bootstrap).run().succeeds();
     // The objects keep the status that they are given only while no controller looks at them.
     let _paused = cluster.pause_controllers();
 
@@ -21,7 +21,7 @@ pub fn measure(_: usize) {
     for numbers in [0..5, 5..500, 500..1000] {
         numbers.clone().for_each(|number| add_app(&cluster, number));
         let before = cluster.calls().len();
-        let status = under_time(&lab, BOWLINE.as_ref()).host(&gitlab).cluster(&cluster).args("status").args(&host);
+        let status = under_time(&lab, &BOWLINE).host(&gitlab).cluster(&cluster).args("status").args(&host);
         let Figure { seconds, megabytes } = timed(&lab, status);
         let (case, requests) =
             (format!("{} Kustomizations and HelmReleases", numbers.end * 2), cluster.calls().len() - before);

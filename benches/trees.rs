@@ -40,8 +40,8 @@ pub fn measure(rounds: usize) {
             }
         };
         let arguments = "render --tree=tree --name=prod";
-        let objects = lab.program(BOWLINE).args(arguments).run().succeeds().stdout.matches("\nkind: ").count();
-        let ours = figure(BOWLINE.as_ref(), arguments, rounds);
+        let objects = lab.program(&*BOWLINE).args(arguments).run().succeeds().stdout.matches("\nkind: ").count();
+        let ours = figure(&BOWLINE, arguments, rounds);
         print!("{:30}{:8.3} s{:5.0} MB", format!("{size} {noun}, {objects} objects"), ours.seconds, ours.megabytes);
         // flux takes minutes at ten times the size.
         if size < 1000 {

@@ -83,14 +83,6 @@ impl Settings {
     }
 }
 
-/// `main@sha1:0123abc…` as people say it.
-fn short_revision(revision: &str) -> String {
-    match revision.rsplit_once("@sha1:") {
-        Some((branch, commit)) => format!("{branch}@{}", commit.get(..7).unwrap_or(commit)),
-        None => revision.to_owned(),
-    }
-}
-
 /// Rows under a heading, in columns as wide as their widest cell.
 fn table<const N: usize>(heading: [&str; N], rows: Vec<[String; N]>, style: TextStyle) -> String {
     let rows: Vec<[String; N]> = [heading.map(str::to_owned)].into_iter().chain(rows).collect();

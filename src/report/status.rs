@@ -3,7 +3,7 @@
 use console::Style;
 use jiff::Timestamp;
 
-use super::{TextStyle, counted, short_revision, table};
+use super::{TextStyle, counted, table};
 use crate::plan::status::{ClusterStatus, CredentialStatus, Problem, StatusReport};
 use crate::values::revision;
 
@@ -28,7 +28,7 @@ fn fleet_text(clusters: &[ClusterStatus], now: Timestamp, style: TextStyle) -> S
         [
             status.name.clone(),
             status.version.clone(),
-            status.revision.as_deref().map(short_revision),
+            status.revision.as_deref().map(revision::short),
             created.map(|created| format!("{}d", now.duration_since(created).as_hours() / 24)),
             problem.or_else(skipped).and_then(|text| Some(text.lines().next()?.to_owned())),
         ]
@@ -44,9 +44,11 @@ fn fleet_text(clusters: &[ClusterStatus], now: Timestamp, style: TextStyle) -> S
 
 fn cluster_text(status: &ClusterStatus, style: TextStyle) -> String {
     let revision = status.revision.as_deref().map(|applied| match status.tip.as_deref() {
-        Some(tip) if revision::is_same_commit(tip, applied) => format!("{}, the branch's tip", short_revision(applied)),
-        Some(tip) => format!("{}, behind the tip {}", short_revision(applied), short_revision(tip)),
-        None => short_revision(applied),
+        Some(tip) if revision::is_same_commit(tip, applied) => {
+            format!("{}, the branch's tip", revision::short(applied))
+        }
+        Some(tip) => format!("{}, behind the tip {}", revision::short(applied), revision::short(tip)),
+        None => revision::short(applied),
     });
     let names = |ready: bool| {
         let names: Vec<&str> = status

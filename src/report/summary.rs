@@ -2,8 +2,9 @@
 
 use console::Style;
 
-use super::{TextStyle, counted, short_revision, table};
+use super::{TextStyle, counted, table};
 use crate::plan::{ClusterOutcome, Goal, Outcome, Report};
+use crate::values::revision;
 
 impl Report {
     /// The closing lines of a run: the error, the state of the cluster, or a table for a fleet.
@@ -62,7 +63,7 @@ impl Report {
                 Outcome::Failed => "failed",
             };
             let revision = cluster.revision.as_deref().filter(|_| cluster.outcome != Outcome::Failed);
-            [name(cluster), result.to_owned(), revision.map_or("-".to_owned(), short_revision)]
+            [name(cluster), result.to_owned(), revision.map_or("-".to_owned(), revision::short)]
         };
         let table = table(["CLUSTER", "RESULT", "REVISION"], self.clusters.iter().map(row).collect(), style);
         errors.chain(["\n".to_owned(), table]).collect()
@@ -72,7 +73,7 @@ impl Report {
 fn state_of(cluster: &ClusterOutcome, goal: Goal) -> String {
     let (path, repository) =
         (cluster.path.as_deref().unwrap_or_default(), cluster.repository.as_deref().unwrap_or_default());
-    let revision = cluster.revision.as_deref().map(short_revision).unwrap_or_default();
+    let revision = cluster.revision.as_deref().map(revision::short).unwrap_or_default();
     match (goal, &cluster.context) {
         (Goal::Uninstall, Some(context)) if cluster.deletes_workloads => {
             format!("{context} runs no Flux, and its workloads are deleted")

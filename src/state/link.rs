@@ -144,13 +144,16 @@ impl LinkFacts<'_> {
             self.repository.tokens.iter().flatten().any(|token| key_owner.is_on_this_path(&token.name));
         // Once the option that did without a credential is dropped, the cluster gets the default one.
         let earlier = earlier.filter(|sync| !sync.is_keyless_by_choice());
-        Ok(match earlier.and_then(|sync| kind_in_use(sync, secret.as_ref())) {
+        let in_use = match earlier.and_then(|sync| kind_in_use(sync, secret.as_ref())) {
+            Some(CredentialKind::Token) if secret.is_none() && had_deploy_token => Some(CredentialKind::DeployToken),
+            kind => kind,
+        };
+        Ok(match in_use {
             Some(CredentialKind::Anonymous)
                 if !is_on(flags.read_write_key) && chosen(&self.request.options.sync.secret_name).is_none() =>
             {
                 CredentialKind::Anonymous
             }
-            Some(CredentialKind::Token) if secret.is_none() && had_deploy_token => CredentialKind::DeployToken,
             Some(CredentialKind::Token) if flags.token_auth.is_none() => CredentialKind::Token,
             Some(CredentialKind::DeployToken) if provider == Provider::Git => CredentialKind::Token,
             Some(CredentialKind::DeployToken) if flags.deploy_token_auth.is_none() && provider == Provider::Gitlab => {

@@ -11,6 +11,14 @@ pub fn branch_in(revision: &str) -> Option<&str> {
     name.strip_prefix("refs/heads/").or(Some(name).filter(|name| !name.starts_with("refs/")))
 }
 
+/// The revision as people read it, such as `main@1a2b3c4`.
+pub fn short(revision: &str) -> String {
+    match revision.rsplit_once("@sha1:") {
+        Some((branch, commit)) => format!("{branch}@{}", commit.get(..7).unwrap_or(commit)),
+        None => revision.to_owned(),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

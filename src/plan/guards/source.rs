@@ -158,6 +158,7 @@ impl Source<'_> {
         let is_tip = self.repository.revision().is_some_and(|tip| revision::is_same_commit(applied, &tip));
         let is_followed = self.wanted().branch() == Some(&self.repository.branch) && !is_elsewhere;
         (!is_tip || !is_followed).then(|| {
+            let applied = revision::short(applied);
             format!("the cluster runs {applied}; if the new source lacks that commit, objects that stay may roll back")
         })
     }
