@@ -101,7 +101,9 @@ impl Frontend for Terminal {
         let is_uninstall = preview.goal() == Goal::Uninstall;
         let question = if is_uninstall { "Remove Flux?" } else { "Make these changes?" };
         match (self.is_confirmed, self.is_interactive) {
-            (false, true) if !self.confirm(question)? => Err(Error::refused("declined, so nothing was changed")),
+            (false, true) if !self.confirm(question)? => {
+                Err(Error::refused("declined, so this plan was not carried out"))
+            }
             (false, false) if is_uninstall => {
                 Err(Error::refused("removing Flux needs your consent, and there is no terminal to ask at")
                     .hint("pass `--yes`"))

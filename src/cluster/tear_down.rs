@@ -67,7 +67,7 @@ impl Cluster {
         Ok(None)
     }
 
-    /// Returns the objects that were left alone because they had been made again since the plan.
+    /// Returns what was left alone: the objects that were made again since the plan, with their namespaces and CRDs.
     ///
     /// `on_stage` is told of each stage as it begins. The Kustomizations stay suspended, whatever happens.
     pub async fn tear_down(
@@ -87,6 +87,9 @@ impl Cluster {
         let mut replaced = BTreeSet::new();
         for stage in &teardown.stages {
             on_stage(stage);
+            let (spared, stage): (Vec<_>, Vec<_>) =
+                stage.iter().cloned().partition(|workload| replaced.iter().any(|id| workload.would_take_along(id)));
+            replaced.extend(spared.into_iter().map(|workload| workload.id));
             let remove = async {
                 let answers = at_once(stage.iter().map(|workload| self.delete_workload(workload)).collect()).await?;
                 let leaving = answers.iter().filter(|(_, deletion)| *deletion == Deletion::Begun);
@@ -95,7 +98,7 @@ impl Cluster {
             };
             let answers = match deadline.race(remove).await {
                 Some(answers) => answers.map_err(with_next_step)?,
-                None => return Err(with_next_step(self.still_there(stage).await)),
+                None => return Err(with_next_step(self.still_there(&stage).await)),
             };
             let others = answers.into_iter().filter(|(_, deletion)| *deletion == Deletion::IsAnother);
             replaced.extend(others.map(|(workload, _)| workload.id.clone()));
@@ -161,5 +164,7 @@ enum Deletion {
 }
 
 fn with_next_step(error: Error) -> Error {
-    error.hint("Flux is still installed, with its Kustomizations suspended; run the command again to go on, or `bowline bootstrap` to have the workloads back")
+    error
+        .hint("Flux is still installed, with its Kustomizations suspended; run the command again to go on")
+        .hint("`bowline bootstrap` installs the workloads again, but does not restore the data of deleted volumes")
 }

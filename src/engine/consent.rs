@@ -78,7 +78,7 @@ pub fn pass_guards(dialogue: &Dialogue, observed: &ObservedCluster, decision: De
             Some(true) => {}
             Some(false) => {
                 error.details.clear();
-                return Err(error.reworded("declined, so nothing was changed"));
+                return Err(error.reworded("declined, so this plan was not carried out"));
             }
             None => return Err(error),
         }

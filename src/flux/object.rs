@@ -196,6 +196,11 @@ impl FluxObject {
         }
     }
 
+    /// Whether this is an installed HelmRelease that does not list its objects.
+    pub fn is_release_without_inventory(&self) -> bool {
+        self.kind == Kind::HelmRelease && !self.status.history.is_empty() && self.status.inventory.is_none()
+    }
+
     /// The Git revision behind [`FluxObject::revision`], which differs where an OCI artifact stands in between.
     pub fn origin_revision(&self) -> &str {
         let origin = match &self.status.artifact {

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::graph::Graph;
+use super::graph::{Graph, Vertex};
 use crate::flux::{FluxObject, FluxObjects, Kind, Metadata};
 use crate::object::{Object, ObjectId};
 
@@ -35,6 +35,15 @@ impl Workload {
     pub fn reference(&self) -> Object {
         Object::named(&self.api_version, &self.id.kind, &self.id.namespace, &self.id.name)
     }
+
+    /// Whether this is that object's namespace, or a CRD of its API group.
+    pub fn would_take_along(&self, object: &ObjectId) -> bool {
+        match &*self.id.kind {
+            "Namespace" => self.id.name == object.namespace,
+            "CustomResourceDefinition" => self.id.name.split_once('.').is_some_and(|(_, group)| group == object.group),
+            _ => false,
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -51,6 +60,8 @@ pub enum WhyKept {
     /// It is this object's namespace or CRD, or the release that holds one of those.
     NeededBy(ObjectId),
     NeededByFlux,
+    /// It is the namespace of this release, whose objects are not known.
+    MayHoldKeptObjects(ObjectId),
     NotFromGit,
     AppliesToAnotherCluster,
 }
@@ -62,6 +73,9 @@ impl std::fmt::Display for WhyKept {
             Self::LeftBy(owner) => write!(formatter, "{owner} does not prune it"),
             Self::NeededBy(user) => write!(formatter, "{user} stays and needs it"),
             Self::NeededByFlux => write!(formatter, "Flux needs it in order to run"),
+            Self::MayHoldKeptObjects(release) => {
+                write!(formatter, "{release} has no inventory, and Helm may keep some of its objects there")
+            }
             Self::NotFromGit => write!(formatter, "it is not from this Flux's Git"),
             Self::AppliesToAnotherCluster => write!(formatter, "it applies to another cluster"),
         }
@@ -82,10 +96,10 @@ pub struct Teardown {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Phase {
     /// Custom resources and load balancers, while whatever cleans up after them still runs.
-    Served,
+    NeedsController,
     Releases,
     Rest,
-    /// These two come after every level, since anything may use them without saying so.
+    /// `Rights` and `Containers` go last whatever `dependsOn` says, since anything may use them.
     Rights,
     Containers,
 }
@@ -127,7 +141,7 @@ impl Teardown {
         let mut stages = BTreeMap::<(usize, Phase), Vec<Workload>>::new();
         for (id, Applied { live, owner }) in applied.iter().filter(|(id, _)| !kept.contains_key(**id)) {
             let stage = match phase_of(id, &live.metadata) {
-                Phase::Served => (starts[*owner], Phase::Served),
+                Phase::NeedsController => (starts[*owner], Phase::NeedsController),
                 Phase::Rest => (ends[*owner], Phase::Rest),
                 last => (usize::MAX, last),
             };
@@ -172,6 +186,14 @@ fn what_stays(
             _ => continue,
         };
         kept.insert(vertex.id.clone(), why);
+    }
+    // Before Flux 2.8, nothing tells whether a chart has marked a volume to be kept.
+    let unlisted = graph.vertices.iter().filter(|vertex| vertex.object.is_release_without_inventory());
+    for Vertex { id: release, object, .. } in unlisted {
+        let name = Some(&object.spec.target_namespace).filter(|name| !name.is_empty()).unwrap_or(&release.namespace);
+        if let Some(namespace) = applied.keys().find(|id| id.kind == "Namespace" && id.name == *name) {
+            kept.insert((*namespace).clone(), WhyKept::MayHoldKeptObjects((*release).clone()));
+        }
     }
     // What stays keeps its namespace, its CRD and the release that holds those, and that release keeps its objects.
     loop {
@@ -251,10 +273,10 @@ fn phase_of(id: &ObjectId, metadata: &Metadata) -> Phase {
         || (id.group.ends_with(".k8s.io")
             && !["gateway.", "snapshot."].iter().any(|start| id.group.starts_with(start)));
     match &*id.kind {
-        _ if !is_built_in => Phase::Served,
+        _ if !is_built_in => Phase::NeedsController,
         "Namespace" | "CustomResourceDefinition" => Phase::Containers,
         "ServiceAccount" | "Role" | "RoleBinding" | "ClusterRole" | "ClusterRoleBinding" => Phase::Rights,
-        "Service" | "Ingress" if !metadata.finalizers.is_empty() => Phase::Served,
+        "Service" | "Ingress" if !metadata.finalizers.is_empty() => Phase::NeedsController,
         _ => Phase::Rest,
     }
 }

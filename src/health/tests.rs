@@ -388,3 +388,14 @@ fn what_stays_keeps_its_namespace_its_crd_and_the_release_that_holds_it() {
     HelmRelease/f/operator stays: Database/shop/orders stays and needs it
     ");
 }
+
+#[test]
+fn a_release_without_an_inventory_keeps_its_namespace() {
+    let (mut world, release) = (World::with_chain(&["apps"]), Kind::HelmRelease.id("f", "db"));
+    world.add("apps", &release, json!({"sourceRef": null, "targetNamespace": "shop"}));
+    world.change(&release, json!({"status": {"history": [{"version": 1}]}}));
+    insta::assert_snapshot!(teardown(&mut world, &[(&ks("apps"), "Namespace//shop", json!({}))]), @r"
+    HelmRelease/f/db
+    Namespace/shop stays: HelmRelease/f/db has no inventory, and Helm may keep some of its objects there
+    ");
+}

@@ -8,10 +8,8 @@ use secrecy::{SecretSlice, SecretString};
 use super::added::AddedManifests;
 use super::patches::Patch;
 use crate::credentials::{GitHubApp, KeyPair};
-use crate::settings::Allow;
-use crate::settings::{Options, SecretEntry, Settings};
-use crate::values::ClusterPath;
-use crate::values::DnsLabel;
+use crate::settings::{Allow, OptionId, Options, SecretEntry, Settings, is_on};
+use crate::values::{ClusterPath, DnsLabel};
 
 #[derive(Clone)]
 pub struct ClusterRequest {
@@ -21,14 +19,23 @@ pub struct ClusterRequest {
     pub inputs: Inputs,
     /// Whether a token that the cluster already has is replaced by this run's.
     pub replaces_token: bool,
-    /// Whether `allow` stands in a file or a Terraform resource, and so holds for every run.
-    pub is_allow_standing: bool,
+    /// The options that were given for this one run, and do not stand in a file or a Terraform resource.
+    pub given_for_this_run: Vec<OptionId>,
 }
 
 impl ClusterRequest {
     /// Whether there is consent to a loss on this occasion, for the cluster that syncs `destination`.
     pub fn allows_loss(&self, guard: Allow, destination: &ClusterPath) -> bool {
-        self.options.run.allows_at(guard, destination) || (self.options.run.allows(guard) && !self.is_allow_standing)
+        self.options.run.allows_at(guard, destination) || (self.options.run.allows(guard) && !self.is_allow_standing())
+    }
+
+    pub fn is_allow_standing(&self) -> bool {
+        !self.given_for_this_run.contains(&OptionId::Allow)
+    }
+
+    /// Whether the user has said, on this occasion, that the folder's earlier cluster is gone.
+    pub fn declares_replacement(&self) -> bool {
+        is_on(self.options.run.replace_cluster) && self.given_for_this_run.contains(&OptionId::ReplaceCluster)
     }
 }
 

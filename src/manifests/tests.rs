@@ -52,7 +52,7 @@ impl Repository {
             is_same_repository: true,
         };
         let request = ClusterRequest {
-            is_allow_standing: false,
+            given_for_this_run: vec![crate::OptionId::Allow],
             options: settings.options()?,
             settings,
             inputs: self.inputs.clone(),

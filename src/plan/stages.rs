@@ -82,7 +82,7 @@ pub struct ClusterPlan {
     pub edits: Edits,
     /// Whether the edits go through a pull request, and the other stages wait until that is merged.
     pub awaits_merge: bool,
-    /// Whether the edits take away the folder that the cluster syncs now, so that it must not see them before it has moved.
+    /// Whether the edits take away the folder that the cluster syncs now, so that it must not apply them.
     pub deletes_synced_folder: bool,
     /// What someone has to do before the cluster can take the commit. The run then leaves the cluster as it is.
     pub held_until: Option<String>,

@@ -21,7 +21,7 @@ const LAYER_TYPE: &str = "application/vnd.cncf.flux.content.v1.tar+gzip";
 const CONFIG: &[u8] = b"{}";
 
 impl Registry {
-    /// Shows that the login may push, by uploading the two bytes that every artifact needs. No tag changes.
+    /// Shows that the login may push, by uploading the empty config blob, `{}`. No tag changes.
     pub async fn try_push(&self, url: &ArtifactUrl, deadline: &Deadline) -> Result<()> {
         let reference = reference(url);
         let attempt = || async {

@@ -33,8 +33,8 @@ pub struct Request {
     pub(crate) clusters: Vec<ClusterSettings>,
     /// Every cluster of the fleet, whichever of them were picked. It is empty if the request is for no fleet.
     pub(crate) whole_fleet: Vec<ClusterSettings>,
-    /// Whether `allow` stands in a file, as opposed to having been given for this one run.
-    pub(crate) is_allow_standing: bool,
+    /// The options that were given for this one run. Consent that stands in a file counts for less.
+    pub(crate) given_for_this_run: Vec<OptionId>,
     /// What the user should know about the way in which the settings combine.
     pub(crate) warnings: Vec<Text>,
     /// Whether a token that the cluster already has is replaced by this run's. A config file only names the kind of
@@ -79,7 +79,7 @@ impl Request {
         };
         Ok(Self {
             replaces_token: flags.is_on(OptionId::TokenAuth) || flags.is_on(OptionId::WithBearerToken),
-            is_allow_standing: !flags.has(OptionId::Allow),
+            given_for_this_run: flags.ids().collect(),
             warnings: fleet::dropped_items(&flags, &in_file, &entries),
             whole_fleet,
             kept: Vec::new(),
@@ -133,9 +133,10 @@ impl Request {
     /// Treats [`OptionId::Allow`] as standing in a file, where it outlives the change that it was written for.
     ///
     /// It then passes a loss only in the form that names the cluster's folder, such as `repoint:clusters/next`.
+    /// Likewise, [`OptionId::ReplaceCluster`] then does not suffice against a cluster that is known to be alive.
     #[must_use]
     pub fn with_standing_consent(self) -> Self {
-        Self { is_allow_standing: true, ..self }
+        Self { given_for_this_run: Vec::new(), ..self }
     }
 
     /// Whether the run is about every cluster of a fleet.
@@ -295,8 +296,9 @@ mod tests {
     #[test]
     fn consent_stands_unless_it_is_a_flag() {
         let by_flag = request("allow: [repoint]\n", &[(OptionId::Allow, "repoint")]).unwrap();
-        assert!(!by_flag.is_allow_standing && by_flag.with_standing_consent().is_allow_standing);
-        assert!(request("allow: [repoint]\n", &[]).unwrap().is_allow_standing);
+        let stands = |request: &Request| !request.given_for_this_run.contains(&OptionId::Allow);
+        assert!(!stands(&by_flag) && stands(&by_flag.with_standing_consent()));
+        assert!(stands(&request("allow: [repoint]\n", &[]).unwrap()));
     }
 
     #[test]

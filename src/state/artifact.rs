@@ -40,11 +40,11 @@ pub struct Origin {
 /// How much is known about the commits that are not among an [`Origin`]'s ancestors.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum History {
-    /// None of them came before it.
+    /// The clone is whole, so a commit that is not listed is no ancestor.
     Whole,
-    /// Any of them may have.
+    /// The clone is shallow, so it may be one.
     Shallow,
-    /// Any of them may have, and the host has just named this commit as the newest of its branch.
+    /// The clone is shallow, and the host has just named this commit as the newest of its branch.
     BranchTip,
 }
 

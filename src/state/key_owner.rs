@@ -34,7 +34,11 @@ impl KeyOwner {
     }
 
     pub fn is_supplied(title: &str) -> bool {
-        title.starts_with("supplied-to-")
+        Self::without_supplied_mark(title).is_some()
+    }
+
+    pub fn without_supplied_mark(title: &str) -> Option<&str> {
+        title.strip_prefix("supplied-to-")
     }
 
     pub fn owns_title(&self, title: &str) -> bool {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{DeployKey, DeployToken, KeyOwner, RepositoryState};
+use super::{ClusterState, DeployKey, DeployToken, KeyOwner, RepositoryState};
 use crate::manifests::FluxFolder;
 use crate::values::Provider;
 
@@ -13,10 +13,10 @@ const JUST_NOW: SignedDuration = SignedDuration::from_mins(3);
 /// A cluster that has not fetched for longer than this is taken for a throw-away one, as in CI.
 const SHORT_LIFE: SignedDuration = SignedDuration::from_hours(6);
 
-/// A credential that Bowline registered for another cluster. That may be a twin, or a predecessor that is gone.
+/// A credential of another cluster. That may be a twin, or a predecessor that is gone.
 pub struct Neighbour<'a> {
     pub credential: HostCredential<'a>,
-    /// The UID of that cluster's `kube-system`.
+    /// The UID of that cluster's `kube-system`. It is empty for a key that flux made.
     pub uid: &'a str,
     /// False if the host does not tell.
     pub is_known_alive: bool,
@@ -41,13 +41,38 @@ impl fmt::Display for Neighbour<'_> {
 }
 
 impl RepositoryState {
-    /// The credentials for this folder, other than those of the cluster with the UID `own`.
+    /// The credentials that Bowline registered for this folder, other than those of the cluster with the UID `own`.
     pub fn neighbours(&self, folder: &FluxFolder, own: Option<&str>, now: Timestamp) -> Vec<Neighbour<'_>> {
         let key_owner = KeyOwner::new(folder, own.unwrap_or_default());
+        self.credentials_titled(|title| key_owner.is_on_this_path(title) && !key_owner.owns_title(title), now)
+    }
+
+    /// The keys for this folder that flux made or a user supplied, other than the cluster's own.
+    ///
+    /// They are not Bowline's to revoke, but they show that another cluster may sync the folder.
+    pub fn foreign_neighbours(
+        &self,
+        folder: &FluxFolder,
+        own: Option<&ClusterState>,
+        now: Timestamp,
+    ) -> Vec<Neighbour<'_>> {
+        let key_owner = KeyOwner::new(folder, own.map_or("", |cluster| &cluster.uid));
+        let is_for_folder = |title: &str| match KeyOwner::without_supplied_mark(title) {
+            Some(title) => key_owner.is_on_this_path(title) && !key_owner.owns_title(title),
+            None => key_owner.was_made_by_flux(title),
+        };
+        let own_key = own.and_then(|cluster| cluster.sync_secret().key()).map(|key| key.public());
+        let mut found = self.credentials_titled(is_for_folder, now);
+        found
+            .retain(|other| matches!(other.credential, HostCredential::Key(key) if own_key.as_ref() != Some(&key.key)));
+        found
+    }
+
+    fn credentials_titled(&self, is_wanted: impl Fn(&str) -> bool, now: Timestamp) -> Vec<Neighbour<'_>> {
         let keys = self.listed_keys().iter().map(|key| (&key.title, HostCredential::Key(key)));
         let tokens = self.listed_tokens().iter().map(|token| (&token.name, HostCredential::Token(token)));
         keys.chain(tokens)
-            .filter(|(title, _)| key_owner.is_on_this_path(title) && !key_owner.owns_title(title))
+            .filter(|(title, _)| is_wanted(title))
             .map(|(title, credential)| Neighbour {
                 credential,
                 uid: title.rsplit(':').nth(1).unwrap_or_default(),

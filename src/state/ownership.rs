@@ -10,6 +10,8 @@ use crate::credentials::secret::AGE_SECRET;
 
 use crate::object::Object;
 
+/// Flux reconciles the readers of a Secret with this label as soon as it changes. The user's own Secrets get it.
+pub const WATCH_LABEL: &str = "reconcile.fluxcd.io/watch";
 pub const MANAGER: &str = "kustomize-controller";
 /// The manager of fields that Git does not hold, such as a request to reconcile.
 pub const OWN_MANAGER: &str = "bowline";
@@ -60,9 +62,12 @@ pub fn goes_with_namespace(live: &Object, parts: &[Object]) -> bool {
         "Lease" => name.ends_with("-leader-election"),
         "Endpoints" => is_named_after("Service", name),
         "Pod" => live.label("app").is_some_and(|app| is_named_after("Deployment", app)),
-        // The cluster may hold the only copy of an age key.
+        // The cluster may hold the only copy of an age key, or of a value that the user gave.
         "Secret" => {
-            name != AGE_SECRET && !managers.is_empty() && managers.iter().all(|entry| entry["manager"] == OWN_MANAGER)
+            name != AGE_SECRET
+                && live.label(WATCH_LABEL).is_none()
+                && !managers.is_empty()
+                && managers.iter().all(|entry| entry["manager"] == OWN_MANAGER)
         }
         _ => false,
     };

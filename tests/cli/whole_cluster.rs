@@ -273,6 +273,8 @@ fn a_secret_that_flux_quotes_in_its_failure_is_hidden() {
         ("clusters/prod/apps.yaml", &kustomization("apps", "postBuild: {substituteFrom: [{kind: Secret, name: db}]}")),
         ("apps/settings.yaml", &config_map("${password}", "apps", "{}")),
     ]);
-    let bootstrap = site.bootstrap(&format!("{MINIMAL} --secret-env=db:password=PASSWORD --wait=all"));
-    bootstrap.env("PASSWORD", "hunter2").run().fails(&["namespaces \"***\" not found"]).never_shows("hunter2");
+    let bootstrap =
+        site.bootstrap(&format!("{MINIMAL} --secret-env=db:name=NAME --secret-env=db:password=PASSWORD --wait=all"));
+    let bootstrap = bootstrap.env("NAME", "admin").env("PASSWORD", "admin-hunter2");
+    bootstrap.run().fails(&["namespaces \"***\" not found"]).never_shows("hunter2");
 }

@@ -14,6 +14,7 @@ mod consent;
 mod credentials;
 mod fleets;
 mod library;
+mod losses;
 mod random;
 mod transitions;
 mod uninstall;

@@ -65,7 +65,7 @@ impl Executor<'_> {
                     frontend.show(name, Event::Pending(&format!("{}{others}", stage[0].id)));
                 };
                 for id in client.tear_down(teardown, &self.deadline, &show).await? {
-                    dialogue.warn(name, format!("{id} stays: it was made again after the plan"));
+                    dialogue.warn(name, format!("{id} stays: it, or something in it, was made again after the plan"));
                 }
                 Ok(())
             }
@@ -74,11 +74,13 @@ impl Executor<'_> {
 
     /// Flux quotes a value that the API server has refused, even one that it substituted from a Secret.
     fn without_secrets(&self, mut error: Error) -> Error {
-        for (_, value) in &self.cluster.requested.request.inputs.secrets {
-            let value = String::from_utf8_lossy(value.expose_secret());
-            for word in value.split_whitespace().filter(|word| word.len() >= SHORTEST_HIDDEN_WORD) {
-                error.details.iter_mut().for_each(|detail| *detail = detail.replace(word, "***"));
-            }
+        let secrets = self.cluster.requested.request.inputs.secrets.iter();
+        let values: Vec<_> = secrets.map(|(_, value)| String::from_utf8_lossy(value.expose_secret())).collect();
+        let mut words: Vec<&str> = values.iter().flat_map(|value| value.split_whitespace()).collect();
+        // One value may be a part of another.
+        words.sort_by_key(|word| std::cmp::Reverse(word.len()));
+        for word in words.into_iter().filter(|word| word.len() >= SHORTEST_HIDDEN_WORD) {
+            error.details.iter_mut().for_each(|detail| *detail = detail.replace(word, "***"));
         }
         error
     }

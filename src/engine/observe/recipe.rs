@@ -64,7 +64,8 @@ impl Recipe {
         match self {
             _ if plan.edits.is_empty() => Ok(Edits::new()),
             Self::Manifests(recipe) => Ok(recipe.desired_on(session, cluster, branch, files).await?.1.edits),
-            Self::Removal(folder) => decide::removal_edits(files, folder, plan.awaits_merge),
+            // Only a cluster that still runs has a sync to suspend first.
+            Self::Removal(folder) => decide::removal_edits(files, folder, plan.awaits_merge && plan.context.is_some()),
         }
     }
 

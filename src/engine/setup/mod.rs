@@ -50,7 +50,7 @@ pub async fn clusters(session: &Session, request: &Request, command: Command) ->
             options,
             inputs,
             replaces_token: request.replaces_token,
-            is_allow_standing: request.is_allow_standing,
+            given_for_this_run: request.given_for_this_run.clone(),
         };
         clusters.push(RequestedCluster::new(name, request, http));
     }

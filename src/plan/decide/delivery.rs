@@ -4,7 +4,7 @@ use crate::plan::{ClusterPlan, Publication, Step};
 use crate::settings::is_on;
 use crate::state::{ArtifactTag, Followed, Observation};
 
-/// This comes before the cluster's own steps, which build on the publication or are left out while something is awaited.
+/// Call this before `Install::add_to`, which reads the step that publishes, and `held_until`.
 pub fn add_to(plan: &mut ClusterPlan, observation: &Observation) {
     match &observation.followed {
         Followed::Branch => {}

@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 
 use secrecy::ExposeSecret;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::secrets::{OtherSecrets, write_step};
 use crate::credentials::secret::Secret;
 use crate::error::{Error, Result};
 use crate::manifests::sync::{AUTHORITY_SECRET, COSIGN_SECRET, PULL_SECRET};
-use crate::object::Object;
+use crate::object::{Object, ObjectId};
 use crate::plan::{Action, Change, Place, Step};
 use crate::settings::{Allow, OptionId, SecretEntry, chosen, is_on};
-use crate::state::ownership::as_observed;
+use crate::state::ownership::{WATCH_LABEL, as_observed};
 use crate::state::{ClusterState, Observation};
 use crate::text::text;
 
@@ -63,7 +63,7 @@ pub fn add_users(steps: &mut OtherSecrets, observation: &Observation, cluster: &
             );
         }
         if !stored.exists() {
-            wanted = typed(wanted).with_label("reconcile.fluxcd.io/watch", "Enabled");
+            wanted = typed(wanted).with_label(WATCH_LABEL, "Enabled");
         }
         steps.store.extend(write_step(stored, &wanted, false));
     }
@@ -107,9 +107,12 @@ pub fn add_artifacts(steps: &mut OtherSecrets, observation: &Observation, cluste
             }
             steps.store.extend(write_step(&stored, &secret, false));
         } else if stored.expose_object().label(MANAGED_BY) == Some("bowline")
-            && cluster.other_users_of(&stored).next().is_none()
+            && cluster.sync().artifact_secrets().iter().any(|(used, _)| *used == name)
         {
-            steps.remove.push(Step::Delete(as_observed(stored.expose_object())));
+            match other_user(&stored, observation, cluster) {
+                Some(user) => steps.warnings.push(format!("{} stays, because {user} uses it", stored.id()).into()),
+                None => steps.remove.push(Step::Delete(as_observed(stored.expose_object()))),
+            }
         }
     }
     let is_in_git =
@@ -129,6 +132,23 @@ pub fn add_artifacts(steps: &mut OtherSecrets, observation: &Observation, cluste
         steps.warnings.push(text!("{option} has no effect without {SyncFrom}"; option => option, SyncFrom));
     }
     Ok(())
+}
+
+/// An object that names the Secret, in the cluster's other sources or in what Flux is to apply.
+fn other_user(secret: &Secret, observation: &Observation, cluster: &ClusterState) -> Option<ObjectId> {
+    let id = secret.id();
+    let in_git = observation.impact.outlook.tree.objects().map(|applied| &applied.object);
+    let mut in_git =
+        in_git.filter(|object| object.namespace() == id.namespace && mentions(object.at("/spec"), &id.name));
+    cluster.other_users_of(secret).next().or_else(|| in_git.next()).map(Object::id)
+}
+
+fn mentions(value: &Value, name: &str) -> bool {
+    match value {
+        Value::Object(fields) => fields.values().any(|field| mentions(field, name)),
+        Value::Array(items) => items.iter().any(|item| mentions(item, name)),
+        scalar => scalar == name,
+    }
 }
 
 /// One of the artifact's Secrets with what this run was given for it, if anything.

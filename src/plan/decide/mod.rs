@@ -67,7 +67,9 @@ pub fn decide(goal: Goal, observed: &ObservedCluster, supply: &CredentialSupply<
     Ok(Decision { guards, plan })
 }
 
-/// The plan that brings one cluster and its folder to what was asked for. `given` lacks the earlier choices.
+/// The plan that brings one cluster and its folder to what was asked for.
+///
+/// `given` holds only this run's options, without those remembered from Git or the cluster.
 fn bootstrap(given: &Settings, observation: &Observation, supply: &CredentialSupply<'_>) -> Result<ClusterPlan> {
     let desired = &observation.desired;
     let mut plan = ClusterPlan {
@@ -84,9 +86,11 @@ fn bootstrap(given: &Settings, observation: &Observation, supply: &CredentialSup
     plan.warnings.extend(succession::missing_pull_secret(given, observation)?);
     succession::leave_old_folder(&mut plan, observation)?;
     delivery::add_to(&mut plan, observation);
+    succession::check_old_folder_can_go(&plan)?;
     if let Some(cluster) = &observation.cluster {
         let mut credential = CredentialFacts::new(observation, cluster).decide(supply)?;
-        credential.revoke.extend(succession::replaced(observation, cluster, &mut plan.warnings)?);
+        let replaced = succession::replaced(observation, cluster, &credential, &mut plan.warnings)?;
+        credential.revoke.extend(replaced);
         plan.warnings.extend(succession::credential_on_old_host(observation, cluster));
         install::Install::new(observation, cluster)?.add_to(&mut plan, credential)?;
     }

@@ -86,18 +86,18 @@ pub fn others(observation: &Observation, cluster: &ClusterState) -> Result<Other
         return Err(Error::usage("the cluster is to decrypt with an age key that it does not have")
             .hint(text!("pass {SopsAgeKeyFile}, or {sops_age_key_file_again} to turn decryption off"; SopsAgeKeyFile = "FILE", sops_age_key_file_again => crate::OptionId::SopsAgeKeyFile.set_to(""))));
     } else if !desired.record.has_age_key && stored.has(AGE_ENTRY) && stored.manager().is_none() {
-        if !may_lose_keys {
-            // Later runs have nothing to add to this.
-            if cluster.installed.record.has_age_key {
-                steps.warnings.push(text!("{} stays, since it may hold the only copy of the age key; {Allow} deletes it", stored.id(); Allow = "data-loss"));
-            }
-            return Ok(steps);
+        if may_lose_keys {
+            let mut rest = stored.clone();
+            [AGE_ENTRY, EARLIER_AGE_ENTRY].into_iter().for_each(|entry| rest.remove(entry));
+            steps
+                .losses
+                .push(Change::new(Place::Cluster, Action::Delete, "age key").noting(format!("in {}", stored.id())));
+            let deletion = rest.entries().is_empty().then(|| Step::Delete(as_observed(stored.expose_object())));
+            steps.remove.extend(deletion.or_else(|| write_step(&stored, &rest, false)));
+        } else if cluster.installed.record.has_age_key {
+            // Only the run that turns decryption off says this.
+            steps.warnings.push(text!("{} stays, since it may hold the only copy of the age key; {Allow} deletes it", stored.id(); Allow = "data-loss"));
         }
-        let mut rest = stored.clone();
-        [AGE_ENTRY, EARLIER_AGE_ENTRY].into_iter().for_each(|entry| rest.remove(entry));
-        steps.losses.push(Change::new(Place::Cluster, Action::Delete, "age key").noting(format!("in {}", stored.id())));
-        let deletion = rest.entries().is_empty().then(|| Step::Delete(as_observed(stored.expose_object())));
-        steps.remove.extend(deletion.or_else(|| write_step(&stored, &rest, false)));
     }
     given_secrets::add_artifacts(&mut steps, observation, cluster)?;
     given_secrets::add_users(&mut steps, observation, cluster)?;

@@ -1,7 +1,8 @@
 //! What a cluster finds from its predecessors, and what it leaves behind when it moves.
 
+use super::credential::CredentialPlan;
 use super::removal_edits;
-use crate::credentials::secret::Annotation;
+use crate::credentials::secret::{Annotation, CredentialKind};
 use crate::error::{Error, Result};
 use crate::files::is_below;
 use crate::plan::{Action, Change, ClusterPlan, Place, Step, WhichProject};
@@ -17,11 +18,24 @@ pub fn revocation(neighbour: &Neighbour<'_>) -> Step {
 }
 
 /// The revocations of `--replace-cluster`. Without it, a new cluster is only told who else has its folder.
-pub fn replaced(observation: &Observation, cluster: &ClusterState, warnings: &mut Vec<Text>) -> Result<Vec<Step>> {
+pub fn replaced(
+    observation: &Observation,
+    cluster: &ClusterState,
+    credential: &CredentialPlan,
+    warnings: &mut Vec<Text>,
+) -> Result<Vec<Step>> {
     if is_on(observation.request.options.run.replace_cluster) {
         observation.repository.keys.as_ref().map_err(Clone::clone)?;
         observation.repository.tokens.as_ref().map_err(Clone::clone)?;
-        return Ok(observation.neighbours().iter().map(revocation).collect());
+        // A Secret that was restored from a backup holds the old cluster's credential, and the new one goes on using it.
+        let gets_new_token = credential.register.iter().any(|step| matches!(step, Step::AddDeployToken { .. }));
+        let keeps_token = observation.link.kind == CredentialKind::DeployToken && !gets_new_token;
+        let username = observation.current_secret(cluster).get_public("username").filter(|_| keeps_token);
+        let is_unused = |neighbour: &&Neighbour<'_>| match neighbour.credential {
+            HostCredential::Key(key) => credential.public_key.as_ref() != Some(&key.key),
+            HostCredential::Token(token) => username.as_ref() != Some(&token.username),
+        };
+        return Ok(observation.neighbours().iter().filter(is_unused).map(revocation).collect());
     }
     let others = observation.neighbours();
     if let (None, Some(latest)) = (&cluster.sync().source, others.last()) {
@@ -108,4 +122,15 @@ pub fn leave_old_folder(plan: &mut ClusterPlan, observation: &Observation) -> Re
     }
     plan.deletes_synced_folder = true;
     Ok(())
+}
+
+/// A cluster that cannot move in this run would go on syncing the old folder, and prune itself once that is deleted.
+pub fn check_old_folder_can_go(plan: &ClusterPlan) -> Result<()> {
+    match &plan.held_until {
+        Some(awaited) if plan.deletes_synced_folder => {
+            Err(Error::refused(format!("the old folder is needed until the cluster can move: {awaited}"))
+                .hint(text!("leave out {DeleteOldFolder}"; DeleteOldFolder)))
+        }
+        _ => Ok(()),
+    }
 }

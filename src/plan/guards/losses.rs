@@ -67,21 +67,25 @@ fn logins_of_other_sources(observation: &Observation, plan: &ClusterPlan) -> Opt
 fn folder_of_other_clusters(observation: &Observation, plan: &ClusterPlan) -> Option<Guard> {
     let is_deleted = |folder: &FluxFolder| plan.edits.get(&folder.sync()).is_some_and(Option::is_none);
     let folder = [observation.folder.clone()].into_iter().chain(observation.old_folder()).find(is_deleted)?;
-    let own = observation.cluster.as_ref().map(|cluster| &*cluster.uid);
-    let others = observation.repository.neighbours(&folder, own, observation.now);
-    // Retiring a cluster says that the folder's one cluster is gone.
-    if others.is_empty() || (own.is_none() && is_one_silent_cluster(&others)) {
-        return None;
-    }
+    let (repository, own, now) = (&observation.repository, observation.cluster.as_ref(), observation.now);
+    let mut others = repository.neighbours(&folder, own.map(|cluster| &*cluster.uid), now);
+    others.extend(repository.foreign_neighbours(&folder, own, now));
     let path = &folder.cluster;
-    let error = Error::new(format!("other clusters have deploy keys or tokens for `{path}`, and may still sync it"))
-        .list(others.iter().map(ToString::to_string))
-        .hint(text!("leave out {DeleteManifests} or {DeleteOldFolder}"; DeleteManifests, DeleteOldFolder));
+    let error = match repository.keys.as_ref().err().or(repository.tokens.as_ref().err()) {
+        Some(unread) => {
+            Error::new(format!("cannot tell whether other clusters sync `{path}`")).details([unread.message.clone()])
+        }
+        // `--only=git` declares one cluster gone, so the idle credentials of one cluster need no guard.
+        None if others.is_empty() || (own.is_none() && is_one_silent_cluster(&others)) => return None,
+        None => Error::new(format!("other clusters have deploy keys or tokens for `{path}`, and may still sync it"))
+            .list(others.iter().map(ToString::to_string)),
+    };
+    let error = error.hint(text!("leave out {DeleteManifests} or {DeleteOldFolder}"; DeleteManifests, DeleteOldFolder));
     Some(Guard {
         warning: Some(
             format!("any other cluster that still syncs `{path}` will prune its Flux and its workloads").into(),
         ),
-        ..Guard::passable(Allow::DataLoss, error, "if those clusters are gone")
+        ..Guard::passable(Allow::DataLoss, error, "if no other cluster syncs it")
     })
 }
 
@@ -96,8 +100,9 @@ fn credentials_of_other_clusters(observation: &Observation, plan: &ClusterPlan) 
     let revoked: Vec<Neighbour<'_>> = observation.neighbours().into_iter().filter(is_revoked).collect();
     let is_in_doubt = match &observation.cluster {
         None => !is_one_silent_cluster(&revoked),
-        // A replacement may well have been fetching a minute ago, but not beside a cluster that is already running.
-        Some(cluster) => cluster.sync().source.is_some() && revoked.iter().any(|other| other.is_known_alive),
+        // An empty cluster may replace one that fetched a minute ago, if the user has just said so.
+        Some(cluster) if cluster.sync().source.is_none() && observation.request.declares_replacement() => false,
+        Some(_) => revoked.iter().any(|other| other.is_known_alive),
     };
     let error = Error::new("a cluster that still uses one of these credentials would stop syncing")
         .list(revoked.iter().map(ToString::to_string))
@@ -111,8 +116,7 @@ fn is_one_silent_cluster(neighbours: &[Neighbour<'_>]) -> bool {
 
 /// In the wrong, empty context, a name that is taken would make a twin whose commit changes the real cluster.
 fn settings_of_a_living_cluster(observation: &Observation, plan: &ClusterPlan) -> Option<Guard> {
-    let replaces = crate::settings::is_on(observation.request.options.run.replace_cluster);
-    if !observation.is_rebuild() || plan.edits.is_empty() || replaces {
+    if !observation.is_rebuild() || plan.edits.is_empty() || observation.request.declares_replacement() {
         return None;
     }
     let alive: Vec<Neighbour<'_>> = observation.neighbours().into_iter().filter(|other| other.is_known_alive).collect();
@@ -122,5 +126,6 @@ fn settings_of_a_living_cluster(observation: &Observation, plan: &ClusterPlan) -
     ))
     .list(alive.iter().map(ToString::to_string))
     .hint(text!("check {Context} and {Name}; if that cluster is gone, pass {ReplaceCluster}"; Context, Name, ReplaceCluster));
-    (!alive.is_empty()).then(|| Guard::passable(Allow::SharedFolder, error, "to change both"))
+    (!alive.is_empty())
+        .then(|| Guard::passable(Allow::SharedFolder, error, "to change the files that both clusters sync"))
 }

@@ -23,8 +23,8 @@ use self::source::{Source, out_of_reach, synced_url};
 use super::{Action, Change, Place};
 use crate::error::{Error, ErrorKind, Result};
 
-use crate::settings::{Allow, OptionId};
-use crate::state::{Observation, ObservedCluster, RepositoryState, readiness};
+use crate::settings::{Allow, OptionId, is_on};
+use crate::state::{ClusterState, Observation, ObservedCluster, RepositoryState, readiness};
 use crate::text::{Text, text};
 
 pub struct Guard {
@@ -55,8 +55,8 @@ impl Guard {
             return Ok(());
         }
         match destination {
-            Some(destination) if request.is_allow_standing && self.is_loss() => Err(self.error.clone().hint(text!(
-                "where {Allow} stands in a file or a resource, it has to name the destination, as in {named}";
+            Some(destination) if request.is_allow_standing() && self.is_loss() => Err(self.error.clone().hint(text!(
+                "in a config file or a Terraform resource, {Allow} has to name the cluster's folder, as in {named}";
                 Allow, named => OptionId::Allow.set_to(format!("{allow}:{destination}"))
             ))),
             _ => Err(self.error.clone()),
@@ -168,13 +168,17 @@ pub fn of_bootstrap(observation: &Observation) -> Result<Vec<Guard>> {
 /// The guards of a rotation, which moves nothing.
 pub fn of_rotation(observation: &Observation) -> Vec<Guard> {
     let Some(cluster) = &observation.cluster else { return Vec::new() };
-    let elsewhere = (!observation.link.is_same_repository).then(|| {
-        Error::new(format!("the cluster syncs another repository: {}", synced_url(cluster)))
-            .hint(text!("check {Context} and {Hostname}"; Context, Hostname))
-    });
+    let elsewhere = in_another_repository(observation, cluster);
     let source_is_suspended = cluster.sync().source.as_ref().is_some_and(readiness::is_suspended);
     let stops = elsewhere.into_iter().chain(suspended(cluster).filter(|_| source_is_suspended));
     stops.map(Guard::from).chain(host_key_change(observation, cluster)).collect()
+}
+
+fn in_another_repository(observation: &Observation, cluster: &ClusterState) -> Option<Error> {
+    (!observation.link.is_same_repository).then(|| {
+        Error::new(format!("the cluster syncs another repository: {}", synced_url(cluster)))
+            .hint(text!("check {Context} and {Hostname}"; Context, Hostname))
+    })
 }
 
 pub fn of_uninstall(observed: &ObservedCluster) -> Vec<Guard> {
@@ -186,7 +190,10 @@ pub fn of_uninstall(observed: &ObservedCluster) -> Vec<Guard> {
         Error::new(format!("Flux on this cluster is in the namespace `{home}`, not `{}`", cluster.namespace))
             .hint(text!("leave out {Namespace}"; Namespace))
     });
-    other_installer(cluster, &observed.request.options).into_iter().chain(elsewhere).map(Guard::from).collect()
+    let options = &observed.request.options;
+    let commits = is_on(options.command.delete_manifests) || options.commit.uses_pull_request();
+    let wrong_files = observed.sync.known().filter(|_| commits).and_then(|seen| in_another_repository(seen, cluster));
+    [other_installer(cluster, options), elsewhere, wrong_files].into_iter().flatten().map(Guard::from).collect()
 }
 
 /// A cluster that is rebuilt without `--branch` would otherwise be installed afresh on the default branch.

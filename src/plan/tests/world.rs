@@ -151,7 +151,7 @@ impl World {
             options: settings.options().unwrap(),
             inputs: Inputs::default(),
             replaces_token,
-            is_allow_standing: false,
+            given_for_this_run: vec![crate::OptionId::Allow],
         };
         let (in_git, now) =
             (Installed::in_git(&self.files, &folder(), &Default::default()).unwrap(), jiff::Timestamp::now());

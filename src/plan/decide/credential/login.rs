@@ -86,7 +86,7 @@ impl CredentialFacts<'_> {
                 key: None,
                 is_registered_by_user: false,
             });
-            // The host fills these in.
+            // These are placeholders for the deploy token that the host will return.
             ["username", "password"].iter().for_each(|entry| wanted.set(entry, ""));
             wanted.remove("bearerToken");
             wanted.set_annotation(Annotation::Created, Some(self.observation.now.strftime("%FT%TZ")));

@@ -148,7 +148,8 @@ impl CredentialFacts<'_> {
         }
     }
 
-    /// After a change of `--secret-name`. Other sources often share the old Secret, so it goes only with its kind.
+    /// After a change of `--secret-name`, deletes the old Secret if the kind of credential changed too and no other source
+    /// uses it.
     pub(super) fn leave_old_secret(&self, plan: &mut CredentialPlan) {
         let old = self.cluster.sync_secret();
         if !old.exists() || self.cluster.sync().source.is_none() || old.id() == self.stored().id() {

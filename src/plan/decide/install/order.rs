@@ -11,8 +11,10 @@ pub(super) enum Part {
     Secrets,
     /// Takes objects over from earlier tools, and migrates those of API versions that go.
     Handover,
+    /// Only marks the place: the group makes one commit for all of its clusters.
     Commit,
-    /// Suspends the root Kustomization, whose old artifact would undo what Bowline applies.
+    /// Suspends the root Kustomization, whose old artifact would undo what Bowline applies. If the commit deletes the
+    /// folder that the cluster syncs, this comes before it.
     Pause,
     /// Applies what Flux cannot: CRDs and roles, then Secrets and controllers, then the sync objects.
     Objects,

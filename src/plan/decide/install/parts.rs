@@ -57,7 +57,7 @@ impl Parts<'_> {
                     before.add("Taking over from earlier tools", install.adoptions());
                     plan.before_merge.add("Migrating stored objects", take(&mut self.migrations));
                 }
-                // The group makes one commit for all of its clusters.
+
                 Part::Commit => {}
                 Part::Pause => {
                     let is_running = install.cluster.sync().kustomization.is_some() && !install.was_left_suspended();

@@ -11,8 +11,10 @@ pub use files::removal_edits;
 use self::objects::Removal;
 use super::credential::{Kept, revocations};
 use super::{succession, webhook};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::plan::stages::ClusterPlan;
+use crate::settings::is_on;
+use crate::text::text;
 
 use crate::state::{ClusterState, KeyOwner, Observation, ObservedCluster};
 
@@ -76,6 +78,12 @@ fn retire(plan: &mut ClusterPlan, observation: &Observation) -> Result<()> {
     let (repository, key_owner) = (&observation.repository, KeyOwner::new(&observation.folder, ""));
     let keys = repository.keys.as_ref().map_err(Clone::clone)?;
     repository.tokens.as_ref().map_err(Clone::clone)?;
+    let options = &observation.request.options;
+    if options.commit.uses_pull_request() && !is_on(options.command.delete_manifests) {
+        return Err(Error::usage("this run only revokes credentials, so there is no change to review")
+            .hint(text!("leave out {PullRequest}, or add {DeleteManifests}"; PullRequest, DeleteManifests)));
+    }
+    plan.awaits_merge = options.commit.uses_pull_request() && !plan.edits.is_empty();
     let webhook = observation.webhook(None);
     plan.warnings.extend(webhook::doubts(&webhook));
     // The old cluster's key is part of the proof that a hook was its own, so the hook goes first.

@@ -100,8 +100,8 @@ impl<'a> Removal<'a> {
             plan.warnings.push(format!("Flux's CRDs stay, because the Flux in {others} uses them").into());
         }
         if !self.handmade.is_empty() {
-            let (names, verb) = (some_names(&self.handmade), if self.handmade.len() == 1 { "is" } else { "are" });
-            plan.warnings.push(format!("{names} {verb} not from Git, and so kept with the CRDs of those kinds").into());
+            let names = some_names(&self.handmade);
+            plan.warnings.push(format!("what Flux did not apply from Git stays, and so do its CRDs: {names}").into());
         }
     }
 

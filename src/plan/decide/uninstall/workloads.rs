@@ -36,7 +36,8 @@ pub(super) fn tear_down(
     if !steps.is_empty() {
         steps.push(Step::Tree(TreeStep::TearDown(teardown).into()));
     }
-    plan.before_commit.add("Deleting the workloads", steps);
+    // This follows the commit, so that a push that is refused leaves everything as it was.
+    plan.after_commit.add("Deleting the workloads", steps);
     plan.deletes_workloads = true;
     Ok(gone)
 }

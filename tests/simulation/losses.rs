@@ -1,0 +1,146 @@
+//! Runs that could cost another cluster its folder or its key, or this cluster its workloads.
+
+use jiff::Timestamp;
+
+use super::servers::new_key;
+use super::uninstall::WORKLOAD;
+use super::{Fate, Run, World, simulate};
+use crate::plan::Goal;
+use crate::plan::Outcome::{Failed, Pending};
+
+const RETIRE: &str = "only=git owner=acme repository=fleet name=a";
+const OLD_TITLE: &str = "bowline:clusters/a:flux-system:old:0";
+
+async fn assert_refused(run: Run, words: &str) {
+    let ended = run.await;
+    assert_eq!((ended.outcomes(), ended.writes()), (vec![Failed], vec![]), "{}", ended.errors());
+    assert!(ended.errors().contains(words), "{}", ended.errors());
+}
+
+fn add_living_key(world: &World, title: &str) {
+    world.edit(|state| {
+        state.forge.add_key("acme/fleet", title, new_key(), false);
+        state.forge.project("acme/fleet").keys.last_mut().unwrap().last_used = Some(Timestamp::now());
+    });
+}
+
+async fn install_with_workload(world: &World, flags: &str) {
+    world.edit(|state| state.forge.commit("acme/fleet", "main", &[("clusters/a/app.yaml", Some(WORKLOAD))]));
+    world.bootstrap("a", flags).succeeds().await;
+}
+
+#[test]
+fn a_folder_is_not_deleted_under_a_cluster_whose_key_bowline_did_not_make() {
+    for title in ["flux-system-main-flux-system-./clusters/a", &format!("supplied-to-{OLD_TITLE}")] {
+        simulate(&["a"], async |world| {
+            world.bootstrap("a", "token-auth").succeeds().await;
+            add_living_key(&world, title);
+            assert_refused(world.uninstall("a", "delete-manifests"), title).await;
+            assert_refused(world.run(Goal::Uninstall, &format!("{RETIRE} delete-manifests")), title).await;
+        });
+    }
+}
+
+#[test]
+fn a_folder_is_not_deleted_while_its_keys_cannot_be_listed() {
+    simulate(&["a"], async |world| {
+        world.bootstrap("a", "token-auth").succeeds().await;
+        let run = world.uninstall("a", "delete-manifests").at_every("host read keys", Fate::Refuse);
+        assert_refused(run, "cannot tell whether other clusters sync").await;
+    });
+}
+
+#[test]
+fn an_uninstall_deletes_no_folder_in_a_repository_that_the_cluster_does_not_sync() {
+    simulate(&["a", "b"], async |world| {
+        world.bootstrap("a", "").succeeds().await;
+        world.bootstrap("b", "name=a repository=next token-auth").succeeds().await;
+        let run = world.uninstall("a", "owner=acme repository=next delete-manifests");
+        assert_refused(run, "syncs another repository").await;
+    });
+}
+
+#[test]
+fn the_old_folder_stays_while_the_move_waits_for_a_release() {
+    simulate(&["a"], async |world| {
+        world.bootstrap("a", "").succeeds().await;
+        let run = world.bootstrap("a", "name=next allow=repoint delete-old-folder sync-ref=tag:v1");
+        assert_refused(run, "the old folder is needed").await;
+    });
+}
+
+#[test]
+fn a_replacement_keeps_the_old_clusters_key_if_it_fetches_with_it() {
+    simulate(&["a"], async |world| {
+        world.bootstrap("a", "").succeeds().await;
+        world.edit(|state| state.forge.project("acme/fleet").keys[0].title = OLD_TITLE.to_owned());
+        let ended = world.bootstrap("a", "replace-cluster").succeeds().await;
+        assert!(world.can_fetch("a") && ended.count("host delete key") == 0);
+    });
+}
+
+#[test]
+fn a_replacement_that_stands_in_a_file_revokes_no_living_key() {
+    simulate(&["a"], async |world| {
+        world.bootstrap("a", "only=git").succeeds().await;
+        add_living_key(&world, OLD_TITLE);
+        assert_refused(world.fleet(Goal::Bootstrap, &["a, replace-cluster: true"], ""), "would stop syncing").await;
+        assert_eq!(world.bootstrap("a", "replace-cluster").succeeds().await.count("host delete key"), 1);
+    });
+}
+
+#[test]
+fn a_retirement_by_pull_request_revokes_nothing_before_the_merge() {
+    simulate(&["a"], async |world| {
+        world.bootstrap("a", "").succeeds().await;
+        world.edit(|state| state.kube("a").lose(|id| id.namespace == "flux-system"));
+        let retire = |flags| world.run(Goal::Uninstall, &format!("{RETIRE} pull-request {flags}"));
+        assert_refused(retire(""), "no change to review").await;
+        assert_eq!((retire("delete-manifests").await.outcomes(), world.credentials().len()), (vec![Pending], 1));
+        world.edit(|state| state.forge.merge_all());
+        retire("delete-manifests").succeeds().await;
+        assert!(world.credentials().is_empty());
+    });
+}
+
+#[test]
+fn a_push_that_is_refused_leaves_the_workloads() {
+    simulate(&["a"], async |world| {
+        install_with_workload(&world, "").await;
+        let ended = world.uninstall("a", "delete-workloads delete-manifests").at("git push", Fate::Refuse).await;
+        assert_eq!((ended.outcomes(), ended.count("a delete")), (vec![Failed], 0), "{}", ended.errors());
+        assert_eq!(ended.count("git push"), 1, "{}", ended.errors());
+    });
+}
+
+#[test]
+fn a_push_that_lands_after_the_run_gave_up_prunes_nothing() {
+    simulate(&["a"], async |world| {
+        install_with_workload(&world, "").await;
+        let ended = world.uninstall("a", "delete-manifests").at("git push", Fate::Stall).await;
+        assert!(ended.errors().contains("still suspended"), "{}", ended.errors());
+        let files =
+            ["gotk-components", "gotk-sync", "kustomization"].map(|name| format!("clusters/a/flux-system/{name}.yaml"));
+        world.edit(|state| state.forge.commit("acme/fleet", "main", &files.each_ref().map(|path| (&**path, None))));
+        world.pass_interval();
+        assert!(world.has_flux("a") && world.has("a", "ConfigMap/default/app"));
+    });
+}
+
+#[test]
+fn a_given_secret_is_written_beside_an_unused_age_key_and_outlives_flux() {
+    let old_key =
+        "{apiVersion: v1, kind: Secret, metadata: {name: sops-age, namespace: flux-system}, data: {age.agekey: eA==}}";
+    simulate(&["a"], async |world| {
+        world.bootstrap("a", "").succeeds().await;
+        world.edit(|state| {
+            let secret = crate::yaml::documents(old_key, "the test").unwrap().remove(0);
+            state.kube("a").apply("bowline", &crate::object::Object::new(secret), false).unwrap();
+        });
+        let flags = "sops-age-key-file= secret-env=db:password=PASSWORD";
+        world.bootstrap("a", flags).with_variable("PASSWORD", "hunter2").succeeds().await;
+        assert!(world.has("a", "Secret/flux-system/db"));
+        world.edit(|state| state.kube("a").lose(|id| id.name == "sops-age"));
+        assert!(world.uninstall("a", "").succeeds().await.warns("Secret/flux-system/db"));
+    });
+}
