@@ -157,7 +157,8 @@ impl Cluster {
         judge: impl AsyncFn(&Object, bool) -> Result<Progress<T>>,
     ) -> Result<T> {
         let mut watch = self.watch(named).await?;
-        let first_request = async { if ask == WhenToAsk::AtOnce { self.ask(named).await.map(Some) } else { Ok(None) } };
+        let first_request =
+            async { if ask == WhenToAsk::IfStalled { Ok(None) } else { self.ask(named).await.map(Some) } };
         let (mut request, mut seen) = tokio::try_join!(first_request, watch.next())?;
         let (mut ask_at, mut stalls, mut failures) = (None, 0, 0);
         loop {

@@ -1,7 +1,8 @@
 //! A GitHub App's identity.
 
-use jsonwebtoken::EncodingKey;
+use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use secrecy::{ExposeSecret, SecretString};
+use serde_json::json;
 
 use crate::error::{Error, Result};
 use crate::text::text;
@@ -23,8 +24,11 @@ impl GitHubApp {
 
     /// A short-lived proof of being the App, which GitHub exchanges for an installation's token.
     pub fn web_token(&self) -> Result<SecretString> {
+        // GitHub takes a token of at most ten minutes, and advises starting it one minute early against clock drift.
+        let start = jsonwebtoken::get_current_timestamp() - 60;
+        let claims = json!({"iss": self.id, "iat": start, "exp": start + 600});
         EncodingKey::from_rsa_pem(self.private_key.expose_secret().as_bytes())
-            .and_then(|key| octocrab::auth::create_jwt(self.id.into(), &key))
+            .and_then(|key| jsonwebtoken::encode(&Header::new(Algorithm::RS256), &claims, &key))
             .map(SecretString::from)
             .map_err(|_| {
                 Error::new("the GitHub App's key is not an RSA private key in PEM format")

@@ -78,6 +78,9 @@ fn warn_of_unlisted_folders(session: &Session, groups: &[PlannedGroup]) -> Resul
     for cluster in groups.iter().flat_map(|group| group.report().clusters) {
         listed.extend(cluster.path.into_iter().chain(cluster.name.map(|name| format!("clusters/{name}"))));
     }
+    // A cluster that this run moves has warned of its old folder itself, or deletes it.
+    let clusters = groups.iter().flat_map(|group| &group.clusters);
+    listed.extend(clusters.filter_map(|cluster| Some(cluster.plan.old_path.as_ref()?.to_string())));
     let is_unlisted =
         |file: &String| FluxFolder::of_sync_file(file).is_some_and(|folder| !listed.contains(folder.cluster.as_str()));
     let mut unlisted = BTreeSet::new();
@@ -93,8 +96,10 @@ fn warn_of_unlisted_folders(session: &Session, groups: &[PlannedGroup]) -> Resul
         let more = if count > 5 { format!(" and {} more", count - 5) } else { String::new() };
         session.dialogue.warn(
             None,
-            text!("the config file does not list {shown}{more}, which Flux's files are still in; `bowline uninstall` \
-                   removes a cluster, and with {Only} one that is gone"; Only = "git"),
+            format!(
+                "the config file does not list {shown}{more}, where Flux still has files; to remove such a cluster, list \
+                 it again and uninstall it by its name, or delete the files if no cluster syncs them"
+            ),
         );
     }
     Ok(())

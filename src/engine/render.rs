@@ -10,12 +10,12 @@ use crate::error::{Error, Result};
 use crate::manifests::components::ComponentOptions;
 use crate::manifests::{FluxFolder, Installed, Record, images};
 use crate::object::Object;
-use crate::settings::chosen;
+
 use crate::settings::{Command, Request, is_on};
 use crate::state::ManifestInputs;
 use crate::text::text;
 use crate::values::ClusterPath;
-use crate::values::VersionChoice;
+
 use crate::yaml;
 
 pub async fn render(session: &Session, request: &Request) -> Result<String> {
@@ -27,13 +27,14 @@ pub async fn render(session: &Session, request: &Request) -> Result<String> {
     let by_name = request.options.sync.name.iter().flatten().next().map(ClusterPath::named);
     let folder = FluxFolder { cluster: request.options.sync.path.clone().or(by_name).unwrap_or_default(), namespace };
     if let Some(checkout) = &request.options.command.tree {
-        let version = match chosen(&request.options.components.version) {
-            Some(VersionChoice::Exactly(version)) => Some(version),
-            _ => None,
-        };
-        return render_tree(checkout, &folder, version, session.default_version()?, &session.programs(), &|warning| {
-            session.dialogue.warn(None, warning)
-        });
+        return render_tree(
+            checkout,
+            &folder,
+            &request.options,
+            session.default_version()?,
+            &session.programs(),
+            &|warning| session.dialogue.warn(None, warning),
+        );
     }
     let (nothing, files) = (Installed::default(), BTreeMap::new());
     let inputs = ManifestInputs { request, folder: &folder, in_git: &nothing, earlier: &nothing, source: None };

@@ -6,34 +6,51 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
-use crate::files::{Checkout, Files};
-use crate::manifests::{FluxFolder, components};
+use crate::files::{Checkout, Edited, Edits, Files};
+use crate::manifests::components::{self, ComponentOptions};
+use crate::manifests::{FluxFolder, variables};
 use crate::object::Object;
 use crate::overlay::Kustomize;
+use crate::settings::{Options, chosen};
 use crate::text::text;
-use crate::tree::{Inputs, Live, Root, Tree};
-use crate::values::FluxVersion;
+use crate::tree::{Inputs, Live, Question, Root, Tree};
+use crate::values::{FluxVersion, VersionChoice};
 use crate::yaml;
 
 const MASK: &str = "**MASKED**";
 /// The last minor that fills in nothing for an unset variable.
 const LENIENT: FluxVersion = FluxVersion::new(2, 8, 0);
 
-/// Without a `version`, Flux is taken to be the one in the checkout, or else the `default`.
+/// Unless the options name a version, Flux is taken to be the one in the checkout, or else the `default`.
 pub(super) fn render_tree(
     checkout: &Path,
     folder: &FluxFolder,
-    version: Option<&FluxVersion>,
+    options: &Options,
     default: FluxVersion,
     kustomize: &dyn Kustomize,
     warn: &dyn Fn(&str),
 ) -> Result<String> {
     let files = Checkout::open(checkout).map_err(|error| error.within(text!("{Tree}"; Tree)))?;
+    let version = match chosen(&options.components.version) {
+        Some(VersionChoice::Exactly(version)) => Some(version),
+        _ => None,
+    };
     let in_checkout = || components::read_back(&files.read_text(&folder.components()).ok()??).ok()?;
     let known = version.cloned().or_else(|| Some(in_checkout()?.version));
     let flux = known.clone().unwrap_or(default);
-    let (root, live) =
-        (Root::Path { path: folder.cluster.clone(), namespace: folder.namespace.to_string() }, Live::offline());
+    let root = Root::Path { path: folder.cluster.clone(), namespace: folder.namespace.to_string() };
+    let (mut live, mut edits) = (Live::offline(), Edits::new());
+    let components =
+        ComponentOptions { version: flux.clone(), namespace: folder.namespace.clone(), ..Default::default() };
+    // The given variables replace those in the checkout, as a bootstrap would have them do.
+    if let Some(given) = options.inputs.var.as_ref().and_then(|_| variables::config_map(options, &components)) {
+        let (path, given) = (folder.customisation(variables::FILE), Object::new(given));
+        if files.read(&path)?.is_some() {
+            edits.insert(path, Some(yaml::emit(&given.json).into()));
+        }
+        live.answer(Question::Data(given.id()), Some(vec![given]));
+    }
+    let files = Edited { base: &files, edits: &edits };
     let tree = Tree::build(Inputs { files: &files, root: &root, flux: &flux, live: &live, kustomize })?;
 
     let mut failures = tree.failures().chain(tree.breakage(&LENIENT, &known.unwrap_or(LENIENT), &live).certain);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::State;
 use super::graph::Graph;
-use super::phrases::{is_about_decryption, is_path_missing, mentions};
+use super::phrases::{file_in_checkout, is_about_decryption, is_path_missing, mentions};
 use crate::error::{Error, ErrorKind};
 use crate::flux::{FluxObject, Kind, Readiness};
 use crate::object::ObjectId;
@@ -48,14 +48,15 @@ impl RootCause {
         self.state.is_failed() || self.state == State::Suspended
     }
 
-    /// The file of the object that the message names or, failing that, the file that defines the cause itself.
-    pub fn file<'a>(&self, files: &'a FilesInGit) -> Option<&'a str> {
+    /// The file that the message names, by its path or by its object, or, failing that, the file that defines the cause itself.
+    pub fn file<'a>(&'a self, files: &'a FilesInGit) -> Option<&'a str> {
         let words: Vec<&str> =
             self.message.split([' ', '[', ']', ',', '\'']).map(|word| word.trim_end_matches(':')).collect();
         let is_named = |id: &ObjectId| self.message.contains(&id.name) && words.contains(&&*id.to_string());
         let named = files.iter().find(|(id, _)| is_named(id)).map(|(_, file)| file);
         let is_about_a_file = self.message.starts_with("kustomize build failed");
-        named.or(if is_about_a_file { None } else { files.get(&self.id) }).map(|file| &**file)
+        let own = files.get(&self.id).filter(|_| !is_about_a_file);
+        named.map(|file| &**file).or(file_in_checkout(&self.message)).or(own.map(|file| &**file))
     }
 
     /// One line, such as `Kustomization/flux-system/infra: MESSAGE (in infra/a.yaml; 2 objects wait behind it)`.

@@ -14,6 +14,10 @@ static NAMES: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"\S+://\S+|\s'[^'\
 static CHECKED: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(\w+)/(?:([^\s/]+)/)?([^\s/]+) status: ").expect("the pattern is fixed"));
 
+/// kustomize-controller builds in a temporary folder that has the repository's layout.
+static IN_CHECKOUT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"/kustomization-\d+/([^\s:']+\.(?:ya?ml|json))\b").expect("the pattern is fixed"));
+
 /// Phrases, since a single word may as well be in the name of a broken file or field.
 const TRANSIENT: [&str; 12] = [
     "failed calling webhook",
@@ -62,4 +66,21 @@ pub fn is_waiting(reason: &str, message: &str) -> bool {
 pub fn flux_objects_in_failed_check(message: &str) -> Option<Vec<ObjectId>> {
     let id = |found: regex::Captures<'_>| Some(Kind::named(&found[1])?.id(found.get(2)?.as_str(), &found[3]));
     CHECKED.captures_iter(message).map(id).collect()
+}
+
+/// The last file of the repository that a failed build names, which is the innermost.
+pub fn file_in_checkout(message: &str) -> Option<&str> {
+    Some(IN_CHECKOUT.captures_iter(message).last()?.get(1)?.as_str())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_cannot_be_read_is_named_by_its_path_in_git() {
+        let message = "failed to decode Kubernetes YAML from /tmp/kustomization-4021/apps/web.yaml: MalformedYAMLError";
+        assert_eq!(file_in_checkout(message), Some("apps/web.yaml"));
+        assert_eq!(file_in_checkout("kustomization path not found: stat /tmp/kustomization-4021/apps: no such"), None);
+    }
 }

@@ -84,15 +84,25 @@ impl Api {
 
     /// Sends a request with a JSON body, if any, to a route below the API's root.
     pub async fn send_json(&self, method: Method, route: &str, body: Option<&Value>) -> Result<Answer, Failure> {
-        let request = http::Request::builder().method(method).uri(format!("{}{route}", self.root));
-        let body = body.map(Value::to_string).unwrap_or_default();
-        self.send(
-            request.header(CONTENT_TYPE, "application/json").body(body.into()).context("cannot make the request")?,
-        )
-        .await
+        self.send_with_json(self.request(method, route), body).await
     }
 
-    /// The same, and reads the answer.
+    /// The start of a request to a route below the API's root.
+    pub fn request(&self, method: Method, route: &str) -> http::request::Builder {
+        http::Request::builder().method(method).uri(format!("{}{route}", self.root))
+    }
+
+    pub async fn send_with_json(
+        &self,
+        request: http::request::Builder,
+        body: Option<&Value>,
+    ) -> Result<Answer, Failure> {
+        let body = body.map(Value::to_string).unwrap_or_default();
+        let request = request.header(CONTENT_TYPE, "application/json").body(body.into());
+        self.send(request.context("cannot make the request")?).await
+    }
+
+    /// As [`Api::send_json`], and reads the answer.
     pub async fn call_json<T: DeserializeOwned>(
         &self,
         method: Method,

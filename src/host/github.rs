@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
-use http::header::{ACCEPT, HeaderMap, HeaderValue};
-use octocrab::{FromResponse, Octocrab, models};
+use http::Method;
+use jiff::Timestamp;
 use secrecy::SecretString;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
-use super::api::{Api, segment, ssh_url};
-use super::github_client::{call, client, log_in};
+use super::api::{Api, parse, segment, ssh_url};
+use super::github_client::{JSON, call, log_in, send};
 use super::hook_record::{HookRecord, new_hook};
 use super::paging::{PAGE_SIZE, Page, Position};
 use super::{Host, Login, writes};
@@ -29,7 +29,7 @@ const RANKS_FROM_THE_TOP: [&str; 5] = ["admin", "maintain", "push", "triage", "p
 #[derive(Clone)]
 pub struct GitHub {
     api: Api,
-    client: Octocrab,
+
     asked: ProjectPath,
     /// The path after a rename or transfer, once the host has told it.
     found: Arc<OnceLock<ProjectPath>>,
@@ -79,6 +79,32 @@ impl Access {
 }
 
 #[derive(Deserialize)]
+struct Key {
+    id: u64,
+    title: String,
+    key: String,
+    read_only: bool,
+    enabled: Option<bool>,
+    created_at: Option<Timestamp>,
+    last_used: Option<Timestamp>,
+}
+
+impl Key {
+    fn describe(self) -> Option<DeployKey> {
+        Some(DeployKey {
+            id: self.id,
+            title: self.title,
+            key: self.key.parse().ok()?,
+            is_writable: !self.read_only,
+            is_enabled: self.enabled.unwrap_or(true),
+            created: self.created_at,
+            last_used: self.last_used,
+            expires: None,
+        })
+    }
+}
+
+#[derive(Deserialize)]
 struct Pull {
     number: u64,
     html_url: String,
@@ -100,7 +126,7 @@ impl GitHub {
         }
         let api = log_in(http, hostname, login).await?;
         let is_app = matches!(login, Login::App(_));
-        Ok(Self { client: client(&api), api, asked: path.clone(), found: Arc::default(), is_app })
+        Ok(Self { api, asked: path.clone(), found: Arc::default(), is_app })
     }
 
     fn path(&self) -> &ProjectPath {
@@ -121,16 +147,21 @@ impl GitHub {
             .hint(text!("{Team} takes the name in the team's URL; a classic token needs the `read:org` scope"; Team))
     }
 
-    async fn get<T: FromResponse>(&self, route: String) -> Result<T, Failure> {
-        call(self.client.get(route, None::<&()>)).await
+    async fn get<T: DeserializeOwned>(&self, route: String) -> Result<T, Failure> {
+        call(&self.api, Method::GET, &route, None).await
+    }
+
+    async fn post<T: DeserializeOwned>(&self, route: String, body: &Value) -> Result<T, Failure> {
+        call(&self.api, Method::POST, &route, Some(body)).await
     }
 
     /// A list of a missing project is empty. For one that exists, "not found" is how GitHub refuses a login that is no admin.
     async fn list<T: DeserializeOwned + Send>(&self, step: &str, rest: &str) -> Result<Vec<T>> {
         let page = |position: Position| async move {
             let route = self.route(&format!("{rest}?per_page={PAGE_SIZE}&page={}", position.number));
-            let page: octocrab::Page<Value> = self.get(route).await?;
-            Ok(Page::new(page.items, page.next.is_none()))
+            let answer = send(&self.api, Method::GET, &route, JSON, None).await?;
+            let has_next = answer.header("link").is_some_and(|links| links.contains(r#"rel="next""#));
+            Ok(Page::new(parse(&answer.body)?, !has_next))
         };
         if let Some(items) = self.api.list(step, page).await? {
             return Ok(items);
@@ -147,11 +178,13 @@ impl GitHub {
     }
 
     async fn delete(&self, step: &str, rest: &str) -> Result<()> {
-        self.api.find(step, || call(self.client._delete(self.route(rest), None::<&()>))).await.map(drop)
+        let route = self.route(rest);
+        self.api.find(step, || call::<IgnoredAny>(&self.api, Method::DELETE, &route, None)).await.map(drop)
     }
 
     async fn patch(&self, step: &str, rest: &str, body: Value) -> Result<()> {
-        let request = || call(self.client.patch::<IgnoredAny, _, _>(self.route(rest), Some(&body)));
+        let route = self.route(rest);
+        let request = || call::<IgnoredAny>(&self.api, Method::PATCH, &route, Some(&body));
         self.api.repeat(step, request).await.map(drop)
     }
 
@@ -175,8 +208,7 @@ impl GitHub {
 #[async_trait]
 impl Host for GitHub {
     fn until(&self, deadline: Deadline) -> Arc<dyn Host> {
-        let api = self.api.until(deadline);
-        Arc::new(Self { client: client(&api), api, ..self.clone() })
+        Arc::new(Self { api: self.api.until(deadline), ..self.clone() })
     }
 
     fn git_auth(&self) -> Auth {
@@ -220,7 +252,7 @@ impl Host for GitHub {
         } else {
             "/user/repos".to_owned()
         };
-        let request = || async { Ok(self.describe(call(self.client.post(&route, Some(&body))).await?)?) };
+        let request = || async { Ok(self.describe(self.post(route.clone(), &body).await?)?) };
         writes::create_project(self, &self.api, &self.asked, visibility, request).await
     }
 
@@ -232,28 +264,12 @@ impl Host for GitHub {
     }
 
     async fn deploy_keys(&self) -> Result<Vec<DeployKey>> {
-        let moment = |seconds| jiff::Timestamp::from_second(seconds).ok();
-        let describe = |key: models::repos::DeployKey| {
-            Some(DeployKey {
-                id: *key.id,
-                title: key.title,
-                key: key.key.parse().ok()?,
-                is_writable: !key.read_only,
-                is_enabled: key.enabled.unwrap_or(true),
-                created: moment(key.created_at.as_second()),
-                last_used: key.last_used.and_then(|used| moment(used.as_second())),
-                expires: None,
-            })
-        };
-        Ok(self.list("listing deploy keys", "/keys").await?.into_iter().filter_map(describe).collect())
+        Ok(self.list("listing deploy keys", "/keys").await?.into_iter().filter_map(Key::describe).collect())
     }
 
     async fn add_deploy_key(&self, title: &str, key: &PublicKey, is_writable: bool) -> Result<()> {
-        let repository = self.client.repos(&self.path().owner, &self.path().name);
-        let request = || async {
-            call(repository.keys().create(title, key.to_string()).read_only(!is_writable).send()).await?;
-            Ok(is_writable)
-        };
+        let body = json!({ "title": title, "key": key.to_string(), "read_only": !is_writable });
+        let request = || async { Ok(!self.post::<Key>(self.route("/keys"), &body).await?.read_only) };
         writes::add_deploy_key(self, &self.api, key, is_writable, request).await
     }
 
@@ -268,7 +284,7 @@ impl Host for GitHub {
 
     async fn add_hook(&self, url: &SecretString, token: &SecretString) -> Result<()> {
         let body = new_hook(url, token);
-        writes::add_hook(self, &self.api, url, || call(self.client.post(self.route("/hooks"), Some(&body)))).await
+        writes::add_hook(self, &self.api, url, || self.post(self.route("/hooks"), &body)).await
     }
 
     async fn delete_hook(&self, id: u64) -> Result<()> {
@@ -277,10 +293,8 @@ impl Host for GitHub {
 
     async fn team_state(&self, wanted: &TeamAccess) -> Result<TeamState> {
         // Without this media type the answer has no body.
-        let headers =
-            HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static("application/vnd.github.v3.repository+json"))]);
-        let request =
-            || call(self.client.get_with_headers(self.team_route(&wanted.team), None::<&()>, Some(headers.clone())));
+        let (media_type, route) = ("application/vnd.github.v3.repository+json", self.team_route(&wanted.team));
+        let request = || async { parse(&send(&self.api, Method::GET, &route, media_type, None).await?.body) };
         let access: Option<Access> =
             self.api.find(&format!("reading the access of `{}`", wanted.team), request).await?;
         if let Some(access) = access {
@@ -302,7 +316,8 @@ impl Host for GitHub {
 
     async fn grant_team_access(&self, access: &TeamAccess) -> Result<()> {
         let (team, body) = (&access.team, json!({ "permission": access.permission }));
-        let request = || call(self.client._put(self.team_route(team), Some(&body)));
+        let route = self.team_route(team);
+        let request = || call::<IgnoredAny>(&self.api, Method::PUT, &route, Some(&body));
         self.api
             .find(&format!("giving `{team}` access"), request)
             .await?
@@ -312,16 +327,15 @@ impl Host for GitHub {
 
     async fn pull_request(&self, head: &str, base: &str) -> Result<Option<PullRequest>> {
         // GitHub allows one open request for a pair of branches, so there is no second page.
-        let query = [("state", "open"), ("head", &format!("{}:{head}", self.path().owner)), ("base", base)];
-        let request = || call(self.client.get(self.route("/pulls"), Some(&query)));
+        let head = segment(&format!("{}:{head}", self.path().owner));
+        let request = || self.get(self.route(&format!("/pulls?state=open&head={head}&base={}", segment(base))));
         let pulls: Option<Vec<Pull>> = self.api.find("listing pull requests", request).await?;
         Ok(pulls.into_iter().flatten().next().map(PullRequest::from))
     }
 
     async fn open_pull_request(&self, head: &str, base: &str, title: &str, body: &str) -> Result<PullRequest> {
         let body = json!({ "head": head, "base": base, "title": title, "body": body });
-        let request =
-            || async { Ok(call(self.client.post::<_, Pull>(self.route("/pulls"), Some(&body))).await?.into()) };
+        let request = || async { Ok(self.post::<Pull>(self.route("/pulls"), &body).await?.into()) };
         writes::open_pull_request(self, &self.api, head, base, request).await
     }
 

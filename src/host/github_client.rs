@@ -1,20 +1,21 @@
-//! octocrab on the shared HTTP client, logged in with a token or as an App.
+//! Requests to GitHub's API, logged in with a token or as an App.
 
-use http::header::{ACCEPT, HeaderValue};
-use http_body_util::{BodyExt, Full};
-use octocrab::{AuthState, OctoBody, Octocrab, OctocrabBuilder};
+use http::Method;
+use http::header::ACCEPT;
 use secrecy::SecretString;
 use serde::Deserialize;
-use serde_json::json;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 
 use super::Login;
-use super::api::{Advice, Api, unexpected_answer};
+use super::api::{Advice, Answer, Api, parse};
 use crate::credentials::GitHubApp;
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::net::{Failure, Http};
 use crate::text::text;
 use crate::values::{Hostname, github_api_url};
 
+pub const JSON: &str = "application/vnd.github+json";
 const TOKEN_ADVICE: Advice = Advice {
     rejected: "set `GITHUB_TOKEN` to a token for this host that has not expired or been revoked",
     forbidden: "the token needs the `repo` scope, or write permission for Administration, Contents and Pull requests, \
@@ -39,43 +40,34 @@ async fn installation_token(api: &Api, app: &GitHubApp) -> Result<SecretString> 
     struct Grant {
         token: String,
     }
-    let (client, body) = (client(api), json!({}));
+    let body = json!({});
     let route = format!("/app/installations/{}/access_tokens", app.installation_id);
-    let grant: Option<Grant> = api.find("logging in as the App", || call(client.post(&route, Some(&body)))).await?;
+    let grant: Option<Grant> =
+        api.find("logging in as the App", || call(api, Method::POST, &route, Some(&body))).await?;
     grant.map(|grant| grant.token.into()).ok_or_else(|| {
         Error::new(format!("the App {} has no installation {}", app.id, app.installation_id))
             .hint(text!("{GithubAppInstallationId} is the number at the end of the installation's settings page"; GithubAppInstallationId))
     })
 }
 
-pub fn client(api: &Api) -> Octocrab {
-    let api = api.clone();
-    let service = tower::service_fn(move |request| forward(api.clone(), request));
-    let Ok(client) = OctocrabBuilder::new_empty().with_service(service).with_auth(AuthState::None).build();
-    client
+/// Sends a request with a JSON body, if any, to a route below the API's root.
+pub async fn send(
+    api: &Api,
+    method: Method,
+    route: &str,
+    accept: &str,
+    body: Option<&Value>,
+) -> Result<Answer, Failure> {
+    let request = api.request(method, route).header(ACCEPT, accept).header("x-github-api-version", "2022-11-28");
+    api.send_with_json(request, body).await
 }
 
-async fn forward(api: Api, request: http::Request<OctoBody>) -> Result<http::Response<Full<bytes::Bytes>>, Failure> {
-    let (mut parts, body) = request.into_parts();
-    let route = parts.uri.path_and_query().map_or("", |route| route.as_str());
-    parts.uri = format!("{}{route}", api.root).parse::<http::Uri>().context("cannot make the request")?;
-    parts.headers.entry(ACCEPT).or_insert(HeaderValue::from_static("application/vnd.github+json"));
-    parts.headers.insert("x-github-api-version", HeaderValue::from_static("2022-11-28"));
-    let body = body.collect().await.context("cannot make the request")?.to_bytes();
-    let answer = api.send(http::Request::from_parts(parts, body)).await?;
-    let mut response = http::Response::new(Full::new(answer.body));
-    *response.headers_mut() = answer.headers;
-    Ok(response)
-}
-
-/// Gets back the failure that octocrab wrapped.
-pub async fn call<T>(request: impl Future<Output = octocrab::Result<T>>) -> Result<T, Failure> {
-    request.await.map_err(|cause| match cause {
-        octocrab::Error::Service { source, .. } => {
-            source.downcast::<Failure>().map_or_else(|other| Error::from_cause(&*other).into(), |failure| *failure)
-        }
-        octocrab::Error::Json { source, .. } => unexpected_answer(source.inner()),
-        octocrab::Error::Serde { source, .. } => unexpected_answer(&source),
-        other => Error::from_cause(&other).into(),
-    })
+/// The same in the usual media type, and reads the answer.
+pub async fn call<T: DeserializeOwned>(
+    api: &Api,
+    method: Method,
+    route: &str,
+    body: Option<&Value>,
+) -> Result<T, Failure> {
+    parse(&send(api, method, route, JSON, body).await?.body)
 }

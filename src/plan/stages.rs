@@ -10,7 +10,7 @@ use crate::files::Edits;
 use crate::object::Object;
 use crate::state::{KubeContext, Owner, PullRequest};
 use crate::text::Text;
-use crate::values::Visibility;
+use crate::values::{ClusterPath, Visibility};
 
 /// Steps that run at once.
 #[derive(Debug, Clone)]
@@ -82,6 +82,8 @@ pub struct ClusterPlan {
     pub edits: Edits,
     /// Whether the edits go through a pull request, and the other stages wait until that is merged.
     pub awaits_merge: bool,
+    /// The folder that the cluster leaves for another on the same branch.
+    pub old_path: Option<ClusterPath>,
     /// Whether the edits take away the folder that the cluster syncs now, so that it must not apply them.
     pub deletes_synced_folder: bool,
     /// What someone has to do before the cluster can take the commit. The run then leaves the cluster as it is.

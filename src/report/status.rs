@@ -97,6 +97,8 @@ fn cluster_text(status: &ClusterStatus, style: TextStyle) -> String {
                 .map(|drift| if drift.is_empty() { "none".to_owned() } else { counted(drift.len(), "object") }),
         ),
     ];
+    // A cluster of a fleet that could not be looked at has nothing but its problem.
+    let rows = if status.server.is_empty() { Vec::new() } else { rows.to_vec() };
     let mut text: String = rows
         .iter()
         .filter_map(|(name, value)| Some(style.labelled(&style.bold(format!("{name:12}")), value.as_ref()?)))
@@ -130,7 +132,7 @@ fn credential(credential: &CredentialStatus) -> String {
 
 fn other_keys(titles: &[String]) -> String {
     format!(
-        "from earlier or twin clusters on this path; delete them on the host if those are gone\n{}",
+        "from earlier or twin clusters on this path; if those are gone, `bootstrap` with `--replace-cluster` revokes them\n{}",
         titles.join("\n")
     )
 }

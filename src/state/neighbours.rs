@@ -32,9 +32,9 @@ impl fmt::Display for Neighbour<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.credential {
             HostCredential::Token(token) => write!(formatter, "deploy token `{}`", token.name),
-            HostCredential::Key(DeployKey { title, last_used: None, .. }) => write!(formatter, "deploy key `{title}`"),
-            HostCredential::Key(DeployKey { title, last_used: Some(used), .. }) => {
-                write!(formatter, "deploy key `{title}`, last used {}", used.strftime("%F %R UTC"))
+            HostCredential::Key(DeployKey { title, key, last_used, .. }) => {
+                write!(formatter, "deploy key `{title}` ({})", key.fingerprint())?;
+                last_used.map_or(Ok(()), |used| write!(formatter, ", last used {}", used.strftime("%F %R UTC")))
             }
         }
     }

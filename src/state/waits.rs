@@ -10,6 +10,8 @@ pub enum WhenToAsk {
     AtOnce,
     /// The controller is at work already, or has no older status that could be mistaken for the result.
     IfStalled,
+    /// At once, for someone else's commit. Flux would fetch that anyway, so the request is no change of this run's.
+    ToCatchUp,
 }
 
 /// A wait for the source to fetch.

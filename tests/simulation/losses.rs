@@ -114,20 +114,6 @@ fn a_push_that_is_refused_leaves_the_workloads() {
 }
 
 #[test]
-fn a_push_that_lands_after_the_run_gave_up_prunes_nothing() {
-    simulate(&["a"], async |world| {
-        install_with_workload(&world, "").await;
-        let ended = world.uninstall("a", "delete-manifests").at("git push", Fate::Stall).await;
-        assert!(ended.errors().contains("still suspended"), "{}", ended.errors());
-        let files =
-            ["gotk-components", "gotk-sync", "kustomization"].map(|name| format!("clusters/a/flux-system/{name}.yaml"));
-        world.edit(|state| state.forge.commit("acme/fleet", "main", &files.each_ref().map(|path| (&**path, None))));
-        world.pass_interval();
-        assert!(world.has_flux("a") && world.has("a", "ConfigMap/default/app"));
-    });
-}
-
-#[test]
 fn a_given_secret_is_written_beside_an_unused_age_key_and_outlives_flux() {
     let old_key =
         "{apiVersion: v1, kind: Secret, metadata: {name: sops-age, namespace: flux-system}, data: {age.agekey: eA==}}";

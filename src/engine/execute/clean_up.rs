@@ -21,13 +21,7 @@ const PUSH_CHECK_TIME: Duration = Duration::from_secs(2);
 impl Execution<'_> {
     /// Cleans up for all clusters that have not ended, and returns the error with the state that is left.
     pub(super) async fn clean_up(&mut self, mut error: Error) -> Error {
-        // A server may finish a push that we gave up on. A resumed Flux would then prune itself if its folder is gone.
-        let may_still_land = matches!(error.kind, ErrorKind::Cancelled | ErrorKind::Timeout);
-        let deletes_synced_folder = self.approved().any(|(cluster, _)| cluster.plan.deletes_synced_folder);
-        if self.commit == Commit::InDoubt
-            && !(may_still_land && deletes_synced_folder)
-            && self.is_branch_unchanged().await
-        {
+        if self.commit == Commit::InDoubt && self.is_branch_unchanged().await {
             self.commit = Commit::NotSent;
         }
         if error.kind == ErrorKind::Cancelled && self.clusters.len() == 1 {

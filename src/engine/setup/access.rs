@@ -219,10 +219,9 @@ pub async fn access_for_removal(session: &Session, clusters: &mut [RequestedClus
     if !is_needed {
         return Ok(None);
     }
-    access(session, clusters, Command::Uninstall)
-        .await
-        .hint(text!("or pass {Only} to leave the host as it is"; Only = "cluster"))
-        .map(Some)
+    let has_cluster = clusters.iter().any(|cluster| cluster.request.options.run.only != Some(Only::Git));
+    let found = access(session, clusters, Command::Uninstall).await.map(Some);
+    if has_cluster { found.hint(text!("or pass {Only} to leave the host as it is"; Only = "cluster")) } else { found }
 }
 
 fn removal_needs_host(session: &Session, cluster: &RequestedCluster, state: &ClusterState) -> bool {

@@ -47,7 +47,7 @@ impl Finder<'_> {
             Some(_) => Error::usage("the cluster does not say what kind of host its repository is on")
                 .hint(text!("name the kind after `bootstrap`, or with {Provider} for another command, and add {Hostname} or {Url}"; Provider, Hostname, Url)),
             None => Error::usage("the kind of Git host is missing").hint(
-                "write `bowline bootstrap github`, `gitlab`, `gitea`, `bitbucket-server` or `git`, or set `provider` in the config file",
+                text!("name `github`, `gitlab`, `gitea`, `bitbucket-server` or `git`: after `bootstrap`, or with {Provider}"; Provider),
             ),
         })
     }

@@ -93,6 +93,8 @@ pub fn credential_on_old_host(observation: &Observation, cluster: &ClusterState)
 /// After a rename, deletes Flux's old folder in the same commit if that is asked for, and otherwise offers to.
 pub fn leave_old_folder(plan: &mut ClusterPlan, observation: &Observation) -> Result<()> {
     let Some(old) = observation.old_folder() else { return Ok(()) };
+    plan.old_path = Some(old.cluster.clone());
+    plan.subject = format!("Move Flux from {} to {}", old.cluster, observation.folder.cluster);
     let (options, files) = (&observation.request.options, observation.files_after());
     let edits = removal_edits(&files, &old, false)?;
     if edits.is_empty() {
@@ -100,15 +102,16 @@ pub fn leave_old_folder(plan: &mut ClusterPlan, observation: &Observation) -> Re
     }
     if !is_on(options.run.delete_old_folder) {
         plan.warnings.push(text!(
-            "`{}` stays in Git; {DeleteOldFolder} deletes it with the move, and so does `bowline uninstall` afterwards, with \
-             {Only}, {Path} and {DeleteManifests}",
-            old.path(); DeleteOldFolder, Only = "git", Path = old.cluster, DeleteManifests
+            "`{}` stays in Git; pass {DeleteOldFolder} to delete it with the move, or delete it yourself afterwards",
+            old.path(); DeleteOldFolder
         ));
         return Ok(());
     }
     if options.commit.uses_pull_request() || observation.is_cluster_only() {
-        return Err(Error::usage(text!("{DeleteOldFolder} needs a direct push, since the sync has to be paused for it"; DeleteOldFolder))
-            .hint(text!("move first, then run `bowline uninstall` with {Only}, {Path} and {DeleteManifests}"; Only = "git", Path = old.cluster, DeleteManifests)));
+        return Err(Error::usage(
+            text!("{DeleteOldFolder} needs a direct push, since the sync has to be paused for it"; DeleteOldFolder),
+        )
+        .hint("move first, and delete the old folder yourself afterwards"));
     }
     let inputs = &observation.desired.build.inputs;
     if let Some(used) = inputs.iter().find(|path| is_below(path, &old.path())) {

@@ -135,9 +135,9 @@ fn hidden(folder: &FluxFolder, desired: &Desired, files: &dyn Files) -> Result<O
 /// A cluster that syncs another folder than its config entry names is probably the wrong cluster.
 pub fn of_named_folder(options: &Options, cluster: &ClusterState) -> Result<()> {
     match named_folder(options).zip(cluster.sync().path()).filter(|(named, synced)| named != synced) {
-        Some((named, synced)) => Err(Error::refused(format!("the cluster syncs `{synced}`, not `{named}`")).hint(
-            text!("check that {Context} and {Kubeconfig} lead to the cluster that you mean"; Context, Kubeconfig),
-        )),
+        Some((named, synced)) => Err(Error::refused(format!("the cluster syncs `{synced}`, not `{named}`"))
+            .hint(text!("check that {Context} and {Kubeconfig} lead to the cluster that you mean"; Context, Kubeconfig))
+            .hint(text!("if it is to move there, run `bowline bootstrap` with {Allow} first"; Allow = "repoint"))),
         None => Ok(()),
     }
 }

@@ -219,3 +219,16 @@ impl Generator<'_> {
         kustomization(&name, &format!("{}apps/{name}", self.pick(&["", "./", "/"])), spec)
     }
 }
+
+#[test]
+fn given_variables_replace_those_of_the_checkout() {
+    let spec = json!({"postBuild": {"substituteFrom": [{"kind": "ConfigMap", "name": "cluster-vars"}]}});
+    let lab = checkout(spec, &[("apps/a.yaml", &config_map("a", json!({"region": "${region}"})).to_string())]);
+    render(&lab).args("--var=region=eu-1").run().succeeds().mentions(&["region: eu-1"]);
+
+    let mut committed = config_map("cluster-vars", json!({"region": "us-1"}));
+    committed["metadata"]["namespace"] = json!("flux-system");
+    lab.write("tree/clusters/prod/flux-system/bowline/cluster-vars.yaml", committed.to_string());
+    render(&lab).run().succeeds().mentions(&["region: us-1"]);
+    render(&lab).args("--var=region=eu-1").run().succeeds().mentions(&["region: eu-1"]).never_shows("us-1");
+}

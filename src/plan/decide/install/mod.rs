@@ -134,18 +134,11 @@ impl<'a> Install<'a> {
             Transition::Repair
         } else if live.source.is_none() {
             Transition::FirstInstall
-        } else if has_work || !is_healthy || self.has_unpruned_objects() || self.must_catch_up() {
+        } else if has_work || !is_healthy || self.has_unpruned_objects() {
             Transition::Update
         } else {
             Transition::InSync
         }
-    }
-
-    /// `--wait=all` is about the newest commit, whoever pushed it. A preview waits for nothing, and Flux will fetch
-    /// that commit by itself.
-    fn must_catch_up(&self) -> bool {
-        let run = &self.observation.request.options.run;
-        run.waits_for_all() && !is_on(run.dry_run) && self.is_behind_git()
     }
 
     /// A cluster that reads Git would pull the commit and switch to the artifact while that still has older content.

@@ -20,6 +20,8 @@ pub(super) enum Part {
     Objects,
     /// Waits until the cluster has fetched the commit.
     Fetch,
+    /// With `--wait=all`, has a cluster that is behind its source fetch and apply the newest commit.
+    CatchUp,
     Resume,
     /// Waits until Flux has applied the commit.
     Apply,
@@ -47,6 +49,6 @@ pub(super) fn of(transition: Transition) -> &'static [Part] {
             Credential, Secrets, Handover, Commit, Pause, Objects, Fetch, Resume, Apply, Rollout, Leftovers,
             Revocation, Webhook,
         ],
-        Transition::InSync => &[Secrets, Handover, Commit, Rollout, Leftovers, Revocation, Webhook],
+        Transition::InSync => &[Secrets, Handover, Commit, CatchUp, Rollout, Leftovers, Revocation, Webhook],
     }
 }

@@ -74,6 +74,13 @@ impl Parts<'_> {
                     let fetch = AwaitFetch { source: install.source.clone(), ask, is_applied };
                     after.add("Waiting for the cluster to fetch", [Step::AwaitFetch(fetch)]);
                 }
+                Part::CatchUp if install.observation.request.options.run.waits_for_all() && install.is_behind_git() => {
+                    let (source, live) = (&install.source, install.cluster.sync().kustomization.as_ref());
+                    let fetch = AwaitFetch { source: source.clone(), ask: WhenToAsk::ToCatchUp, is_applied: false };
+                    after.add("Waiting for the cluster to fetch", [Step::AwaitFetch(fetch)]);
+                    after.add("Waiting for the cluster to apply", [await_applied(root.clone(), live, source, None)]);
+                }
+                Part::CatchUp => {}
                 Part::Resume => {
                     let held = impact.left_suspended.iter().filter(|object| object.id() != root.id());
                     after.add(

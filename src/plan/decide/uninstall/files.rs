@@ -30,7 +30,6 @@ pub(super) fn add_to(plan: &mut ClusterPlan, observation: &Observation) -> Resul
     if plan.awaits_merge || (is_on(options.command.delete_manifests) && observation.repository.tip.is_some()) {
         plan.edits = removal_edits(&*observation.files, folder, plan.awaits_merge)?;
     }
-    plan.deletes_synced_folder = is_running && !plan.awaits_merge && !plan.edits.is_empty();
     let (verb, note) = match plan.awaits_merge {
         true => ("Stop", "suspends the sync, so that Flux can be removed after the merge"),
         false => ("Remove", "no longer lists Flux's folder"),

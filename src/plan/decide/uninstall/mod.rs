@@ -84,6 +84,11 @@ fn retire(plan: &mut ClusterPlan, observation: &Observation) -> Result<()> {
             .hint(text!("leave out {PullRequest}, or add {DeleteManifests}"; PullRequest, DeleteManifests)));
     }
     plan.awaits_merge = options.commit.uses_pull_request() && !plan.edits.is_empty();
+    if observation.neighbours().is_empty() && observation.in_git.sync.source.is_none() {
+        let folder = &observation.folder.cluster;
+        plan.warnings
+            .push(text!("`{folder}` has no Flux in Git and no credential; check {Name} and {Path}"; Name, Path));
+    }
     let webhook = observation.webhook(None);
     plan.warnings.extend(webhook::doubts(&webhook));
     // The old cluster's key is part of the proof that a hook was its own, so the hook goes first.
