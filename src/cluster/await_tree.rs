@@ -14,7 +14,7 @@ use crate::state::BROKEN_BY_A_CHANGE;
 
 const REQUESTS_AT_ONCE: usize = 16;
 /// Kubernetes limits the size of an object's annotations.
-const MOST_MARKED: usize = 200;
+const MOST_MARKED: usize = 2000;
 const TIME_TO_MARK: std::time::Duration = std::time::Duration::from_secs(4);
 
 /// Is told of each change in what a wait sees.
@@ -48,9 +48,9 @@ impl Cluster {
         self.await_tree(root, Goal::NoRegression(before), deadline, on_progress).await
     }
 
-    /// Notes on the root Kustomization what is not ready, or takes that note away.
-    pub async fn mark_broken(&self, root: &Object, health: &Health) -> Result<()> {
-        let broken: Vec<String> = health.not_ready().take(MOST_MARKED).map(ObjectId::to_string).collect();
+    /// Notes on the root Kustomization what a change may have broken, or takes that note away.
+    pub async fn mark_broken(&self, root: &Object, objects: impl IntoIterator<Item = &ObjectId>) -> Result<()> {
+        let broken: Vec<String> = objects.into_iter().take(MOST_MARKED).map(ObjectId::to_string).collect();
         let mark = (!broken.is_empty()).then(|| broken.join(","));
         let patch = serde_json::json!({"metadata": {"annotations": {BROKEN_BY_A_CHANGE: mark}}});
         // The run's own time may be up.

@@ -9,6 +9,7 @@ use super::resources::{CRD_API, NETWORKING_API};
 use super::rights::Right;
 use crate::credentials::secret::Secret;
 use crate::error::{Context, Error, ErrorKind, Result};
+use crate::flux::{Kustomization, Source, View};
 use crate::manifests::sync::{ARTIFACT_KIND, DEFAULT_SECRET, GIT_KIND, KUSTOMIZE_API, SOURCE_API, SyncObjects};
 use crate::manifests::{Installed, Record, components};
 use crate::object::Object;
@@ -115,7 +116,7 @@ impl Cluster {
     ) -> Result<SyncObjects> {
         let mut objects: Vec<Object> = sources.iter().chain(&named).chain(controllers).cloned().collect();
         let usual = SyncObjects::running(&objects, namespace);
-        let is_usual = named.as_ref().is_some_and(|root| root.text("/spec/sourceRef/kind") == GIT_KIND);
+        let is_usual = named.as_ref().is_some_and(|root| Kustomization::of(root).source().kind == GIT_KIND);
         if is_usual || (controllers.is_empty() && named.is_none()) {
             return Ok(usual);
         }
@@ -154,13 +155,12 @@ impl Cluster {
             listed => listed?,
         };
         let is_root = |source: &Object| state.sync().source.as_ref().is_some_and(|own| own.id() == source.id());
-        let others =
-            sources.into_iter().filter(|source| !is_root(source) && source.at("/spec/secretRef/name").is_string());
-        let with_secret =
-            async |source: Object| match self.secret(source.namespace(), source.text("/spec/secretRef/name")).await {
-                Err(error) if is_forbidden(&error) => Ok(None),
-                secret => Ok::<_, Error>(Some(SourceLogin { source, secret: secret? })),
-            };
+        let with_name = |source: Object| Some((Source::of(&source).secret_name()?.to_owned(), source));
+        let others = sources.into_iter().filter(|source| !is_root(source)).filter_map(with_name);
+        let with_secret = async |(name, source): (String, Object)| match self.secret(source.namespace(), &name).await {
+            Err(error) if is_forbidden(&error) => Ok(None),
+            secret => Ok::<_, Error>(Some(SourceLogin { source, secret: secret? })),
+        };
         let logins: Vec<_> = stream::iter(others).map(with_secret).buffered(SECRETS_AT_ONCE).try_collect().await?;
         Ok(logins.into_iter().flatten().collect())
     }

@@ -25,7 +25,7 @@ pub async fn check(session: &Session, goal: Goal, request: &Request, groups: &[P
     Ok(())
 }
 
-/// `--wave` runs one wave, which must not get a change that the waves before it have yet to try.
+/// The clusters that `--wave` or `--name` picks must not get a change that the waves before them have yet to try.
 async fn refuse_wave_ahead(session: &Session, request: &Request, groups: &[PlannedGroup]) -> Result<()> {
     let changes_installed =
         |cluster: &PlannedCluster| !cluster.plan.edits.is_empty() && !cluster.outcome.is_first_install;
@@ -33,7 +33,7 @@ async fn refuse_wave_ahead(session: &Session, request: &Request, groups: &[Plann
     else {
         return Ok(());
     };
-    if !request.settings().has(OptionId::Wave) || request.settings().is_on(OptionId::OutOfOrder) {
+    if request.is_whole_fleet() || request.settings().is_on(OptionId::OutOfOrder) {
         return Ok(());
     }
     let wave_of = |cluster: &ClusterSettings| {

@@ -43,11 +43,8 @@ impl Session {
         self.registry(&url.registry, access).await
     }
 
-    /// Fails if the registry refuses the login that the cluster is to get.
+    /// Fails if the registry refuses the login that the cluster is to get, or a cluster that is to get none.
     pub async fn try_pull_login(&self, url: &ArtifactUrl, inputs: &Inputs, is_insecure: bool) -> Result<()> {
-        if inputs.artifact_login.is_none() {
-            return Ok(());
-        }
         let access = RegistryAccess {
             login: inputs.artifact_login.clone(),
             docker_config: None,
@@ -55,7 +52,12 @@ impl Session {
         };
         match self.registry(&url.registry, access).await?.published(url, &self.deadline()).await {
             Err(error) if error.kind == ErrorKind::Auth => {
-                Err(error.without_hints().hint(text!("check the login of {SyncCreds}"; SyncCreds)))
+                Err(error.without_hints().hint(match inputs.artifact_login {
+                    Some(_) => text!("check the login of {SyncCreds}"; SyncCreds),
+                    None => {
+                        text!("give the cluster a login with {SyncCreds}, or let anyone pull from there"; SyncCreds)
+                    }
+                }))
             }
             read => read.map(drop),
         }

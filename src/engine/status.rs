@@ -10,7 +10,7 @@ use super::observe::{self, RepositoryReader};
 use super::requested::RequestedCluster;
 use super::session::Session;
 use super::{setup, unapplied};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::plan::status::{self, ClusterStatus, StatusReport};
 use crate::settings::{ClusterSettings, Command, OptionId, Request};
 use crate::state::Reading;
@@ -88,9 +88,12 @@ async fn compare_with_file(session: &Session, request: &Request, found: &mut [Cl
             Ok(changes) => {
                 let error = Error::new("the config file asks for something else than Git holds")
                     .list(changes.iter().map(ToString::to_string));
-                let remedy =
-                    settings.only(|id| matches!(id, OptionId::Config | OptionId::Name)).command_line("bootstrap");
+                let remedy = status::beside_config_file(&settings).command_line("bootstrap");
                 status.problems.push(error.hint(remedy).into());
+            }
+            // A guard stops only a run that would change something.
+            Err(error) if error.kind == ErrorKind::Refused => {
+                status.problems.push(error.clone().within("the config file").into())
             }
             Err(error) => status.skipped.push(error.clone().within("the config file").into()),
         }

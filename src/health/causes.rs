@@ -102,7 +102,15 @@ fn message_of(object: &FluxObject, state: State) -> String {
     };
     // helm-controller appends Helm's log.
     let words = message.split("Last Helm logs").next().unwrap_or_default().split_whitespace();
-    console::truncate_str(&words.collect::<Vec<_>>().join(" "), LONGEST_MESSAGE, "...").into_owned()
+    // It is cut between words, since half of a secret value would escape its mask.
+    let mut text = String::new();
+    for word in words {
+        if text.len() + word.len() > LONGEST_MESSAGE {
+            return text + "...";
+        }
+        text += &format!("{word} ");
+    }
+    text.trim_end().to_owned()
 }
 
 fn remedy_for(object: &FluxObject, state: State, message: &str) -> Text {
@@ -139,7 +147,7 @@ fn remedy_for(object: &FluxObject, state: State, message: &str) -> Text {
         _ if mentions(message, &["health check", "healthcheck"]) || kind == Kind::HelmRelease => {
             format!("look at its workloads, and at {events}").into()
         }
-        _ => "fix it in Git; Flux applies it by itself once you push".into(),
+        _ => "fix it in Git; Flux tries again by itself".into(),
     }
 }
 

@@ -19,7 +19,13 @@ static IN_CHECKOUT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"/kustomization-\d+/([^\s:']+\.(?:ya?ml|json))\b").expect("the pattern is fixed"));
 
 /// Phrases, since a single word may as well be in the name of a broken file or field.
-const TRANSIENT: [&str; 12] = [
+const TRANSIENT: [&str; 18] = [
+    "bad gateway",
+    "gateway timeout",
+    "toomanyrequests",
+    "server misbehaving",
+    "no endpoints available",
+    "unexpected eof",
     "failed calling webhook",
     "connection refused",
     "connection reset",

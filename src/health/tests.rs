@@ -156,7 +156,7 @@ fn a_failure_is_named_with_its_file_and_its_victims_are_counted() {
     └─ Kustomization/f/jobs   waits for apps
     Kustomization/f/infra is not ready, and waiting would not help
       Kustomization/f/infra: ConfigMap/nowhere/a not found: namespaces "nowhere" not found (in infra/a.yaml; 2 objects wait behind it)
-    hint: fix it in Git; Flux applies it by itself once you push
+    hint: fix it in Git; Flux tries again by itself
     "#);
     insta::assert_snapshot!(health.tree(TextStyle::default(), 3), @r"
     Kustomization/f/root      ready
@@ -279,6 +279,19 @@ fn only_the_readers_of_a_changed_input_are_asked() {
     let changed_inputs = world.all().objects[&ks("b")].inputs().collect();
     world.wait = Wait::new(ks("root"), Goal::AllReady { changed_inputs });
     world.asks(&["b"]).asks(&[]).ready(&ks("b"), NEW).ends(End::Ready);
+}
+
+#[test]
+fn a_second_source_for_the_same_branch_is_asked_to_catch_up() {
+    let (mut world, own) = (World::with_chain(&["apps"]), Kind::GitRepository.id("f", "git"));
+    let [second, other] = ["second", "other"].map(|name| Kind::GitRepository.id("f", name));
+    world.change(&own, json!({"spec": {"url": "ssh://git@git.test/acme/fleet"}}));
+    world
+        .add("root", &second, json!({"sourceRef": null, "url": "https://git.test/acme/fleet.git"}))
+        .ready(&second, OLD);
+    world.add("root", &other, json!({"sourceRef": null, "url": "https://git.test/acme/other.git"})).ready(&other, OLD);
+    world.change(&ks("apps"), json!({"spec": {"sourceRef": {"name": "second"}}})).ready(&ks("apps"), OLD);
+    world.asks(&["second"]).ready(&second, NEW).ready(&ks("apps"), NEW).ends(End::Ready);
 }
 
 #[test]

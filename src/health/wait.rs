@@ -9,8 +9,9 @@ use std::time::Duration;
 use super::graph::{Graph, Vertex};
 use super::requests::{Requests, Why};
 use super::{Health, Outlook, State};
-use crate::flux::{FluxObjects, Kind};
+use crate::flux::{FluxObject, FluxObjects, Kind};
 use crate::object::ObjectId;
+use crate::values::{RepositoryUrl, revision};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Goal {
@@ -28,6 +29,10 @@ pub struct Baseline {
 }
 
 impl Baseline {
+    pub fn ready(&self) -> &BTreeSet<ObjectId> {
+        &self.ready
+    }
+
     /// `broken` were ready before an earlier change. Unless this run has a change of its own, only they are awaited.
     pub fn of(all: &FluxObjects, has_change: bool, broken: BTreeSet<ObjectId>) -> Self {
         let others = all.objects.keys().filter(|id| !broken.contains(id)).cloned();
@@ -62,6 +67,8 @@ pub struct Wait {
     /// The generation at which each object has been ready.
     has_been_ready: BTreeMap<ObjectId, i64>,
     requests: BTreeMap<ObjectId, Requests>,
+    /// The other sources for the root's branch that have fetched another commit than the root's source.
+    lagging: BTreeSet<ObjectId>,
 }
 
 /// What a root cause means for the wait. Among several, the later variant decides.
@@ -91,12 +98,13 @@ impl Prospect {
 
 impl Wait {
     pub fn new(root: ObjectId, goal: Goal) -> Self {
-        Self { root, goal, has_been_ready: BTreeMap::new(), requests: BTreeMap::new() }
+        Self { root, goal, has_been_ready: BTreeMap::new(), requests: BTreeMap::new(), lagging: BTreeSet::new() }
     }
 
     /// `now` counts from any fixed moment. `token` has to differ from that of every earlier look.
     pub fn look(&mut self, objects: &FluxObjects, now: Duration, token: &str) -> Step {
         let mut graph = Graph::of(objects, &self.root);
+        self.lagging = lagging_sources(&graph);
         for (id, requests) in &mut self.requests {
             objects.objects.get(id).into_iter().for_each(|object| requests.notice_answer(object));
         }
@@ -183,10 +191,14 @@ impl Wait {
 
     fn is_outdated(&self, vertex: &Vertex<'_>) -> bool {
         let is_affected = match &self.goal {
-            Goal::AllReady { changed_inputs } => vertex.object.inputs().any(|input| changed_inputs.contains(&input)),
+            Goal::AllReady { changed_inputs } => {
+                // A Kustomization may have put a changed variable into any ConfigMap or Secret of a release's values.
+                let may_be_indirect = vertex.object.kind == Kind::HelmRelease && !changed_inputs.is_empty();
+                vertex.object.inputs().any(|input| may_be_indirect || changed_inputs.contains(&input))
+            }
             Goal::NoRegression(before) => before.ready.contains(vertex.id),
         };
-        is_affected
+        (is_affected || self.lagging.contains(vertex.id))
             && can_be_asked(vertex)
             && !self.requests.get(vertex.id).is_some_and(|requests| requests.was_answered)
     }
@@ -207,6 +219,24 @@ impl Wait {
             _ => Some(Why::Behind),
         }
     }
+}
+
+fn lagging_sources(graph: &Graph<'_>) -> BTreeSet<ObjectId> {
+    let Some(own) = graph.root.and_then(|root| graph.vertices[root].source) else { return BTreeSet::new() };
+    let own = graph.vertices[own].object;
+    // The host is left out, since SSH and HTTPS may reach it by different names.
+    let place = |source: &FluxObject| {
+        let project = source.spec.url.parse::<RepositoryUrl>().ok()?.project().to_ascii_lowercase();
+        Some((project, revision::branch_in(source.revision())?.to_owned()))
+    };
+    let own_place = place(own);
+    let lags = |other: &FluxObject| {
+        other.kind == own.kind
+            && !revision::is_same_commit(other.revision(), own.revision())
+            && own_place.is_some()
+            && place(other) == own_place
+    };
+    graph.vertices.iter().filter(|vertex| lags(vertex.object)).map(|vertex| vertex.id.clone()).collect()
 }
 
 fn can_be_asked(vertex: &Vertex<'_>) -> bool {

@@ -110,10 +110,18 @@ pub(super) fn overriding(controller: &Object, argument: &str, ours: &[String]) -
     match built.last() {
         None => Some(format!("no `{}`", flag(argument)?)),
         Some(last) if ours.iter().any(|own| own == last) => None,
-        // Feature gates add up instead of replacing each other.
-        Some(last) if last.starts_with("--feature-gates") && built.contains(&argument) => None,
+        // Feature gates add up, and of two values for one gate the later counts.
+        Some(last) if last.starts_with("--feature-gates=") => {
+            let all: Vec<&str> = built.iter().flat_map(|word| gates_in(word)).collect();
+            let holds = |gate: &str| all.iter().rfind(|other| flag(other) == flag(gate)) == Some(&gate);
+            (!gates_in(argument).all(holds)).then(|| format!("`{last}`"))
+        }
         Some(last) => Some(format!("`{last}`")),
     }
+}
+
+fn gates_in(argument: &str) -> impl Iterator<Item = &str> {
+    argument.trim_start_matches("--feature-gates=").split(',')
 }
 
 /// For each argument and each field that the presets set, whether the build has it.

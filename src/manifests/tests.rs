@@ -293,6 +293,7 @@ fn an_option_that_a_patch_overrides_is_refused_with_the_name_of_that_patch() {
         ("branch=main", patch("GitRepository", "path: /spec/ref/branch, value: next")),
         ("log-level=debug", argument("--log-level=error")),
         ("controller-arg=helm-controller:--concurrent=2", argument("--concurrent=9")),
+        ("feature-gate=helm-controller:OOMWatch=true", argument("--feature-gates=OOMWatch=false")),
         ("toleration-keys=a", patch("Deployment", "path: /spec/template/spec/tolerations, value: [{key: b}]")),
         ("node-selector=a=b", patch("Deployment", "path: /spec/template/spec/nodeSelector, value: {c: d}")),
     ] {

@@ -107,6 +107,14 @@ impl Step {
             "ReplacementTransformer" => Vec::from_iter(replacements(loader, plugin)?),
             // The hash is added at the end of every build anyway.
             "HashTransformer" => Vec::new(),
+            // This one is rare and undocumented, so it is left to the real kustomize.
+            "ValueAddTransformer" => {
+                if let Some(targets) = plugin.get::<Option<String>>("targetFilePath")? {
+                    loader.bytes(plugin, "targetFilePath", &targets)?;
+                }
+                loader.remote.push(format!("`{}`: a ValueAddTransformer", plugin.path));
+                Vec::new()
+            }
             kind => {
                 return Err(Error::new(format!("`{}`: Bowline has no transformer `{kind}`", plugin.path))
                     .hint("check its `kind`, or make the same change with `patches` or `replacements`"));

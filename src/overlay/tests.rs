@@ -56,6 +56,10 @@ fn errors_name_the_file_and_the_cause() {
         ("configMapGenerator: [{name: a, behavior: merge}]", "there is no ConfigMap/a to merge"),
         ("transformers: [map.yaml]", "Flux runs no other plugin"),
         ("resources: ['https://127.0.0.1/a.yaml']", "a remote entry of `resources` needs"),
+        (
+            "transformers: ['{apiVersion: builtin, kind: ValueAddTransformer, metadata: {name: a}}']",
+            "ValueAddTransformer needs",
+        ),
     ];
     for (kustomization, cause) in cases {
         let message = failure(kustomization, &Programs::default());

@@ -18,11 +18,17 @@ pub enum TreeStep {
         changed_inputs: BTreeSet<ObjectId>,
         files: FilesInGit,
     },
-    /// `is_repeat` says that an earlier run's check failed, and left its mark on the root.
+    /// Marks the root with the objects that have to be ready again after the change.
+    NoteUnchecked {
+        root: Object,
+        objects: BTreeSet<ObjectId>,
+    },
+    /// `is_repeat` says that an earlier run has left its mark on the root, and `is_noted` that this one has.
     AwaitNoRegression {
         root: Object,
         before: Baseline,
         is_repeat: bool,
+        is_noted: bool,
         files: FilesInGit,
     },
     /// The objects that it deletes are listed by steps beside it.
@@ -35,7 +41,7 @@ impl TreeStep {
         match self {
             Self::AwaitNoRegression { root, is_repeat: true, .. } => Some(
                 Change::new(Place::Cluster, Action::Update, root.id())
-                    .noting("check again what an earlier change broke"),
+                    .noting("check what an earlier change may have broken"),
             ),
             Self::InstallChart(chart) => {
                 let release = &chart.release;
@@ -49,6 +55,7 @@ impl TreeStep {
     pub(super) fn rights(&self) -> Vec<(&'static str, Object)> {
         match self {
             Self::Count { .. } => Vec::new(),
+            Self::NoteUnchecked { root, .. } => vec![("patch", root.clone())],
             // What else a chart needs is known only to helm.
             Self::InstallChart(chart) => {
                 vec![("create", Object::named("v1", "Secret", chart.release.storage_namespace(), ""))]

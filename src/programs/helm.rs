@@ -186,10 +186,10 @@ fn failure(install: &ChartInstall, said: &str) -> Error {
     let mut hidden = Vec::new();
     collect_texts(&install.values, &mut hidden);
     if let Chart::Remote { access, .. } = &install.chart {
-        hidden.extend(access.entry("password"));
+        hidden.extend(access.entry("password").map(str::to_owned));
     }
     hidden.sort_by_key(|text| std::cmp::Reverse(text.len()));
-    let hide = |said: String, text: &&str| said.replace(&BASE64_STANDARD.encode(text), "***").replace(text, "***");
+    let hide = |said: String, text: &String| said.replace(&BASE64_STANDARD.encode(text), "***").replace(text, "***");
     let said = hidden.iter().filter(|text| text.len() >= SHORTEST_HIDDEN_VALUE).fold(said.to_owned(), hide);
     let lines = said.lines().filter(|line| !line.trim().is_empty() && !line.starts_with("WARNING"));
     Error::new(format!("helm cannot install {}", install.release.id()))
@@ -198,10 +198,11 @@ fn failure(install: &ChartInstall, said: &str) -> Error {
         .hint(hint)
 }
 
-/// Each line of each text among the values. Any of them may have come from a Secret.
-fn collect_texts<'a>(values: &'a Value, texts: &mut Vec<&'a str>) {
+/// Each number, and each line of each text, among the values. Any of them may have come from a Secret.
+fn collect_texts(values: &Value, texts: &mut Vec<String>) {
     match values {
-        Value::String(text) => texts.extend(text.lines().map(str::trim)),
+        Value::String(text) => texts.extend(text.lines().map(|line| line.trim().to_owned())),
+        Value::Number(number) => texts.push(number.to_string()),
         Value::Array(items) => items.iter().for_each(|item| collect_texts(item, texts)),
         Value::Object(fields) => fields.values().for_each(|value| collect_texts(value, texts)),
         _ => {}

@@ -32,4 +32,5 @@ pub use source::{ArtifactUrl, SyncAuth, SyncRef};
 pub use spec::{Command, OptionSpec, Scope, Stored};
 pub use table::{
     CredentialOptions, CustomisationOptions, InstallOptions, KubeOptions, OptionId, Options, ProductionOptions,
+    RepositoryOptions,
 };

@@ -376,7 +376,7 @@ options! {
         ReplaceCluster replace_cluster: Switch = switch("replace-cluster");
         /// After a move to another path, delete Flux's folder at the old one
         DeleteOldFolder delete_old_folder: Switch = switch("delete-old-folder");
-        /// Let --wave change its clusters although earlier waves have changes pending
+        /// Let --wave or --name change its clusters although earlier waves have changes pending
         OutOfOrder out_of_order: Switch = switch("out-of-order").scope(Run);
     }
 

@@ -255,7 +255,7 @@ fn of_failed_apply(kustomization: &FluxObject, reason: &str, message: &str) -> (
         ),
         _ => (
             format!("Flux is installed, but cannot apply your own manifests under `{path}`"),
-            "fix the file in Git; Flux applies it by itself once you push".into(),
+            "fix the file in Git; Flux tries again by itself".into(),
         ),
     }
 }

@@ -47,6 +47,12 @@ pub struct Release {
 }
 
 impl Release {
+    /// Whether this revision, such as `v1.2.0@sha1:COMMIT`, is of the picked tag.
+    pub fn is_at(&self, revision: Option<&str>) -> bool {
+        let name = revision.and_then(|revision| Some(revision.rsplit_once("@sha")?.0));
+        name.is_some() && name == self.tag.as_deref()
+    }
+
     /// What has to happen before the cluster sees Flux's folder as the branch has it.
     pub fn awaited(&self, branch: &str) -> Option<String> {
         let Self { reference, tag, has_same_flux } = self;

@@ -10,6 +10,7 @@ use crate::credentials::known_hosts;
 use crate::credentials::secret::Secret;
 use crate::error::Error;
 use crate::files::{Edited, Files};
+use crate::flux::{Source, View};
 use crate::manifests::ClusterRequest;
 use crate::object::Object;
 
@@ -118,7 +119,7 @@ impl Observation {
         let endpoint = &self.link.url.endpoint;
         let built = self.desired.build.sync(&self.folder.namespace).source;
         let source = built.as_ref().or(self.cluster.as_ref().and_then(|cluster| cluster.sync().source.as_ref()));
-        let url = source.and_then(|source| url::Url::parse(source.text("/spec/url")).ok());
+        let url = source.and_then(|source| url::Url::parse(&Source::of(source).spec.url).ok());
         let host = url.as_ref().and_then(url::Url::host_str).filter(|host| host.eq_ignore_ascii_case(&endpoint.host));
         Endpoint { host: host.unwrap_or(&endpoint.host).to_owned(), port: endpoint.port }
     }

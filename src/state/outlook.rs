@@ -3,16 +3,15 @@
 use std::collections::BTreeSet;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-
 use secrecy::ExposeSecret;
 use serde_json::json;
 
 use super::{Desired, Placement, ownership, readiness};
 use crate::credentials::age;
-use crate::credentials::secret::{AGE_ENTRY, AGE_SECRET};
+use crate::credentials::secret::{AGE_ENTRY, AGE_SECRET, EARLIER_AGE_ENTRY};
 use crate::error::{Error, Result};
 use crate::object::{Object, ObjectId};
-use crate::settings::{OptionId, is_on, listed};
+use crate::settings::{Allow, OptionId, is_on, listed};
 use crate::tree::upgrade::Breakage;
 use crate::tree::{Live, Losses, Prerequisite, Pruned, Root, Tree};
 use crate::values::revision;
@@ -117,7 +116,14 @@ fn files_for_other_keys(tree: &Tree, placement: &Placement) -> Option<String> {
     let stored = placement.cluster.as_ref().map(|cluster| cluster.secret(AGE_SECRET));
     let (mut keys, namespace) = (Vec::from_iter(placement.request.inputs.age_key.clone()), &placement.folder.namespace);
     if let Some(secret) = &stored {
-        for entry in secret.entries() {
+        let request = &placement.request;
+        let drops_earlier =
+            request.inputs.age_key.is_some() && request.allows_loss(Allow::DataLoss, &placement.folder.cluster);
+        for entry in secret
+            .entries()
+            .into_iter()
+            .filter(|entry| !(drops_earlier && [AGE_ENTRY, EARLIER_AGE_ENTRY].contains(entry)))
+        {
             // With a key of another kind, a file for other age recipients may open all the same.
             keys.push(secret.get(entry).filter(|_| entry.ends_with(".agekey"))?);
         }

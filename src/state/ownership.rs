@@ -89,7 +89,12 @@ pub fn installer(live: &Object) -> Option<&str> {
 ///
 /// Flux never updates an object that it ignores, so the manifest's annotations count as well as the live object's.
 pub fn is_exempt(manifest: &Object, live: &Object) -> bool {
-    is_ignored(manifest) || is_ignored(live) || policy(manifest, "ssa") == "ifnotpresent"
+    is_ignored(manifest) || is_ignored(live) || is_only_created(manifest)
+}
+
+/// Whether the controller creates this object, and never updates it.
+pub fn is_only_created(manifest: &Object) -> bool {
+    policy(manifest, "ssa") == "ifnotpresent"
 }
 
 /// Whether the controller neither creates nor updates an object with these marks.

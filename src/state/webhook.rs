@@ -44,10 +44,17 @@ impl Observation {
         if let ([only], None, []) = (&doubtful_hooks[..], &token, &own_hooks[..])
             && self.in_git.record.webhook_url().is_some_and(|address| is_marked_at(only, &address))
             && self.had_another_cluster(cluster)
+            && !self.joins_a_living_cluster(cluster)
         {
             own_hooks.append(&mut doubtful_hooks);
         }
         WebhookState { secret, token, own_hooks, doubtful_hooks }
+    }
+
+    fn joins_a_living_cluster(&self, cluster: Option<&ClusterState>) -> bool {
+        cluster.is_some()
+            && !self.request.declares_replacement()
+            && self.neighbours().iter().any(|other| other.is_known_alive)
     }
 
     /// Whether the project has a credential that Bowline made for another cluster in this folder.

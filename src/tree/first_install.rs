@@ -13,7 +13,7 @@ use crate::object::{Object, ObjectId};
 
 #[derive(Clone)]
 pub struct FirstInstall {
-    /// A Kustomization's objects, or the namespaces that a release needs.
+    /// The namespaces that it needs, and a Kustomization's own objects.
     pub objects: Vec<Object>,
     pub chart: Option<ChartInstall>,
 }
@@ -21,7 +21,15 @@ pub struct FirstInstall {
 impl Tree {
     pub fn first_install(&self, id: &ObjectId, prerequisite: Prerequisite, files: &dyn Files) -> Result<FirstInstall> {
         let (objects, chart) = match prerequisite {
-            Prerequisite::Objects(objects) => (objects.into_iter().map(|object| owned_by(id, object)).collect(), None),
+            Prerequisite::Objects(objects) => {
+                let names = BTreeSet::from_iter(objects.iter().map(Object::namespace));
+                // Flux's own namespace is there by now.
+                let names = names.into_iter().filter(|name| *name != self.root().kustomization.metadata.namespace);
+                let is_from_above =
+                    |it: &Object| self.get(&it.id()).is_some() && objects.iter().all(|own| own.id() != it.id());
+                let namespaces: Vec<Object> = names.map(|name| self.namespace(name)).filter(is_from_above).collect();
+                (namespaces.into_iter().chain(objects.into_iter().map(|object| owned_by(id, object))).collect(), None)
+            }
             Prerequisite::Release(release) => {
                 let chart = self.chart_install(*release, files);
                 let chart = chart.map_err(|error| error.within(format!("cannot install {id} first")))?;

@@ -77,6 +77,9 @@ pub struct Variables {
     values: BTreeMap<String, (Option<String>, bool)>,
     /// Whether a ConfigMap or Secret could not be read, so that any name may be set.
     is_open: bool,
+    /// Whether Flux waits for one of those, and so will substitute once it builds at all.
+    is_awaited: bool,
+
     /// Without this, Flux leaves the objects alone as long as there is no variable at all.
     is_forced: bool,
 }
@@ -85,7 +88,7 @@ impl Variables {
     /// A later source overrides an earlier one, and `substitute` overrides them all.
     pub fn gather(post_build: &PostBuild, definition: &Object, known: &Known<'_>) -> Self {
         let is_forced = definition.text("/spec/postBuild/substituteStrategy") == "Always";
-        let mut variables = Self { values: BTreeMap::new(), is_open: false, is_forced };
+        let mut variables = Self { values: BTreeMap::new(), is_open: false, is_awaited: false, is_forced };
         for source in &post_build.substitute_from {
             let id = data_id(&source.kind, definition.namespace(), &source.name);
             let in_tree = known.in_tree.get(&id);
@@ -101,6 +104,7 @@ impl Variables {
                 Data::Absent | Data::Unknown => {
                     variables.values.clear();
                     variables.is_open = true;
+                    variables.is_awaited |= !source.optional;
                 }
             }
         }
@@ -152,7 +156,7 @@ impl Variables {
         };
         let filled = substitute(&printed, &mut resolve);
         if !is_active {
-            return Ok(());
+            return if self.is_awaited { filled.map(drop) } else { Ok(()) };
         }
         let origin = "its text with the variables filled in";
         let document = yaml::documents_with_old_booleans(&filled?, origin)?.into_iter().next();

@@ -97,6 +97,10 @@ fn a_github_app_serves_the_api_the_push_and_the_cluster() {
     site.cluster().merge(Cluster::SECRET, json!({"data": by_owner}));
     as_app(&key_file).run().succeeds();
     assert_eq!(site.cluster().secret("flux-system"), secret);
+    let by_client = json!({"githubAppID": null, "githubAppClientID": BASE64_STANDARD.encode("Iv1.0")});
+    site.cluster().merge(Cluster::SECRET, json!({"data": by_client}));
+    as_app(&key_file).run().succeeds();
+    assert_eq!(site.cluster().secret("flux-system"), secret);
 
     site.bootstrap("--token-auth").run().succeeds();
     assert_eq!(secret_keys(&site), ["ca.crt", "password", "username"]);

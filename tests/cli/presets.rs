@@ -48,9 +48,16 @@ fn presets_combine_with_each_other_and_with_patches_as_in_kustomize() {
     assert!(source["spec"]["template"].to_string().contains(ROLE), "a new identity would not restart the pod");
     let variables = container(source, "manager")["env"].to_string();
     assert!(
-        ["ALL_PROXY", "HTTPS_PROXY", ".svc,", ",git.example.com", "RUNTIME_NAMESPACE"]
-            .iter()
-            .all(|word| variables.contains(word)),
+        [
+            "ALL_PROXY",
+            "HTTPS_PROXY",
+            ".svc,",
+            ",169.254.0.0/16,fd00:ec2::/32,",
+            ",git.example.com",
+            "RUNTIME_NAMESPACE"
+        ]
+        .iter()
+        .all(|word| variables.contains(word)),
         "{variables}"
     );
     for argument in

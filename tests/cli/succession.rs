@@ -130,6 +130,7 @@ fn a_fleet_keeps_its_waves_in_order_and_its_clusters_on_one_version() {
     let two = "{name: canary}, {name: main, wave: 1}";
     fleet(two, "").run().succeeds();
     site.read_only(fleet(two, "--wave=1 --version=v2.9.9")).fails(&["canary", "--out-of-order"]);
+    site.read_only(fleet(two, "--name=main --version=v2.9.9")).fails(&["canary", "--out-of-order"]);
     site.read_only(fleet(two, "--wave=1 --version=v2.9.9 --out-of-order --dry-run")).succeeds();
     fleet(two, "--wave=0 --version=v2.9.9").run().succeeds();
     fleet(two, "--wave=1 --version=v2.9.9").run().succeeds();

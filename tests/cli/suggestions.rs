@@ -44,6 +44,10 @@ fn status_compares_git_with_the_config_file() {
     assert!(problem["problem"].as_str().unwrap().contains("log-level: info → debug"), "{problem:#}");
     site.bowline(&problem["remedy"].as_str().unwrap()["bowline ".len()..]).run().succeeds();
     status().succeeds();
+
+    site.lab.write("bowline.yaml", format!("{}name: prod\nbranch: next\npath: clusters/prod\n", site.config()));
+    let remedies = site.bowline("status --config=bowline.yaml --context=prod-context").run().exits(PENDING);
+    remedies.mentions(&["the config file"]);
 }
 
 #[test]

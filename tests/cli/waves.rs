@@ -30,6 +30,7 @@ fn a_failed_wave_holds_back_the_next_and_every_command_takes_the_fleet() {
         fleet("bootstrap --controller-arg=source-controller:--typo=1 --output=json").run().exits(1)
     });
     assert_eq!((outcomes(broken), site.repository().commit_count()), (json!(["pending", "failed"]), 3));
+    fleet("bootstrap --controller-arg=source-controller:--typo=1").run().exits(1).never_shows("othing to change");
     site.sparing_the_cluster(|| fleet("bootstrap --controller-arg= --log-level=debug --wave=0").run().succeeds());
     fleet("bootstrap --log-level=debug").run().succeeds();
     assert!(has_argument(&main.deployment("source-controller"), "--log-level=debug"));

@@ -85,6 +85,10 @@ fn the_mark_in_a_hooks_path_is_no_proof_by_itself() {
     let stays = format!("webhook {} stays", earlier[1].id);
     site.bootstrap("--dry-run").cluster(&rebuilt).run().succeeds().mentions(&["webhook 1 stays", &stays]);
     site.host.edit(PROJECT, |project| project.hooks.retain(|hook| *hook != theirs));
+    let last_used = |time: jiff::Timestamp| site.host.edit(PROJECT, |it| it.keys[0].last_used = Some(time.to_string()));
+    last_used(jiff::Timestamp::now());
+    site.bootstrap("--dry-run").cluster(&rebuilt).run().succeeds().mentions(&[&stays]);
+    last_used(jiff::Timestamp::UNIX_EPOCH);
     site.bootstrap("").cluster(&rebuilt).run().succeeds().never_shows(&stays);
     assert!(matches!(&site.host.project(PROJECT).hooks[..], [only] if only.url.ends_with(&path(&rebuilt))));
     assert_ne!(path(cluster), path(&rebuilt));

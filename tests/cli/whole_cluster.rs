@@ -43,6 +43,12 @@ fn one_command_brings_every_level_up_and_a_changed_variable_reaches_its_readers(
     assert!(watches.count() <= 2, "one watch serves all Kustomizations");
 
     site.read_only(site.bootstrap("--wait=all")).succeeds();
+    site.repository().commit(&[("jobs/settings.yaml", &config_map("default", "jobs", "{by: a-colleague}"))]);
+    site.bootstrap("--wait=all")
+        .run()
+        .succeeds()
+        .mentions(&["Nothing to change", &site.repository().tip().unwrap()[..7]]);
+    assert_eq!(data_of(cluster, "jobs"), Some(json!({"by": "a-colleague"})));
     site.bootstrap("--var=region=eu-2 --wait=all").run().succeeds();
     assert_eq!(data_of(cluster, "apps"), Some(json!({"region": "eu-2"})));
 }
@@ -106,13 +112,38 @@ fn a_change_fails_only_if_it_breaks_what_was_ready() {
 }
 
 #[test]
+fn a_run_that_ends_before_its_check_leaves_the_check_to_the_next() {
+    let site = site_with_chain(&["infra"]);
+    let clusters = json!([{"name": "prod", "kubeconfig": site.cluster().kubeconfig()}]);
+    site.lab.write("fleet.yaml", format!("{}clusters: {clusters}\n", site.config()));
+    let fleet = |flags: &str| site.bowline(&format!("bootstrap --config=fleet.yaml {flags}"));
+    fleet(&format!("{MINIMAL} --wait=all")).run().succeeds();
+
+    site.cluster().set_conditions(Conditions { taint: Some("full"), ..Conditions::default() });
+    let mut interrupted = fleet("--multitenant").spawn();
+    let is_noted = || site.cluster().kustomization()["metadata"]["annotations"]["bowline/broken"].is_string();
+    wait_until("the note on the root", is_noted);
+    interrupted.signal(lab::Signal::KILL);
+    interrupted.finish();
+    site.cluster().set_conditions(Conditions::default());
+    fleet("--timeout=100s").run().fails(&["Kustomization/flux-system/infra", "serviceAccountName"]);
+}
+
+#[test]
 fn a_missing_network_is_named_and_its_kustomization_can_be_installed_first() {
     let site = Site::start(Lab::gitlab);
     site.cluster().set_conditions(Conditions { network_plugin: Some(NETWORK), ..Conditions::default() });
+    let only_created = config_map("default", "start", "{by: git}")
+        .replace("  name:", "  annotations: {kustomize.toolkit.fluxcd.io/ssa: IfNotPresent}\n  name:");
     site.seed(&[
         ("clusters/prod/network.yaml", &kustomization("network", "postBuild: {substitute: {cidr: 10.0.0.0/8}}")),
         ("network/settings.yaml", &config_map("kube-public", "network", "{cidr: '${cidr}'}")),
+        ("clusters/prod/namespace.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: cni}}"),
+        ("network/agent.yaml", &config_map("cni", "agent", "{}")),
+        ("network/start.yaml", &only_created),
     ]);
+    let place = json!({"name": "start", "namespace": "default"});
+    site.cluster().apply(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": place, "data": {"by": "hand"}}));
     site.read_only(site.bootstrap("--install-first=Kustomization/flux-system/typo")).fails(&["typo", "network"]);
     let stuck = site.bootstrap(&format!("{MINIMAL} --timeout=30s")).run();
     stuck.fails(&["no pod network", "--install-first"]).never_shows("--toleration-keys");
@@ -120,6 +151,7 @@ fn a_missing_network_is_named_and_its_kustomization_can_be_installed_first() {
     site.bootstrap("--install-first=Kustomization/flux-system/network --wait=all").run().succeeds();
     let network = site.cluster().get(NETWORK).unwrap();
     assert_eq!(network["data"], json!({"cidr": "10.0.0.0/8"}));
+    assert_eq!(data_of(site.cluster(), "start"), Some(json!({"by": "hand"})));
     site.read_only(site.bootstrap("")).succeeds();
 }
 

@@ -79,6 +79,15 @@ fn commit(world: &World, path: &str, text: &str) {
 }
 
 #[test]
+fn a_flux_that_needs_a_newer_kubernetes_is_refused() {
+    simulate(&["a"], async |world| {
+        world.edit(|state| state.kube("a").version = "v1.34.2");
+        let ended = world.bootstrap("a", "version=v2.10.0").await;
+        assert!(ended.errors().contains("needs Kubernetes 1.35") && ended.writes().is_empty(), "{}", ended.errors());
+    });
+}
+
+#[test]
 fn each_guard_stops_the_run_before_it_asks_or_writes() {
     type Preparation = fn(&World);
     let cases: [(&str, Preparation, &str); 7] = [

@@ -8,7 +8,7 @@ use bowline::{OptionId, Settings, ValueKind};
 
 use super::notes::Notes;
 use super::protocol::Diagnostic;
-use super::schema::DRIFT;
+use super::schema::{DRIFT, KUBERNETES};
 use super::value::Value;
 use super::{diagnostics, options};
 
@@ -17,12 +17,17 @@ pub fn is_pending(prior: &Value) -> bool {
     prior.get(DRIFT).is_null()
 }
 
+/// Whether nothing is known yet of the cluster that is wanted. An import can only look at the provider's own cluster.
+pub fn is_new_to(prior: &Value, wanted: &Value) -> bool {
+    is_pending(prior) || (prior.get(KUBERNETES).is_null() && !wanted.get(KUBERNETES).is_null())
+}
+
 /// The options that a run with these settings must leave as installed.
-pub fn kept(prior: &Value, notes: &Notes, settings: &Settings) -> Vec<OptionId> {
+pub fn kept(prior: &Value, wanted: &Value, notes: &Notes, settings: &Settings) -> Vec<OptionId> {
     if settings.is_on(OptionId::Exact) {
         return Vec::new();
     }
-    let mut kept = if is_pending(prior) { remembered().collect() } else { notes.kept() };
+    let mut kept = if is_new_to(prior, wanted) { remembered().collect() } else { notes.kept() };
     kept.retain(|option| match option {
         OptionId::Var if settings.has(OptionId::VarFile) => false,
         OptionId::TokenAuth if settings.has(OptionId::WithBearerToken) => false,

@@ -47,7 +47,9 @@ pub fn add_to(settings: &mut Settings, provider: &Value, resource: &Value) -> Re
         (None, None, None) => Err(Error::usage("no cluster is named")
             .hint("set `host`, `config_path` or `config_context` in `kubernetes`, in the resource or in the provider")),
         (None, path, context) => {
-            if let Some(name) = ONLY_WITH_HOST.into_iter().find(|name| !kubernetes.get(name).is_null()) {
+            // A module's variables often default to these.
+            let is_set = |value: &Value| !matches!(value, Value::Null | Value::Bool(false)) && value.text() != Some("");
+            if let Some(name) = ONLY_WITH_HOST.into_iter().find(|name| is_set(kubernetes.get(name))) {
                 return Err(Error::usage(format!("`{name}` in `kubernetes` has no effect beside a kubeconfig"))
                     .hint("put it into the kubeconfig, or name the cluster with `host`"));
             }

@@ -3,7 +3,7 @@
 //! Terraform plans a change a second time just before it applies it, in a new process that has made no refresh.
 //! Every value that the first plan knew has to be the same in the second.
 
-use bowline::{Detail, ErrorKind, Goal, OptionId, Plan, Report, Result, Settings, TextStyle};
+use bowline::{Detail, Error, ErrorKind, Goal, OptionId, Plan, Report, Result, Settings, TextStyle};
 
 use super::notes::Notes;
 use super::protocol::Diagnostic;
@@ -21,6 +21,12 @@ impl Resource<'_> {
     /// `wanted` is the proposed state with the write-only values. `login_works` says that this process has just used
     /// the login in `prior`.
     pub fn plan(&self, prior: &Value, wanted: &Value, notes: &Notes, login_works: bool) -> Result<WithWarnings> {
+        if let Some(namespace) = prior.get("namespace").given_text().filter(|namespace| *namespace != "flux-system")
+            && wanted.get("namespace").is_null()
+        {
+            return Err(Error::refused(format!("Flux runs in `{namespace}`, which the configuration leaves out"))
+                .hint(format!("add `namespace = \"{namespace}\"`")));
+        }
         let mut planned = schema::without_write_only(wanted);
         let is_reconfigured = adoption::is_pending(prior) || kubernetes::with_login_of(prior, &planned) != *prior;
         planned.set(DRIFT, Value::List(Vec::new()));
@@ -33,7 +39,7 @@ impl Resource<'_> {
             has_changes = true;
         } else if self.provider.is_known() {
             let settings = options::of_run(self.provider, wanted)?;
-            let kept = adoption::kept(prior, notes, &settings);
+            let kept = adoption::kept(prior, wanted, notes, &settings);
             if is_reconfigured {
                 warnings = self.preview(&settings, &kept)?;
             } else if notes.unchecked || schema::has_write_only(wanted) {

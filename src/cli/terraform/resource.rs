@@ -57,6 +57,10 @@ impl Resource<'_> {
         let settings = options::of_run(self.provider, &state)?;
         let report = match self.dry_run(&settings, &notes.kept()) {
             Err(error) if error.kind == ErrorKind::Auth && holds_a_login(&state) => return Ok(Refresh::LeftToPlan),
+            // The configuration may have corrected the connection that the state holds. The plan tries that one.
+            Err(error) if error.kind != ErrorKind::Cancelled && !state.get(schema::KUBERNETES).is_null() => {
+                return Ok(Refresh::LeftToPlan);
+            }
             plan => plan?.report(),
         };
         if is_imported {
@@ -69,12 +73,16 @@ impl Resource<'_> {
     /// `wanted` is the planned state with the write-only values. `notes` is brought up to date even if the run fails.
     pub fn apply(&self, prior: &Value, wanted: &Value, notes: &mut Notes) -> Result<WithWarnings> {
         let settings = options::of_run(self.provider, wanted)?;
-        let mut kept = adoption::kept(prior, notes, &settings);
-        notes.keep(&kept);
-        let report = finished(self.plan_for(Goal::Bootstrap, &settings, &kept)?.apply())?;
+        let mut kept = adoption::kept(prior, wanted, notes, &settings);
+        let plan = self.plan_for(Goal::Bootstrap, &settings, &kept)?;
+        // A run that cannot start has reset nothing, so what was kept before still is.
+        if plan.report().failure().is_none() {
+            notes.keep(&kept);
+        }
+        let report = finished(plan.apply())?;
         (notes.unchecked, notes.write_only) = (false, schema::has_write_only(wanted));
         // If the cluster does not say what it has, everything that the configuration leaves out stays kept.
-        if adoption::is_pending(prior)
+        if adoption::is_new_to(prior, wanted)
             && let Ok(installed) = self.installed(&settings)
         {
             let found = adoption::found_in(&installed);

@@ -180,7 +180,7 @@ impl Executor<'_> {
 
     pub async fn set_suspended(&self, object: &Object, is_suspended: bool) -> Result<()> {
         let client = self.client().await?;
-        if is_suspended {
+        if is_suspended && self.journal.suspended().iter().all(|known| known.id() != object.id()) {
             self.journal.entries().suspended.push(object.clone());
         }
         client.set_suspended(object, is_suspended).await?;

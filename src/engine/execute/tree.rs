@@ -43,10 +43,11 @@ impl Executor<'_> {
                 self.journal.entries().tally = waited.health.known_tally();
                 waited.error(files).map_or(Ok(()), |error| Err(self.without_secrets(error)))
             }
-            TreeStep::AwaitNoRegression { root, before, is_repeat, files } => {
+            TreeStep::NoteUnchecked { root, objects } => client.mark_broken(root, objects).await,
+            TreeStep::AwaitNoRegression { root, before, is_repeat, is_noted, files } => {
                 let waited = client.await_no_regression(&root.id(), before.clone(), &self.deadline, &show).await?;
-                if *is_repeat || waited.end != End::Ready {
-                    client.mark_broken(root, &waited.health).await?;
+                if *is_repeat || *is_noted || waited.end != End::Ready {
+                    client.mark_broken(root, waited.health.not_ready()).await?;
                 }
                 waited.error(files).map_or(Ok(()), |error| Err(self.as_regression(error, root, &waited)))
             }

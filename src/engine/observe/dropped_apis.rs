@@ -6,6 +6,7 @@ use super::Repository;
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::files::Files;
+use crate::flux::{Kustomization, View};
 use crate::manifests::FluxFolder;
 use crate::manifests::sync::{KUSTOMIZE_API, SOURCE_API, SyncObjects};
 use crate::object::Object;
@@ -55,15 +56,11 @@ async fn synced_paths(cluster: &Cluster, state: &ClusterState) -> Result<BTreeMa
         cluster.list(KUSTOMIZE_API, "Kustomization", "", "")
     )?;
     let place = |kustomization: &Object| {
-        let reference = kustomization.at("/spec/sourceRef");
-        let namespace = reference["namespace"].as_str().unwrap_or(kustomization.namespace());
-        let is_named = |source: &&Object| {
-            reference["kind"] == source.kind() && reference["name"] == source.name() && source.namespace() == namespace
-        };
-        let source = sources.iter().find(is_named)?;
+        let kustomization = Kustomization::of(kustomization);
+        let source = sources.iter().find(|source| source.id() == kustomization.source())?;
         let source = SyncObjects { source: Some(source.clone()), kustomization: None };
         let is_ours = state.sync().url()?.is_same_repository(&source.url()?);
-        is_ours.then_some((source.branch()?.to_owned(), kustomization.text("/spec/path").parse().ok()?))
+        is_ours.then_some((source.branch()?.to_owned(), kustomization.spec.path.parse().ok()?))
     };
     let mut paths: BTreeMap<String, Vec<ClusterPath>> = BTreeMap::new();
     kustomizations.iter().filter_map(place).for_each(|(branch, path)| paths.entry(branch).or_default().push(path));

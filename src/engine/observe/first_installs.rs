@@ -5,6 +5,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::Observer;
 use crate::error::{Error, Result};
 use crate::files::Files;
+use crate::object::ObjectId;
 use crate::state::{ClusterState, FirstInstalls, Outlook, readiness};
 
 const READS_AT_ONCE: usize = 32;
@@ -22,8 +23,11 @@ impl Observer<'_> {
             return Ok(FirstInstalls::default());
         }
         let (live, mut installs) = (client.flux_objects().await, Vec::new());
-        live.unread.into_values().next().map_or(Ok(()), Err)?;
-        for (id, prerequisite) in outlook.prerequisites.iter().filter(|(id, _)| !live.objects.contains_key(id)) {
+        live.unread.values().next().cloned().map_or(Ok(()), Err)?;
+        // An earlier entry may have applied the object itself, which no controller has taken up before it has a status.
+        let is_adopted =
+            |id: &ObjectId| live.objects.get(id).is_some_and(|it| it.status.conditions.get("Ready").is_some());
+        for (id, prerequisite) in outlook.prerequisites.iter().filter(|(id, _)| !is_adopted(id)) {
             let install = outlook.tree.first_install(id, prerequisite.clone()?, files)?;
             if let Some(chart) = &install.chart {
                 if client.has_deployed(&chart.release).await? {

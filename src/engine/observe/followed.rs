@@ -19,6 +19,9 @@ use crate::state::{ArtifactTag, Desired, Followed, GivenSecrets, Placement, Publ
 use crate::text::text;
 use crate::values::CommitId;
 
+/// The fields of an OCIRepository through which it may log in.
+const LOGIN_FIELDS: [&str; 3] = ["secretRef", "provider", "serviceAccountName"];
+
 impl Observer<'_> {
     /// A cluster that follows a release runs that release's objects, so they take the place of the branch's in `desired`.
     /// The repository that is returned has the files that the cluster will see.
@@ -29,7 +32,11 @@ impl Observer<'_> {
         desired: &mut Desired,
     ) -> Result<(Followed, Repository)> {
         if let Some(url) = desired.record.sync_from() {
-            let tag = match self.artifact_tag(repository, placement, &url).await {
+            let read = async {
+                let tag = self.artifact_tag(repository, placement, &url).await?;
+                self.try_pull(placement, desired, &url).await.map(|()| tag)
+            };
+            let tag = match read.await {
                 Err(error) if self.command == Command::Status => Reading::Unknown(error),
                 tag => Reading::Known(tag?),
             };
@@ -44,6 +51,18 @@ impl Observer<'_> {
         Ok((followed, seen))
     }
 
+    /// Tries what the cluster will pull with, if that is new and this run has it: a given login, or none at all.
+    async fn try_pull(&self, placement: &Placement, desired: &Desired, url: &ArtifactUrl) -> Result<()> {
+        let (request, source) = (&placement.request, desired.build.sync(&placement.folder.namespace).source);
+        let names_login = |source: Object| LOGIN_FIELDS.iter().any(|field| !source.at("/spec")[field].is_null());
+        let starts_without_login =
+            placement.in_git.sync.artifact().as_ref() != Some(url) && !source.is_some_and(names_login);
+        if request.inputs.artifact_login.is_none() && !starts_without_login {
+            return Ok(());
+        }
+        self.session.try_pull_login(url, &request.inputs, is_on(request.options.source.insecure_registry)).await
+    }
+
     async fn artifact_tag(
         &self,
         repository: &Repository,
@@ -52,10 +71,8 @@ impl Observer<'_> {
     ) -> Result<ArtifactTag> {
         let (request, deadline) = (&placement.request, self.cluster.deadline(self.session));
         let is_insecure = is_on(request.options.source.insecure_registry);
-        let read = async {
-            self.session.registry_of(url, &request.inputs, is_insecure).await?.published(url, &deadline).await
-        };
-        let (published, ()) = tokio::try_join!(read, self.session.try_pull_login(url, &request.inputs, is_insecure))?;
+        let registry = self.session.registry_of(url, &request.inputs, is_insecure).await?;
+        let published = registry.published(url, &deadline).await?;
         let Some(published) = published else { return Ok(ArtifactTag::Absent) };
         let foreign = |published: Published| {
             let error = Error::refused(format!("{url} holds an artifact that is not from this repository"));

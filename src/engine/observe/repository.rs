@@ -87,7 +87,9 @@ impl Repository {
         let mut hooks = self.hooks().await?;
         let token = cluster.and_then(|cluster| WebhookToken::stored_in(&cluster.secret(WEBHOOK_NAME)));
         let Some((host, token)) = self.host.as_ref().zip(token) else { return Ok(hooks) };
-        for hook in hooks.iter_mut().filter(|hook| hook.url.expose_secret().ends_with(token.path.expose_secret())) {
+        // A hook that is switched off is a problem whatever its deliveries say, and even if they cannot be read.
+        let is_own = |hook: &Hook| hook.url.expose_secret().ends_with(token.path.expose_secret());
+        for hook in hooks.iter_mut().filter(|hook| hook.is_intact && is_own(hook)) {
             hook.failure = host.delivery_failure(hook).await?;
         }
         Ok(hooks)

@@ -47,6 +47,17 @@ pub struct SshSettings {
 #[derive(Default)]
 struct Values(BTreeMap<&'static str, Vec<String>>);
 
+/// Whether ssh goes through the file a second time, when a value that the first pass has set can no longer change.
+fn is_read_twice(config: &str) -> bool {
+    config.to_ascii_lowercase().lines().any(|line| {
+        match line.split([' ', '\t', '=']).filter(|word| !word.is_empty()).collect::<Vec<_>>()[..] {
+            ["canonicalizehostname", "yes" | "always", ..] => true,
+            ["match", ref criteria @ ..] => criteria.contains(&"final"),
+            _ => false,
+        }
+    })
+}
+
 impl SshSettings {
     /// Asks `ssh -G` about the text of a config file.
     pub async fn by_ssh(
@@ -56,7 +67,8 @@ impl SshSettings {
         destination: &Destination<'_>,
     ) -> Result<Self> {
         let mut copy = tempfile::NamedTempFile::new().context("cannot copy it")?;
-        write!(copy, "{config}\nMatch all\nUser {UNSET}\nIdentityFile {UNSET}\n").context("cannot copy it")?;
+        let last = if is_read_twice(config) { "final all" } else { "all" };
+        write!(copy, "{config}\nMatch {last}\nUser {UNSET}\nIdentityFile {UNSET}\n").context("cannot copy it")?;
         let mut command = tokio::process::Command::new(ssh);
         command.env_clear().envs(environment.iter().cloned()).stdin(Stdio::null()).kill_on_drop(true);
         command.arg("-G").arg("-F").arg(copy.path());

@@ -44,10 +44,15 @@ fn note_on(observation: &Observation, path: &str) -> Option<String> {
     {
         return Some(text!("replaced by {KustomizationOverride}"; KustomizationOverride).to_string());
     }
-    let shown = |text: String| if text.is_empty() { "none".to_owned() } else { text };
+    // `none` is also a value of some options.
+    let shown = |text: &str, other: &str| match (text, other) {
+        ("", "none") => "unset".to_owned(),
+        ("", _) => "none".to_owned(),
+        _ => text.to_owned(),
+    };
     let changed = changed_options(observation, path).into_iter();
     let mut changed: Vec<String> =
-        changed.map(|(id, old, new)| format!("{id}: {} → {}", shown(old), shown(new))).collect();
+        changed.map(|(id, old, new)| format!("{id}: {} → {}", shown(&old, &new), shown(&new, &old))).collect();
     if path == folder.components() {
         changed.extend(upgrade_notes(desired));
     }

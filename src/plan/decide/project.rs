@@ -3,16 +3,23 @@
 use crate::error::{Error, ErrorKind, Result};
 use crate::plan::ProjectPlan;
 use crate::plan::step::Step;
-use crate::settings::{Options, is_on};
+use crate::settings::{Options, RepositoryOptions, is_on};
 use crate::state::{RepositoryState, TeamState};
 use crate::text::{Text, text};
 use crate::values::Visibility;
 
+impl RepositoryOptions {
+    /// What `--visibility` or `--private` asks for.
+    pub(in crate::plan) fn wanted_visibility(&self) -> Option<Visibility> {
+        let by_switch = self.private.map(|private| if private.0 { Visibility::Private } else { Visibility::Public });
+        self.visibility.or(by_switch)
+    }
+}
+
 /// Adds the project's part to a plan, and returns warnings.
 pub fn project(plan: &mut ProjectPlan, options: &Options, repository: &RepositoryState) -> Result<Vec<Text>> {
     let flags = &options.repository;
-    let by_switch = flags.private.map(|private| if private.0 { Visibility::Private } else { Visibility::Public });
-    let visibility = flags.visibility.or(by_switch);
+    let visibility = flags.wanted_visibility();
     plan.new_project = repository.owner.clone().map(|owner| (owner, visibility.unwrap_or(Visibility::Private)));
 
     let (reconciles, mut steps, mut warnings) = (is_on(flags.reconcile), Vec::new(), Vec::new());

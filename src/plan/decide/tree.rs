@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::health::{Baseline, FilesInGit, Health};
 use crate::object::{Object, ObjectId};
-use crate::plan::{ClusterPlan, Step, Transition, TreeStep};
+use crate::plan::{ClusterPlan, Stage, Step, Transition, TreeStep};
 use crate::state::{ClusterState, LiveTree, Observation, ObservedCluster, Verdict};
 
 pub fn add_waits(plan: &mut ClusterPlan, observed: &ObservedCluster, observation: &Observation) {
@@ -14,10 +14,19 @@ pub fn add_waits(plan: &mut ClusterPlan, observed: &ObservedCluster, observation
     };
     let (live, files) = (observed.tree.as_ref(), || files_in_git(observation));
     let is_checked = observed.name.is_some() || changes_controllers(observation);
-    let is_changed = is_checked && (!plan.edits.is_empty() || plan.steps().any(|step| step.applied().is_some()));
+    let writes = |step: &Step| step.applied().is_some() || step.changes_secret_values();
+    let is_changed = is_checked && (!plan.edits.is_empty() || plan.steps().any(writes));
     if let Some(check) = live.and_then(|live| regression_check(plan, cluster, live, is_changed)) {
         let (before, is_repeat) = check;
-        let step = TreeStep::AwaitNoRegression { root: root.clone(), before, is_repeat, files: files() };
+        // If this run ends before the check, the next one has to make it before it goes on to a later wave.
+        let is_noted = is_changed && observed.name.is_some();
+        if is_noted {
+            let note = TreeStep::NoteUnchecked { root: root.clone(), objects: before.ready().clone() };
+            plan.after_commit
+                .0
+                .insert(0, Stage { title: "Noting what is ready", steps: vec![Step::Tree(note.into())] });
+        }
+        let step = TreeStep::AwaitNoRegression { root: root.clone(), before, is_repeat, is_noted, files: files() };
         plan.after_commit.add("Checking that what was ready still is", [Step::Tree(step.into())]);
     }
     if observation.request.options.run.waits_for_all() {

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 
 use super::Guard;
 use crate::error::Error;
+use crate::flux::{Source, View};
 use crate::manifests::FluxFolder;
 use crate::object::Object;
 use crate::plan::{ClusterPlan, Goal, Step};
@@ -44,7 +45,7 @@ fn logins_of_other_sources(observation: &Observation, plan: &ClusterPlan) -> Opt
         let stored = cluster.secret(&secret.id().name);
         let loses_key = stored.key().is_some_and(|old| secret.key().is_none_or(|new| new.public() != old.public()));
         let loses_token = *takes_deploy_token && stored.has("password");
-        let is_cut_off = |source: &&Object| match source.text("/spec/url").parse::<RepositoryUrl>() {
+        let is_cut_off = |source: &&Object| match Source::of(source).spec.url.parse::<RepositoryUrl>() {
             Ok(url) if observation.link.url.is_same_repository(&url) => false,
             Ok(url) if url.is_ssh() => loses_key,
             _ => loses_token,

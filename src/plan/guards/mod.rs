@@ -147,6 +147,7 @@ pub fn of_bootstrap(observation: &Observation) -> Result<Vec<Guard>> {
     }
     guards.extend(downgrade(observation));
     guards.extend(artifact::of_artifact(observation));
+    guards.extend(artifact::private_without_credential(observation).map(Guard::from));
     guards.extend(of_folder(&observation.folder, &observation.desired, &files)?.map(Guard::from));
     guards.extend(
         [

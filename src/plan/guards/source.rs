@@ -3,6 +3,7 @@
 use super::Guard;
 use crate::error::{Error, Result};
 use crate::files::Files;
+use crate::flux::{self, Kustomization, View};
 use crate::manifests::sync::SyncObjects;
 use crate::state::Followed;
 
@@ -13,7 +14,11 @@ use crate::tree::{Outcome, Pruned};
 use crate::values::{RepositoryUrl, revision};
 
 pub(super) fn synced_url(cluster: &ClusterState) -> String {
-    let text = cluster.sync().source.as_ref().map_or("a deleted source", |source| source.text("/spec/url"));
+    let text = cluster
+        .sync()
+        .source
+        .as_ref()
+        .map_or("a deleted source".to_owned(), |source| flux::Source::of(source).spec.url);
     // A URL that does not parse may hold a password.
     cluster.sync().url().map_or_else(|| text.rsplit('@').next().unwrap_or_default().to_owned(), |url| url.to_string())
 }
@@ -99,8 +104,10 @@ impl Source<'_> {
     fn repoint(&self, wanted: &SyncObjects, is_same_tree: bool) -> Result<Guard> {
         let (observation, live) = (self.observation, self.cluster.sync());
         let (outlook, patched_url) = (&observation.impact.outlook, self.url_of_patch(wanted));
-        let has_list =
-            live.kustomization.as_ref().is_some_and(|root| !root.list("/status/inventory/entries").is_empty());
+        let has_list = live
+            .kustomization
+            .as_ref()
+            .is_some_and(|root| !Kustomization::of(root).status.inventory_entries().is_empty());
         // The tree is that of the branch, which is not what the cluster gets from a tag or another repository.
         // For a release that the run would move the cluster to, it is built from that tag.
         let is_tree_of_tag = matches!(&observation.followed, Followed::Release(release) if release.has_same_flux);

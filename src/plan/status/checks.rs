@@ -33,6 +33,12 @@ impl Check<'_> {
         self.status.problems.push(Problem { problem: problem.into(), remedy: self.repair.of_cluster(more) });
     }
 
+    /// For a missing value. The option is added as text, since a printed command leaves secrets out.
+    pub(super) fn fix_by_giving(&mut self, problem: String, option: OptionId) {
+        let remedy = format!("{} --{option}={}", self.repair.of_cluster(&[]), option.spec().value_name);
+        self.status.problems.push(Problem { problem, remedy });
+    }
+
     /// For what a change of the cluster alone cannot mend.
     pub(super) fn fix_by_commit(&mut self, problem: &str, more: &[(OptionId, &str)]) {
         self.status.problems.push(Problem { problem: problem.to_owned(), remedy: self.repair.with_commit(more) });
@@ -188,23 +194,29 @@ impl Check<'_> {
 
     pub fn webhook(&mut self, observation: &Observation) {
         let Some(address) = &observation.in_git.record.webhook_url() else { return };
-        if let Some(error) = observation.hooks.failure() {
-            return self.status.skipped.push(error.clone().into());
-        }
         let state = observation.webhook(self.state);
         let receiver = observation.impact.live(&receiver::reference(&observation.folder.namespace));
         if !receiver.zip(state.token.as_ref()).is_some_and(|(receiver, token)| readiness::is_receiving(receiver, token))
         {
             return self.fix_by_bootstrap("the webhook's Receiver is not ready, or has lost its token", &[]);
         }
+        if let Some(error) = observation.hooks.failure() {
+            return self.status.skipped.push(error.clone().into());
+        }
         match state.working_hook(address) {
-        None if state.own_hooks.is_empty() => self.fix_by_bootstrap("the webhook is missing on the host", &[]),
-        None => self.fix_by_bootstrap("the webhook was switched off or edited on the host", &[]),
-        Some(hook) => self.status.problems.extend(hook.failure.as_ref().map(|failure| Problem {
-            problem: format!("the webhook's latest delivery failed: {failure}"),
-            remedy: format!("check that the host reaches the Service webhook-receiver at {address}; if the hook's secret was edited, delete the hook and run `{}`", self.repair.of_cluster(&[])),
-        })),
-    }
+            None if state.own_hooks.is_empty() => self.fix_by_bootstrap("the webhook is missing on the host", &[]),
+            None => self.fix_by_bootstrap("the webhook was switched off or edited on the host", &[]),
+            Some(hook) => {
+                let Some(failure) = &hook.failure else { return };
+                let remedy = format!(
+                    "check that the host reaches the Service webhook-receiver at {address}; if the hook's secret was \
+                     edited, delete the hook and run `{}`",
+                    self.repair.of_cluster(&[])
+                );
+                let problem = format!("the webhook's latest delivery failed: {failure}");
+                self.status.problems.push(Problem { problem, remedy });
+            }
+        }
     }
 
     /// The other Secrets that the installation needs, and the folder's place in the repository.
@@ -213,9 +225,7 @@ impl Check<'_> {
         if let Some(name) = desired.components.image_pull_secret.as_ref().filter(|name| !state.secret(name).exists()) {
             let problem =
                 format!("{}, which the controllers pull their images with, is missing", state.secret(name).id());
-            // A printed command leaves secrets out, so this one is added as text.
-            let remedy = format!("{} --{}=USER:PASSWORD", self.repair.of_cluster(&[]), OptionId::RegistryCreds);
-            self.status.problems.push(Problem { problem, remedy });
+            self.fix_by_giving(problem, OptionId::RegistryCreds);
         }
         if desired.record.has_age_key && state.secret(AGE_SECRET).entries().is_empty() {
             let problem = format!("{}, which holds the key for SOPS, is missing", state.secret(AGE_SECRET).id());

@@ -29,7 +29,7 @@ impl Check<'_> {
         for (name, option) in state.sync().artifact_secrets() {
             if state.secrets.get(name).is_some_and(|secret| !secret.exists()) {
                 let problem = format!("{}, which the artifact is pulled with, is missing", state.secret(name).id());
-                self.fix_by_bootstrap(problem, &[(option, option.spec().value_name)]);
+                self.fix_by_giving(problem, option);
             }
         }
     }

@@ -7,11 +7,12 @@ mod remedy;
 mod tree;
 
 pub use findings::{ClusterStatus, ControllerStatus, CredentialStatus, Problem, StatusReport};
+pub use remedy::beside_config_file;
 
 use self::checks::Check;
 use super::guards;
 use crate::error::{ErrorKind, Result};
-use crate::state::{ObservedCluster, Reading};
+use crate::state::{Followed, ObservedCluster, Reading};
 
 pub fn of(observed: &ObservedCluster) -> Result<ClusterStatus> {
     let (Some(state), Some(context), Some(health)) = (&observed.cluster, &observed.context, &observed.health) else {
@@ -43,8 +44,15 @@ pub fn of(observed: &ObservedCluster) -> Result<ClusterStatus> {
                 check.webhook(observation);
             }
             check.followed(observation);
-            check.overrides(observation);
-            check.drift(observation);
+            let release = if let Followed::Release(release) = &observation.followed { Some(release) } else { None };
+            // The options in the branch say nothing about a release that lacks them.
+            if release.is_none_or(|release| release.has_same_flux) {
+                check.overrides(observation);
+            }
+            // Only the objects of the release that the cluster runs can be compared with it.
+            if release.is_none_or(|release| release.is_at(state.applied_revision())) {
+                check.drift(observation);
+            }
         }
     }
     if let Some(live) = &observed.tree {

@@ -10,15 +10,18 @@ pub struct Repair {
     settings: Settings,
 }
 
+/// The config file, and the options without which it could lead to another cluster.
+pub fn beside_config_file(given: &Settings) -> Settings {
+    use OptionId::{Config, Context, Kubeconfig, Name, Namespace, Server};
+    given.only(|id| matches!(id, Config | Name | Kubeconfig | Context | Server | Namespace))
+}
+
 impl Repair {
     pub fn new(observed: &ObservedCluster, state: &ClusterState) -> Self {
-        use OptionId::{Config, Context, Hostname, Kubeconfig, Name, Timeout, Url};
+        use OptionId::{Config, Hostname, Timeout, Url};
         let given = &observed.request.settings;
         if given.has(Config) {
-            return Self {
-                provider: None,
-                settings: given.only(|id| matches!(id, Config | Name | Kubeconfig | Context)),
-            };
+            return Self { provider: None, settings: beside_config_file(given) };
         }
         let leads_there = |id: OptionId| {
             let spec = id.spec();

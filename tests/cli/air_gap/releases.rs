@@ -37,7 +37,9 @@ fn a_cluster_stays_on_its_tag_until_it_is_given_another() {
     let pending = site.sparing_the_cluster(|| site.bootstrap("--log-level=debug").run().exits(PENDING));
     pending.mentions(&["the tag v1", "release the tip of main"]);
     assert!(site.repository().read(COMPONENTS).contains("--log-level=debug"));
-    site.command("status").run().succeeds().mentions(&["Pending", "the tag v1"]);
+    site.command("status").run().succeeds().mentions(&["Pending", "the tag v1"]).never_shows("By patches");
+    site.bootstrap("--sync-ref=tag:v2 --allow=repoint").run().exits(PENDING);
+    site.command("status").run().succeeds().mentions(&["no tag matches"]);
 
     let second = release(&site, "v2");
     site.bootstrap("--sync-ref=tag:v2 --allow=repoint").run().succeeds();

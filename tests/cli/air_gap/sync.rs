@@ -81,6 +81,7 @@ fn a_cluster_moves_between_git_and_a_private_registry_and_nothing_is_pruned() {
 
     site.read_only(run(&site, &to_artifact)).fails(&["denies access", "docker login"]);
     log_in(&site.lab, &host, &token);
+    site.read_only(run(&site, &to_artifact)).fails(&["give the cluster a login", "--sync-creds"]);
     site.read_only(run(&site, &format!("{to_artifact} --sync-creds=pilot:wrong"))).fails(&["--sync-creds"]);
     let with_login = || run(&site, &to_artifact).env("BOWLINE_SYNC_CREDS", format!("pilot:{token}"));
     with_login().run().succeeds().never_shows(&token);
@@ -89,6 +90,7 @@ fn a_cluster_moves_between_git_and_a_private_registry_and_nothing_is_pruned() {
     site.read_only(run(&site, "")).succeeds();
     site.cluster().delete(&format!("{NAMESPACE}/secrets/bowline-registry"));
     site.read_only(run(&site, "")).rejects(&["bowline-registry", "--sync-creds"]);
+    with_registry(&site.lab, site.command("status")).run().exits(PENDING).mentions(&["--sync-creds=USER:PASSWORD"]);
     with_login().run().succeeds();
 
     run(&site, "--sync-from=").run().succeeds();
@@ -106,6 +108,40 @@ fn a_cluster_moves_between_git_and_a_private_registry_and_nothing_is_pruned() {
     with_login().run().succeeds();
     assert_follows_artifact(&site);
     assert_eq!((app(&site, "shop"), app(&site, "desk")), (shop, desk));
+}
+
+#[test]
+fn a_move_to_an_artifact_leaves_no_source_and_no_key_behind() {
+    let site = Site::start(Lab::github);
+    let (registry, host) = (Registry::on(&site.host), site.host.hostname());
+    let url = format!("oci://{host}/fleet:prod");
+    log_in(&site.lab, &host, &site.host.token());
+    site.bootstrap(MINIMAL).run().succeeds();
+    site.read_only(site.bootstrap("--sync-auth=none")).fails(&["private project", "--visibility=public"]);
+
+    // The tag's own `gotk-sync.yaml` would point the cluster back to Git after the merge.
+    clone(&site.lab, &site.repository(), "checkout", "");
+    with_registry(&site.lab, bowline(&site.lab, &format!("publish --tree=checkout --to={url} --ca-file=ca.crt")))
+        .run()
+        .succeeds();
+    site.read_only(run(&site, &format!("--sync-from={url} --pull-request"))).fails(&["does not exist yet"]);
+
+    // The first attempt stops when the cluster has both sources.
+    registry.intercept(|request, answer| {
+        let is_from_bowline = request.header("user-agent").starts_with("bowline");
+        Some(if is_from_bowline { answer() } else { super::registry::refusal(403, "DENIED") })
+    });
+    run(&site, &format!("--sync-from={url} --timeout=30s")).run().exits(1);
+    registry.intercept(|_, answer| Some(answer()));
+    run(&site, "").run().succeeds();
+    assert_follows_artifact(&site);
+
+    run(&site, "--sync-from=").run().succeeds();
+    site.repository().git(&["tag", "v1", "main"]);
+    run(&site, "--sync-ref=tag:v1 --allow=repoint").run().succeeds();
+    run(&site, &format!("--sync-ref= --sync-from={url} --allow=repoint")).run().succeeds();
+    wait_until("the old source to go", || site.cluster().get(Cluster::SOURCE).is_none());
+    assert_follows_artifact(&site);
 }
 
 #[test]

@@ -147,7 +147,9 @@ impl Parsed {
 
     fn answer(&self, kube: &mut Kube) -> Result<Value, Refusal> {
         let not_found = || (StatusCode::NOT_FOUND, format!("{} not found", self.path));
-        let Some(target) = &self.target else { return self.describe_server(&kube.resources()).ok_or_else(not_found) };
+        let Some(target) = &self.target else {
+            return self.describe_server(kube, &kube.resources()).ok_or_else(not_found);
+        };
         let (manager, sent) =
             (self.query.get("fieldManager").map_or("", String::as_str), Object::new(self.body.clone()));
         let object = match self.method {
@@ -166,7 +168,7 @@ impl Parsed {
     }
 
     /// Discovery, the version, and the user's rights, which are an administrator's.
-    fn describe_server(&self, resources: &[Resource]) -> Option<Value> {
+    fn describe_server(&self, kube: &Kube, resources: &[Resource]) -> Option<Value> {
         let groups: BTreeMap<&str, Value> = resources
             .iter()
             .filter_map(|resource| {
@@ -180,7 +182,7 @@ impl Parsed {
             json!({"name": resource.plural, "kind": resource.kind, "namespaced": resource.is_namespaced, "verbs": verbs})
         });
         match (&*self.path, served.collect::<Vec<_>>()) {
-            ("/version", _) => Some(json!({"gitVersion": "v1.35.0"})),
+            ("/version", _) => Some(json!({"gitVersion": kube.version})),
             ("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", _) => Some(json!({"status": {"allowed": true}})),
             ("/apis", _) => Some(json!({"groups": Vec::from_iter(groups.values())})),
             (path, served) if served.is_empty() => groups.get(path.strip_prefix("/apis/")?).cloned(),

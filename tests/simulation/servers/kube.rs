@@ -41,6 +41,7 @@ pub struct Resource {
 #[derive(Clone)]
 pub struct Kube {
     name: String,
+    pub version: &'static str,
     objects: BTreeMap<ObjectId, Object>,
     /// What each manager last applied to each object. A list belongs to one manager as a whole.
     applied: BTreeMap<(ObjectId, String), Object>,
@@ -53,7 +54,8 @@ pub struct Kube {
 impl Kube {
     pub fn new(name: &str) -> Self {
         let (objects, applied, reconciled) = Default::default();
-        let mut kube = Self { name: name.to_owned(), objects, applied, events: Vec::new(), reconciled };
+        let mut kube =
+            Self { name: name.to_owned(), version: "v1.35.0", objects, applied, events: Vec::new(), reconciled };
         for namespace in ["kube-system", "default"] {
             kube.create("kube-apiserver", Object::named("v1", "Namespace", "", namespace)).unwrap();
         }

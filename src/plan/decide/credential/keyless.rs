@@ -22,7 +22,7 @@ impl CredentialFacts<'_> {
         let was_ours = is_in_use || old.annotation(Annotation::Credential).is_some();
         let is_needed = old.manager().is_some()
             || old.annotation(Annotation::KeySupplied).is_some()
-            || self.cluster.other_users_of(&old).next().is_some();
+            || self.other_users_of(&old).next().is_some();
         if old.exists() && was_ours && !is_needed {
             plan.tidy.push(Step::Delete(as_observed(old.expose_object())));
         } else if old.exists() && is_in_use {

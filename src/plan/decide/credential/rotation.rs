@@ -14,6 +14,11 @@ pub fn rotation(observation: &Observation, supply: &CredentialSupply<'_>) -> Res
     let (cluster, source) = synced
         .ok_or_else(|| Error::refused("the cluster syncs no repository").hint("run `bowline bootstrap` first"))?;
     let kind = observation.link.kind;
+    if cluster.sync().artifact().is_some() {
+        return Err(Error::refused("the cluster follows an artifact, and has no deploy key").hint(
+            text!("to replace its login for the registry, run `bowline bootstrap` with {SyncCreds}"; SyncCreds),
+        ));
+    }
     if kind == CredentialKind::Anonymous {
         return Err(Error::refused("the cluster fetches without a credential, so there is none to replace")
             .hint("`bowline bootstrap --secret-name=flux-system` gives it a deploy key"));

@@ -26,9 +26,20 @@ impl Step {
 }
 
 impl CredentialFacts<'_> {
+    /// Whether a source outlives this run. One that Flux is about to prune needs no credential.
+    fn stays(&self, source: &Object) -> bool {
+        let mut pruned = self.observation.impact.outlook.losses.pruned.iter();
+        !pruned.any(|pruned| pruned.id == source.id() && pruned.heir.is_none())
+    }
+
+    /// The other sources that go on fetching with this Secret.
+    pub(super) fn other_users_of(&self, secret: &Secret) -> impl Iterator<Item = &Object> {
+        self.cluster.other_users_of(secret).filter(|source| self.stays(source))
+    }
+
     /// Whether another source that shares the Secret needs this entry, whatever Flux's own source changes to.
     pub(super) fn is_entry_shared(&self, secret: &Secret, entry: &str) -> bool {
-        self.cluster.other_users_of(secret).any(|source| {
+        self.other_users_of(secret).any(|source| {
             if is_over_ssh(source) { CredentialKind::Key } else { CredentialKind::Token }.entries().contains(&entry)
         })
     }
@@ -43,8 +54,8 @@ impl CredentialFacts<'_> {
             .into_iter()
             .flatten()
             .map(|login| (&login.source, &login.secret));
-        let separate = logins.filter(|(_, secret)| secret.id() != wanted.id());
-        let sharing = self.cluster.other_users_of(wanted).map(|source| (source, wanted));
+        let separate = logins.filter(|(source, secret)| secret.id() != wanted.id() && self.stays(source));
+        let sharing = self.other_users_of(wanted).map(|source| (source, wanted));
         separate
             .chain(sharing)
             .find(|(source, secret)| revocation.cuts_off(source, secret))

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::Install;
 use crate::object::Object;
 use crate::plan::{Stages, Step, TreeStep};
+use crate::state::ownership;
 
 impl Install<'_> {
     pub(super) fn add_first_installs(&self, stages: &mut Stages) {
@@ -15,9 +16,15 @@ impl Install<'_> {
                 exists: needed.existing.contains(&object.id()),
                 diff: None,
             };
-            // A release only has to find its namespaces there.
-            let objects =
-                first.objects.iter().filter(|object| first.chart.is_none() || !needed.existing.contains(&object.id()));
+            let given = &self.observation.given_secrets.stored;
+            let is_wanted = |object: &&Object| {
+                let id = object.id();
+                let is_there = needed.existing.contains(&id) || given.iter().any(|secret| secret.id() == id);
+                // A release only has to find its namespaces there.
+                let is_only_created = first.chart.is_some() || ownership::is_only_created(object);
+                !(ownership::is_ignored(object) || (is_there && is_only_created))
+            };
+            let objects = first.objects.iter().filter(is_wanted);
             let (definitions, others): (Vec<&Object>, Vec<&Object>) =
                 objects.partition(|object| object.is_crd() || object.kind() == "Namespace");
             // A kind may come from a CRD of the stage before, or of an earlier chart.

@@ -17,6 +17,7 @@ use super::webhook::WebhookPlan;
 use super::{secrets, upgrade};
 use crate::credentials::secret::CredentialKind;
 use crate::error::{Error, Result};
+use crate::flux::{Source, View};
 use crate::manifests::sync::SyncObjects;
 use crate::manifests::variables;
 use crate::object::Object;
@@ -195,7 +196,7 @@ impl<'a> Install<'a> {
             ));
         }
         let is_unsigned = !observation.desired.edits.is_empty() && !options.commit.is_signed();
-        if is_unsigned && self.source.kind() == "GitRepository" && self.source.at("/spec/verify").is_object() {
+        if is_unsigned && self.source.kind() == "GitRepository" && Source::of(&self.source).spec.verify.is_some() {
             warnings
                 .push(text!("the source verifies signatures and this commit has none; see {GpgKeyRing}"; GpgKeyRing));
         }

@@ -177,7 +177,11 @@ impl Install<'_> {
     }
 
     pub(super) fn unpruned(&self) -> impl Iterator<Item = Step> {
-        self.removed().filter(|_| !self.flux_prunes()).map(|object| Step::Delete(object.clone()))
+        // Bowline has marked a source that follows a release, so Flux does not prune it when an artifact replaces it.
+        let live = self.cluster.sync();
+        let held = live.source.iter().filter(|old| live.follows_release() && old.id() != self.source.id());
+        let left = self.removed().filter(|_| !self.flux_prunes()).cloned();
+        left.chain(held.map(ownership::as_observed)).map(Step::Delete)
     }
 }
 
