@@ -176,7 +176,7 @@ Register-ArgumentCompleter -Native -CommandName 'bowline' -ScriptBlock {
             [CompletionResult]::new('--wait', '--wait', [CompletionResultType]::ParameterName, 'What has to be ready before the run ends: Flux''s own sync, or all that it brings up [default: sync]')
             [CompletionResult]::new('--replace-cluster', '--replace-cluster', [CompletionResultType]::ParameterName, 'This cluster replaces the one whose deploy key the folder has, so revoke that key')
             [CompletionResult]::new('--delete-old-folder', '--delete-old-folder', [CompletionResultType]::ParameterName, 'After a move to another path, delete Flux''s folder at the old one')
-            [CompletionResult]::new('--out-of-order', '--out-of-order', [CompletionResultType]::ParameterName, 'Let --wave change its clusters although earlier waves have changes pending')
+            [CompletionResult]::new('--out-of-order', '--out-of-order', [CompletionResultType]::ParameterName, 'Let --wave or --name change its clusters although earlier waves have changes pending')
             [CompletionResult]::new('-h', '-h', [CompletionResultType]::ParameterName, 'Print help (see more with ''--help'')')
             [CompletionResult]::new('--help', '--help', [CompletionResultType]::ParameterName, 'Print help (see more with ''--help'')')
             break

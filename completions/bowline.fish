@@ -187,7 +187,7 @@ complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l wait -d 'W
 all\t''"
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l replace-cluster -d 'This cluster replaces the one whose deploy key the folder has, so revoke that key' -r
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l delete-old-folder -d 'After a move to another path, delete Flux\'s folder at the old one' -r
-complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l out-of-order -d 'Let --wave change its clusters although earlier waves have changes pending' -r
+complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -l out-of-order -d 'Let --wave or --name change its clusters although earlier waves have changes pending' -r
 complete -c bowline -n "__fish_bowline_using_subcommand bootstrap" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c bowline -n "__fish_bowline_using_subcommand status" -l provider -d 'The kind of Git host, for a cluster that does not record it' -r -f -a "github\t''
 gitlab\t''

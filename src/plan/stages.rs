@@ -102,6 +102,8 @@ pub struct ClusterPlan {
     pub public_key: Option<PublicKey>,
     /// What is ready below the root, if the run has nothing to wait for and so will not count again.
     pub tally: Option<crate::health::Tally>,
+    /// Whether a controller has not finished an earlier rollout, which the run waits for even if it changes nothing.
+    pub is_rolling_out: bool,
     pub deletes_workloads: bool,
     /// The objects to look at when a wait drags on.
     pub watched: Vec<Object>,
@@ -222,6 +224,8 @@ pub struct PlanSummary {
     pub contexts: BTreeMap<Option<String>, KubeContext>,
     /// The clusters of a fleet that have no plan, each with the reason.
     pub left_out: Vec<(String, String)>,
+    /// Whether a cluster has not finished an earlier rollout.
+    pub is_rolling_out: bool,
     pub changes: Vec<Change>,
 }
 
@@ -280,6 +284,7 @@ impl RepositoryPlan<'_> {
             contexts: contexts.collect(),
             changes,
             left_out: Vec::new(),
+            is_rolling_out: self.clusters.iter().any(|cluster| cluster.is_rolling_out),
         }
     }
 }

@@ -49,7 +49,11 @@ impl Preview {
         for wave in self.parts.chunk_by(|one, other| one.0 == other.0) {
             let changes: String = wave.iter().map(|(_, summary)| summary_text(summary, detail, style)).collect();
             if has_waves {
-                let state = if changes.is_empty() { ": nothing to change" } else { "" };
+                let state = match (changes.is_empty(), wave.iter().any(|(_, summary)| summary.is_rolling_out)) {
+                    (true, true) => ": its controllers are not ready after an earlier change",
+                    (true, false) => ": nothing to change",
+                    (false, _) => "",
+                };
                 text += &format!("{}{state}\n", style.bold(format!("Wave {}", wave[0].0)));
             }
             text += &changes;

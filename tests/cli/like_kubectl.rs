@@ -13,15 +13,18 @@ const EXEC_VERSION: &str = "client.authentication.k8s.io/v1";
 /// A server that forbids everything, and keeps the `Authorization` header of each request.
 struct Doorman {
     https: Releases,
-    seen: Arc<Mutex<Vec<String>>>,
+    /// The headers of each run. A request may still arrive after its program has ended, so it names its run's number.
+    seen: Arc<Mutex<Vec<Vec<String>>>>,
 }
 
 impl Doorman {
     fn start(lab: &Lab) -> Self {
-        let (https, seen) = (lab.secure_releases(), Arc::<Mutex<Vec<String>>>::default());
+        let (https, seen) = (lab.secure_releases(), Arc::<Mutex<Vec<Vec<String>>>>::default());
         let log = Arc::clone(&seen);
         https.server.intercept(move |request, _| {
-            log.lock().unwrap().push(request.header("authorization").to_owned());
+            if let Ok(run) = request.header("impersonate-user").parse::<usize>() {
+                log.lock().unwrap()[run].push(request.header("authorization").to_owned());
+            }
             Some(Reply::json(403, json!({"kind": "Status", "code": 403, "message": "no entry"})))
         });
         Self { https, seen }
@@ -33,8 +36,10 @@ impl Doorman {
 
     /// The different headers that a program sends.
     fn hears(&self, program: Program) -> Vec<String> {
-        program.run();
-        let mut seen = std::mem::take(&mut *self.seen.lock().unwrap());
+        let run = self.seen.lock().unwrap().len();
+        self.seen.lock().unwrap().push(Vec::new());
+        program.arg(format!("--as={run}")).run();
+        let mut seen = self.seen.lock().unwrap()[run].clone();
         seen.dedup();
         seen
     }

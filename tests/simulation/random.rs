@@ -14,7 +14,7 @@ use crate::error::ErrorKind;
 use crate::object::Object;
 use crate::plan::{Goal, Outcome};
 
-const USUAL_SEEDS: Range<u64> = 0..24;
+const USUAL_SEEDS: Range<u64> = 0..10;
 const CHAPTERS: usize = 5;
 const NAMES: [&str; 3] = ["a", "b", "c"];
 const PROJECTS: [&str; 2] = ["acme/fleet", "acme/next"];

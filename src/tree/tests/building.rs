@@ -15,7 +15,7 @@ fn a_broken_kustomization_fails_alone() {
     let tree = build(&files, &Live::offline());
     assert_eq!(&*named(&tree, "a").file, "good/deep/a.yml");
     let expected =
-        ["`flux-system/broken`", "gone.yaml", "`./absent` is not in", "`../up` leads out", "`flux-system/typed`"];
+        ["`flux-system/broken`", "gone.yaml", "`./absent` is not among", "`../up` leads out", "`flux-system/typed`"];
     assert_mentions(&failures(&tree), &expected);
     assert_eq!(tree.failures().count(), 4);
 }

@@ -115,6 +115,7 @@ impl<'a> Install<'a> {
             || !parts.added.is_empty()
             || parts.credential.needs_fetch
             || plan.adds_to_secrets;
+        plan.is_rolling_out = !self.cluster.controllers_not_ready().is_empty();
         plan.transition = self.transition(&parts.objects, has_work);
         parts.add_to(plan, order::of(plan.transition));
         Ok(())

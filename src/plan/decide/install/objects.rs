@@ -149,7 +149,7 @@ impl Install<'_> {
             Some(Kustomization::of(sync.kustomization.as_ref()?).spec.service_account_name.is_some())
         };
         (has_account(self.cluster.sync()), has_account(&self.wanted())) == (Some(false), Some(true))
-            && !self.observation.desired.edits.is_empty()
+            && (!self.observation.desired.edits.is_empty() || self.is_behind_git())
     }
 
     /// Controllers that come back up would apply the last artifact before the source has fetched the fixed one.
