@@ -22,7 +22,7 @@ const SUBSTITUTE: &str = "kustomize.toolkit.fluxcd.io/substitute";
 /// Reads lines of `KEY=VALUE`, as in an `.env` file. Nothing in a value is expanded or unescaped.
 pub fn parse_file(text: &str, origin: &str) -> Result<Vec<Variable>> {
     let mut variables = Vec::new();
-    for (index, line) in text.lines().map(str::trim).enumerate() {
+    for (index, line) in text.split(['\n', '\r']).map(str::trim).enumerate() {
         if line.is_empty() || line.starts_with('#') {
             continue;
         }
@@ -96,7 +96,7 @@ mod tests {
 
     #[test]
     fn a_file_reads_as_people_write_env_files() {
-        let text = "# the site\n\nregion = eu-1\nexport greeting=\"a # b \"\nprice='$5'\nurl=https://a/?b=c#d\nnone=\n";
+        let text = "# the site\n\nregion = eu-1\rexport greeting=\"a # b \"\nprice='$5'\nurl=https://a/?b=c#d\nnone=\n";
         let read: Vec<String> = parse_file(text, "vars").unwrap().iter().map(Variable::to_string).collect();
         assert_eq!(read, ["region=eu-1", "greeting=a # b ", "price=$5", "url=https://a/?b=c#d", "none="]);
     }

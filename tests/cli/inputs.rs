@@ -29,6 +29,9 @@ fn the_root_fills_in_variables_and_spares_fluxs_crds() {
 
     site.bootstrap("--var-file=site.env").run().succeeds();
     assert_eq!(data(), json!({"a": "xeu-1", "b": "xgold"}));
+
+    site.lab.write("site.env", "");
+    site.read_only(site.bootstrap("--var-file=site.env")).rejects(&["--var-file", "holds no variable"]);
 }
 
 #[test]

@@ -41,6 +41,11 @@ pub fn with_variables_read(mut settings: Settings) -> Result<Settings> {
         };
         all.extend(variables::parse_file(&file.text(OptionId::VarFile, MAX_SMALL_FILE_BYTES)?, &origin)?);
     }
+    // A failed export leaves an empty file, which must not blank every variable of a running cluster.
+    if all.is_empty() && options.var.is_none() && listed(&options.var_file).next().is_some() {
+        return Err(Error::usage(text!("{VarFile} holds no variable"; VarFile))
+            .hint(text!("check what wrote the file; to have no variables, also give an empty {Var}"; Var)));
+    }
     let by_name: BTreeMap<_, _> =
         all.iter().chain(listed(&options.var)).map(|variable| (&variable.name, variable)).collect();
     settings.put_all(OptionId::Var, by_name.values());
