@@ -1,34 +1,11 @@
 //! A cluster that is rebuilt, replaced, renamed or retired.
 
 use lab::{Host, Lab};
-use serde_json::json;
 
 use crate::objects::{SHOP, SHOP_FILE};
 use crate::site::*;
 
 const IMAGE_CONTROLLERS: &str = "--components-extra=image-reflector-controller,image-automation-controller";
-
-/// Empties the cluster, and makes its key look like that of another, as the key of a cluster that was rebuilt does.
-fn lose_cluster(site: &Site) {
-    site.cluster().wipe();
-    site.host.edit(PROJECT, |project| project.keys[0].title = "bowline:clusters/prod:flux-system:old:0".to_owned());
-}
-
-#[test]
-fn an_empty_cluster_may_join_a_living_ones_folder_but_not_change_it() {
-    let site = Site::start(Lab::github);
-    site.bootstrap(MINIMAL).run().succeeds();
-    lose_cluster(&site);
-    site.read_only(site.bootstrap("--log-level=debug --dry-run")).succeeds().mentions(&[":old:", "--replace-cluster"]);
-
-    site.host.edit(PROJECT, |project| project.keys[0].last_used = Some(jiff::Timestamp::now().to_string()));
-    site.read_only(site.bootstrap("--log-level=debug")).fails(&["last used", "--allow=shared-folder"]);
-    site.read_only(site.bootstrap("--dry-run")).succeeds().mentions(&["last used"]);
-
-    site.bootstrap("--replace-cluster").run().succeeds();
-    site.assert_one_key(false);
-    site.read_only(site.bootstrap("--replace-cluster")).succeeds();
-}
 
 #[test]
 fn a_rebuild_finds_its_branch_and_its_write_right_and_asks_for_its_pull_secret() {
@@ -86,37 +63,6 @@ fn a_rename_can_delete_the_old_folder_and_a_new_host_names_the_old_key() {
     );
     let preview = site.bowline(&line).args("--allow=repoint --dry-run").host(&elsewhere).run();
     preview.succeeds().mentions(&["SHA256:", "stays registered", &site.host.hostname()]);
-}
-
-#[test]
-fn consent_that_stands_in_a_file_passes_a_loss_only_if_it_names_the_destination() {
-    let site = Site::start(Lab::gitlab);
-    site.seed(&[SHOP_FILE]);
-    site.bootstrap(MINIMAL).run().succeeds();
-    let with = |allow: &str| {
-        site.lab.write("bowline.yaml", format!("{}name: prd\nallow: [\"{allow}\"]\n", site.config()));
-        site.bowline("bootstrap --config=bowline.yaml")
-    };
-    site.read_only(with("repoint")).fails(&["ConfigMap/default/shop", "repoint:clusters/prd"]);
-    site.read_only(with("repoint:clusters/next")).fails(&["ConfigMap/default/shop"]);
-    site.read_only(with("repoint").args("--allow=repoint --dry-run")).succeeds();
-    with("repoint:clusters/prd").run().succeeds();
-    assert!(site.cluster().get(SHOP).is_none());
-}
-
-#[test]
-fn a_rotation_does_not_cut_off_a_source_that_shares_the_secret() {
-    let site = Site::start(Lab::github);
-    site.bootstrap(MINIMAL).run().succeeds();
-    let mut spec = site.cluster().source()["spec"].take();
-    spec["url"] = json!(spec["url"].as_str().unwrap().replace("fleet", "apps"));
-    site.cluster().apply(json!({
-        "apiVersion": "source.toolkit.fluxcd.io/v1", "kind": "GitRepository", "spec": spec,
-        "metadata": {"name": "apps", "namespace": "flux-system"},
-    }));
-    site.read_only(site.command("rotate-key")).fails(&["GitRepository/flux-system/apps", "--allow=data-loss"]);
-    site.command("rotate-key --allow=data-loss").run().succeeds();
-    site.assert_one_key(false);
 }
 
 #[test]

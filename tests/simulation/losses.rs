@@ -1,10 +1,12 @@
 //! Runs that could cost another cluster its folder or its key, or this cluster its workloads.
 
 use jiff::Timestamp;
+use serde_json::json;
 
 use super::servers::new_key;
 use super::uninstall::WORKLOAD;
 use super::{Fate, Run, World, simulate};
+use crate::object::Object;
 use crate::plan::Goal;
 use crate::plan::Outcome::{Failed, Pending};
 
@@ -121,12 +123,62 @@ fn a_given_secret_is_written_beside_an_unused_age_key_and_outlives_flux() {
         world.bootstrap("a", "").succeeds().await;
         world.edit(|state| {
             let secret = crate::yaml::documents(old_key, "the test").unwrap().remove(0);
-            state.kube("a").apply("bowline", &crate::object::Object::new(secret), false).unwrap();
+            state.kube("a").apply("bowline", &Object::new(secret), false).unwrap();
         });
         let flags = "sops-age-key-file= secret-env=db:password=PASSWORD";
         world.bootstrap("a", flags).with_variable("PASSWORD", "hunter2").succeeds().await;
         assert!(world.has("a", "Secret/flux-system/db"));
         world.edit(|state| state.kube("a").lose(|id| id.name == "sops-age"));
         assert!(world.uninstall("a", "").succeeds().await.warns("Secret/flux-system/db"));
+    });
+}
+
+#[test]
+fn an_empty_cluster_may_join_a_living_ones_folder_but_not_change_it() {
+    simulate(&["a", "twin"], async |world| {
+        world.bootstrap("a", "").succeeds().await;
+        let twin = |flags: &str| world.bootstrap("twin", &format!("name=a {flags}"));
+        // A key that was never used proves no life, so throw-away clusters keep working.
+        let preview = twin("log-level=debug").plan().await;
+        assert_eq!(preview.outcome(), Pending);
+        assert!(preview.warnings.iter().any(|warning| warning.contains("--replace-cluster")), "{preview:?}");
+
+        world.edit(|state| state.forge.project("acme/fleet").keys[0].last_used = Some(Timestamp::now()));
+        assert_refused(twin("log-level=debug"), "--allow=shared-folder").await;
+        let joined = twin("").succeeds().await;
+        assert!(joined.warns("last used") && joined.count("git push") == 0, "{:?}", joined.report.warnings);
+        assert!(world.can_fetch("a") && world.can_fetch("twin"));
+    });
+}
+
+#[test]
+fn consent_that_stands_in_a_file_passes_a_loss_only_if_it_names_the_destination() {
+    simulate(&["a"], async |world| {
+        install_with_workload(&world, "").await;
+        let with = |allow: &str, flags: &str| {
+            world.fleet(Goal::Bootstrap, &[format!("a, path: clusters/typo, allow: ['{allow}']")], flags)
+        };
+        assert_refused(with("repoint", ""), "repoint:clusters/typo").await;
+        assert_refused(with("repoint:clusters/next", ""), "ConfigMap/default/app").await;
+        assert_eq!(with("repoint", "allow=repoint").plan().await.outcome(), Pending);
+        with("repoint:clusters/typo", "").succeeds().await;
+        assert!(!world.has("a", "ConfigMap/default/app"));
+    });
+}
+
+#[test]
+fn a_rotation_does_not_cut_off_a_source_that_shares_the_secret() {
+    simulate(&["a"], async |world| {
+        world.bootstrap("a", "").succeeds().await;
+        world.edit(|state| {
+            let kube = state.kube("a");
+            let mut apps = kube.objects().find(|object| object.kind() == "GitRepository").unwrap().clone().into_json();
+            apps["metadata"] = json!({"name": "apps", "namespace": "flux-system"});
+            apps["spec"]["url"] = apps["spec"]["url"].as_str().unwrap().replace("fleet", "apps").into();
+            kube.apply("kubectl", &Object::new(apps), false).unwrap();
+        });
+        assert_refused(world.rotate_key("a"), "GitRepository/flux-system/apps").await;
+        let allowed = world.run(Goal::RotateKey, "context=a allow=data-loss").succeeds().await;
+        assert_eq!((allowed.count("host delete key"), world.credentials().len()), (1, 1));
     });
 }
