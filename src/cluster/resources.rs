@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use http::{Method, StatusCode};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::sync::OnceCell;
 
 use super::Cluster;
+use super::client::Call;
 use crate::error::Result;
 use crate::manifests::sync::{KUSTOMIZE_API, SOURCE_API};
 use crate::object::Object;
@@ -40,6 +42,8 @@ const KNOWN: [(&str, &str, &str, bool); 18] = [
 
 /// The first and the longest pause between looks at discovery.
 const DISCOVERY_PAUSE: (Duration, Duration) = (Duration::from_millis(20), Duration::from_secs(1));
+/// A kind is not found until the server has accepted the names in its CRD.
+const WARM_UP_ATTEMPTS: usize = 10;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b':').remove(b'_');
 
 #[derive(Debug, Clone)]
@@ -139,6 +143,21 @@ impl Cluster {
             tokio::time::sleep(pause).await;
             pause = DISCOVERY_PAUSE.1.min(pause + pause / 2);
         }
+    }
+
+    /// Reads from a new kind once. The server builds a kind's cache at the first request, and tells a controller
+    /// that finds it unbuilt to come back in a second. Only time is at stake, so a failure is ignored.
+    pub async fn warm_up(&self, object: &Object) -> Result<()> {
+        let Some(resource) = self.resource(object.api_version(), object.kind()).await? else { return Ok(()) };
+        let path = format!("{}?limit=1", resource.collection(""));
+        for _ in 0..WARM_UP_ATTEMPTS {
+            let answer = self.call_once(Call::new(Method::GET, &path, None).metadata_of_items()).await;
+            if answer.is_none_or(|answer| answer.status != StatusCode::NOT_FOUND) {
+                break;
+            }
+            tokio::time::sleep(DISCOVERY_PAUSE.0).await;
+        }
+        Ok(())
     }
 
     /// Each kind in a namespace that can be listed and deleted, in its preferred version.

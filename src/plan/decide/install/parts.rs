@@ -10,7 +10,7 @@ use crate::object::Object;
 use crate::plan::decide::credential::CredentialPlan;
 use crate::plan::decide::webhook::WebhookPlan;
 use crate::plan::{ClusterPlan, Stages, Step, Transition};
-use crate::state::{AwaitApplied, AwaitFetch, WhenToAsk, ownership, readiness};
+use crate::state::{AwaitApplied, AwaitFetch, WhenToAsk, crds, ownership, readiness};
 
 /// The steps that have been worked out and still need their place.
 pub(super) struct Parts<'a> {
@@ -138,7 +138,10 @@ impl Parts<'_> {
         });
         let controllers: Vec<Step> = secrets.into_iter().chain(self.in_order(ApplyOrder::Controllers)).collect();
         let title = if controllers.is_empty() { "Waiting for the CRDs" } else { "Installing the controllers" };
-        stages.add(title, controllers.into_iter().chain(new_kinds));
+        let new_crds = self.applied().filter(|it| it.is_crd() && install.observation.impact.live(it).is_none());
+        let warm_ups = new_crds.filter_map(|crd| crds::served_types(crd).next());
+        let warm_ups = warm_ups.map(|(api_version, kind)| Step::WarmUp(Object::named(&api_version, &kind, "", "")));
+        stages.add(title, controllers.into_iter().chain(new_kinds).chain(warm_ups));
         if install.changes_cluster_domain() && !self.objects.is_empty() {
             let restarted = install.deployments().filter(|deployment| deployment.name() == "source-controller");
             stages.add("Waiting for source-controller", restarted.map(|it| Step::AwaitRollout(it.reference())));
@@ -153,7 +156,7 @@ impl Parts<'_> {
 
     fn in_order(&self, order: ApplyOrder) -> impl Iterator<Item = Step> {
         let manifests = &self.install.observation.impact.manifests;
-        let crds: Vec<&Object> = manifests.iter().filter(|object| object.is_crd()).collect();
+        let definitions: Vec<&Object> = manifests.iter().filter(|object| object.is_crd()).collect();
         let order_of = move |step: &Step| match step.applied() {
             None => ApplyOrder::LeftToFlux,
             Some(object)
@@ -161,7 +164,7 @@ impl Parts<'_> {
             {
                 ApplyOrder::Definitions
             }
-            Some(object) if crds.iter().any(|crd| crd.defines(object)) => ApplyOrder::CustomResources,
+            Some(object) if definitions.iter().any(|crd| crd.defines(object)) => ApplyOrder::CustomResources,
             Some(_) => ApplyOrder::Controllers,
         };
         self.objects.iter().filter(move |step| order_of(step) == order).cloned()
