@@ -178,7 +178,7 @@ impl Cluster {
                     self.remember_fault(None);
                     return Ok(result);
                 }
-                Progress::Waiting => ask_at = None,
+                Progress::Waiting => ask_at = (request.is_none() && view.is_only_claimed()).then(Instant::now),
                 Progress::Stalled(_) if ask_at.is_some() => {}
                 Progress::Stalled(error) => {
                     match error {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use http::{Method, StatusCode};
+use http::Method;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::sync::OnceCell;
 
@@ -42,8 +42,6 @@ const KNOWN: [(&str, &str, &str, bool); 18] = [
 
 /// The first and the longest pause between looks at discovery.
 const DISCOVERY_PAUSE: (Duration, Duration) = (Duration::from_millis(20), Duration::from_secs(1));
-/// A kind is not found until the server has accepted the names in its CRD.
-const WARM_UP_ATTEMPTS: usize = 10;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b':').remove(b'_');
 
 #[derive(Debug, Clone)]
@@ -137,6 +135,7 @@ impl Cluster {
         loop {
             let served = self.discover(object.api_version()).await?;
             if let Some(resource) = served.into_iter().find(|served| served.kind == object.kind()) {
+                self.warm_up(&resource).await;
                 self.learn_resource(resource);
                 return Ok(());
             }
@@ -145,19 +144,11 @@ impl Cluster {
         }
     }
 
-    /// Reads from a new kind once. The server builds a kind's cache at the first request, and tells a controller
-    /// that finds it unbuilt to come back in a second. Only time is at stake, so a failure is ignored.
-    pub async fn warm_up(&self, object: &Object) -> Result<()> {
-        let Some(resource) = self.resource(object.api_version(), object.kind()).await? else { return Ok(()) };
+    /// The server builds a kind's cache at the first request for it, and tells a controller that finds the cache unbuilt
+    /// to come back in a second. Only time is at stake, so the answer does not matter.
+    async fn warm_up(&self, resource: &Resource) {
         let path = format!("{}?limit=1", resource.collection(""));
-        for _ in 0..WARM_UP_ATTEMPTS {
-            let answer = self.call_once(Call::new(Method::GET, &path, None).metadata_of_items()).await;
-            if answer.is_none_or(|answer| answer.status != StatusCode::NOT_FOUND) {
-                break;
-            }
-            tokio::time::sleep(DISCOVERY_PAUSE.0).await;
-        }
-        Ok(())
+        self.call_once(Call::new(Method::GET, &path, None).metadata_of_items()).await;
     }
 
     /// Each kind in a namespace that can be listed and deleted, in its preferred version.

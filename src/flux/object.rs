@@ -229,6 +229,11 @@ impl FluxObject {
         outcome.filter(|outcome| *outcome != "ReconciliationSucceeded")
     }
 
+    /// Whether its controller has so far only added the finalizer. It then rests for 750 ms, unless it is asked to go on.
+    pub fn is_only_claimed(&self) -> bool {
+        !self.metadata.finalizers.is_empty() && self.status.conditions.0.is_empty()
+    }
+
     /// Whether its controller has given up until the spec or the source changes.
     pub fn is_stalled(&self) -> bool {
         self.status.conditions.with_status("Stalled", "True").is_some()

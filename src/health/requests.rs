@@ -13,6 +13,8 @@ const ATTEMPTS_WHEN_LACKING: u32 = 4;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Why {
+    /// It is new, and its controller would rest before the first reconcile.
+    New,
     /// Its status dates from before the change.
     Outdated,
     /// What it waited for is ready, and Flux would notice only after 30 seconds.
@@ -26,6 +28,7 @@ pub enum Why {
 impl Why {
     fn pause(self, earlier_requests: u32) -> Duration {
         let first = match self {
+            Self::New => Duration::ZERO,
             Self::Outdated | Self::Unblocked | Self::Failed(Outlook::Final) if earlier_requests == 0 => Duration::ZERO,
             Self::Outdated | Self::Unblocked => Duration::from_millis(50),
             Self::Failed(_) => Duration::from_secs(1),

@@ -137,6 +137,16 @@ impl World {
 }
 
 #[test]
+fn a_new_object_is_spared_its_controllers_rest_once_its_dependencies_are_ready() {
+    let (mut world, claimed) = (World::new(), json!({"metadata": {"finalizers": ["finalizers.fluxcd.io"]}}));
+    world.add("root", &ks("infra"), json!({})).add("root", &ks("apps"), json!({"dependsOn": [{"name": "infra"}]}));
+    world.asks(&[]);
+    world.change(&ks("infra"), claimed.clone()).change(&ks("apps"), claimed).asks(&["infra"]).asks(&[]);
+    world.ready(&ks("infra"), NEW).asks(&["apps"]);
+    world.ready(&ks("apps"), NEW).ends(End::Ready);
+}
+
+#[test]
 fn a_failure_is_named_with_its_file_and_its_victims_are_counted() {
     let mut world = World::with_chain(&["infra", "apps", "jobs"]);
     world.fail(

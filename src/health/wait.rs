@@ -214,6 +214,9 @@ impl Wait {
             // helm-controller keeps its own pace, and a request would use up one of the release's retries.
             State::Failed(Outlook::Passing) if vertex.object.kind == Kind::HelmRelease => None,
             State::Failed(outlook) => Some(Why::Failed(outlook)),
+            _ if vertex.object.is_only_claimed() && vertex.object.kind != Kind::HelmRelease => {
+                follows_its_dependencies.then_some(Why::New)
+            }
             _ if !vertex.object.is_ready() || is_settled[at] || !follows_its_dependencies => None,
             _ if self.is_outdated(vertex) => Some(Why::Outdated),
             _ => Some(Why::Behind),

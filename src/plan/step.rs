@@ -97,9 +97,6 @@ pub enum Step {
 
     /// Waits for the kind of this object.
     AwaitServed(Object),
-    /// Has the API server build its cache for the new kind of this object, before a controller needs it.
-    WarmUp(Object),
-
     AwaitGone(Object),
     /// Waits for the end of a reconcile that began before the Kustomization was suspended.
     AwaitIdle(Object),
@@ -177,7 +174,6 @@ impl Step {
             }
             Self::TryCredential { .. }
             | Self::AwaitServed(_)
-            | Self::WarmUp(_)
             | Self::AwaitGone(_)
             | Self::AwaitIdle(_)
             | Self::AwaitFetch(_)
@@ -216,7 +212,7 @@ impl Step {
     }
 
     pub fn is_in_cluster(&self) -> bool {
-        matches!(self, Self::AwaitServed(_) | Self::WarmUp(_)) || !self.rights().is_empty()
+        matches!(self, Self::AwaitServed(_)) || !self.rights().is_empty()
     }
 
     pub fn applied(&self) -> Option<&Object> {

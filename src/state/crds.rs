@@ -10,6 +10,12 @@ pub fn served_types(crd: &Object) -> impl Iterator<Item = (String, String)> {
     })
 }
 
+/// The API version and kind in which a CRD's objects are stored, if that version is served.
+pub fn stored_type(crd: &Object) -> Option<(String, String)> {
+    let stored = format!("{}/{}", crd.text("/spec/group"), storage_version(crd));
+    served_types(crd).find(|(api_version, _)| *api_version == stored)
+}
+
 pub fn storage_version(crd: &Object) -> &str {
     let stored = crd.list("/spec/versions").iter().find(|version| version["storage"] == true);
     stored.and_then(|version| version["name"].as_str()).unwrap_or_default()

@@ -34,9 +34,11 @@ fn one_command_creates_project_commit_key_and_sync_and_a_second_run_writes_nothi
     assert_eq!(cluster.kustomization()["spec"]["interval"], "5m0s");
     assert!(!arguments(&cluster.deployment("source-controller")).concat().contains("sync-period"));
 
-    // A controller that is the first to read a new kind is told to come back in a second.
-    let warmed_up = |call: &lab::Call| call.target == "/apis/source.toolkit.fluxcd.io/v1/buckets?limit=1";
-    assert!(cluster.calls().iter().any(warmed_up));
+    // A controller that starts before its kind is served exits, and one that is the first to read it has to wait.
+    let calls = cluster.calls();
+    let read = calls.iter().position(|call| call.target == "/apis/source.toolkit.fluxcd.io/v1/buckets?limit=1");
+    let started = calls.iter().position(|call| call.is_write() && call.path().contains("/deployments/"));
+    assert!(read.unwrap() < started.unwrap());
 
     // Later releases read these, so their form is fixed.
     let mut notes = cluster.get(Cluster::SECRET).unwrap()["metadata"]["annotations"].take();

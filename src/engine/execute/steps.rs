@@ -159,7 +159,6 @@ impl Executor<'_> {
 
             Step::AwaitReceiver { receiver, token } => self.client().await?.await_receiver(receiver, token).await,
             Step::AwaitServed(object) => self.client().await?.await_served(object).await,
-            Step::WarmUp(object) => self.client().await?.warm_up(object).await,
             Step::AwaitGone(object) => self.client().await?.wait_until_gone(object).await,
             Step::AwaitIdle(kustomization) => self.client().await?.await_idle(kustomization).await,
             Step::AwaitRollout(deployment) => {

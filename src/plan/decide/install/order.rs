@@ -16,7 +16,7 @@ pub(super) enum Part {
     /// Suspends the root Kustomization, whose old artifact would undo what Bowline applies. If the commit deletes the
     /// folder that the cluster syncs, this comes before it.
     Pause,
-    /// Applies what Flux cannot: CRDs and roles, then Secrets and controllers, then the sync objects.
+    /// Applies what Flux cannot: CRDs and roles, then Secrets, then the controllers, then the sync objects.
     Objects,
     /// Waits until the cluster has fetched the commit.
     Fetch,

@@ -1,5 +1,6 @@
 //! The stages that each [`Part`] of a bootstrap consists of.
 
+use std::collections::BTreeSet;
 use std::mem::take;
 
 use super::order::Part;
@@ -31,6 +32,8 @@ pub(super) struct Parts<'a> {
 enum ApplyOrder {
     /// Namespaces, CRDs and cluster roles.
     Definitions,
+    /// What the controllers' pods need, such as ServiceAccounts and Services.
+    Surroundings,
     Controllers,
     /// Objects of the kinds that the definitions add.
     CustomResources,
@@ -51,7 +54,7 @@ impl Parts<'_> {
                 Part::Secrets if install.takes_secrets_first() => {
                     before.add("Updating Secrets", take(&mut self.secrets))
                 }
-                // These Secrets go in with the controllers.
+                // These Secrets go in just before the controllers.
                 Part::Secrets => {}
                 Part::Handover => {
                     before.add("Taking over from earlier tools", install.adoptions());
@@ -130,24 +133,30 @@ impl Parts<'_> {
             stages.add("Writing Secrets", take(&mut secrets));
             install.add_first_installs(stages);
         }
-        // A CRD that exists may be one that a killed run has only just made.
-        let new_kinds = self.in_order(ApplyOrder::CustomResources).filter_map(|step| {
-            let object = step.applied()?;
-            let is_new = install.observation.impact.live(object).is_none();
-            (is_new || self.applied().any(|crd| crd.defines(object))).then(|| Step::AwaitServed(object.reference()))
-        });
-        let controllers: Vec<Step> = secrets.into_iter().chain(self.in_order(ApplyOrder::Controllers)).collect();
-        let title = if controllers.is_empty() { "Waiting for the CRDs" } else { "Installing the controllers" };
-        let new_crds = self.applied().filter(|it| it.is_crd() && install.observation.impact.live(it).is_none());
-        let warm_ups = new_crds.filter_map(|crd| crds::served_types(crd).next());
-        let warm_ups = warm_ups.map(|(api_version, kind)| Step::WarmUp(Object::named(&api_version, &kind, "", "")));
-        stages.add(title, controllers.into_iter().chain(new_kinds).chain(warm_ups));
+        let surroundings: Vec<Step> = secrets.into_iter().chain(self.in_order(ApplyOrder::Surroundings)).collect();
+        let title = if surroundings.is_empty() { "Waiting for the CRDs" } else { "Preparing for the controllers" };
+        stages.add(title, surroundings.into_iter().chain(self.waits_for_kinds()));
+        stages.add("Installing the controllers", self.in_order(ApplyOrder::Controllers));
         if install.changes_cluster_domain() && !self.objects.is_empty() {
             let restarted = install.deployments().filter(|deployment| deployment.name() == "source-controller");
             stages.add("Waiting for source-controller", restarted.map(|it| Step::AwaitRollout(it.reference())));
         }
         stages.add("Removing the old host's keys", self.credential.drop_host_keys.take());
         stages.add("Installing the sync", self.in_order(ApplyOrder::CustomResources));
+    }
+
+    /// A controller exits if it starts before its kinds are served, and is started again only ten seconds later.
+    fn waits_for_kinds(&self) -> impl Iterator<Item = Step> {
+        // A CRD that exists may be one that a killed run has only just made.
+        let of_crds = self.applied().filter(|object| object.is_crd()).filter_map(crds::stored_type);
+        let custom_resources: Vec<Step> = self.in_order(ApplyOrder::CustomResources).collect();
+        let of_new_objects = custom_resources
+            .iter()
+            .filter_map(Step::applied)
+            .filter(|object| self.install.observation.impact.live(object).is_none())
+            .map(|object| (object.api_version().to_owned(), object.kind().to_owned()));
+        let kinds: BTreeSet<(String, String)> = of_crds.chain(of_new_objects).collect();
+        kinds.into_iter().map(|(api_version, kind)| Step::AwaitServed(Object::named(&api_version, &kind, "", "")))
     }
 
     fn applied(&self) -> impl Iterator<Item = &Object> {
@@ -165,7 +174,8 @@ impl Parts<'_> {
                 ApplyOrder::Definitions
             }
             Some(object) if definitions.iter().any(|crd| crd.defines(object)) => ApplyOrder::CustomResources,
-            Some(_) => ApplyOrder::Controllers,
+            Some(object) if object.kind() == "Deployment" => ApplyOrder::Controllers,
+            Some(_) => ApplyOrder::Surroundings,
         };
         self.objects.iter().filter(move |step| order_of(step) == order).cloned()
     }
