@@ -144,7 +144,7 @@ impl Object {
     }
 
     pub fn api_version(&self) -> &str {
-        self.text("/apiVersion")
+        self.json["apiVersion"].as_str().unwrap_or_default()
     }
 
     pub fn group(&self) -> &str {
@@ -152,15 +152,15 @@ impl Object {
     }
 
     pub fn kind(&self) -> &str {
-        self.text("/kind")
+        self.json["kind"].as_str().unwrap_or_default()
     }
 
     pub fn name(&self) -> &str {
-        self.text("/metadata/name")
+        self.json["metadata"]["name"].as_str().unwrap_or_default()
     }
 
     pub fn namespace(&self) -> &str {
-        self.text("/metadata/namespace")
+        self.json["metadata"]["namespace"].as_str().unwrap_or_default()
     }
 
     pub fn label(&self, key: &str) -> Option<&str> {

@@ -87,11 +87,12 @@ pub fn render(options: &SyncOptions, existing: &str, origin: &str) -> Result<Str
                 piece.split_inclusive('\n').take_while(|line| line.starts_with(['#', '\u{feff}'])).collect();
             document = comments + &yaml::emit_all([&new.json]);
         }
-        for (field, value) in stale_in(&document)? {
+        let stale = stale_in(&document)?;
+        for (field, value) in &stale {
             let path: Vec<&str> = field.split('.').collect();
-            document = yaml::set(&document, &path, Some(&value).filter(|value| !value.is_null()))?;
+            document = yaml::set(&document, &path, Some(value).filter(|value| !value.is_null()))?;
         }
-        if !stale_in(&document)?.is_empty() {
+        if !stale.is_empty() && !stale_in(&document)?.is_empty() {
             return Err(Error::new(format!("cannot edit the objects in `{origin}`"))
                 .hint("write each as a document of its own, not as an item of a List"));
         }

@@ -14,7 +14,7 @@ use crate::manifests::components::{self, ComponentOptions};
 use crate::manifests::compose::Composition;
 use crate::manifests::sync::SyncObjects;
 use crate::manifests::sync_file::{self, SyncOptions};
-use crate::manifests::{ClusterRequest, FluxFolder, Installed, Record, objects_in, selection, without_crds};
+use crate::manifests::{ClusterRequest, FluxFolder, Installed, Record, objects_in, selection};
 
 use crate::object::Object;
 use crate::overlay::Kustomize;
@@ -123,8 +123,11 @@ impl ManifestInputs<'_> {
         warnings.extend(self.restored_options(&components));
         warnings.extend(dropped_variables(&self.in_git.record, &record));
         let is_new_release = self.in_git.components.as_ref().is_none_or(|old| old.version != components.version);
-        let held_back =
-            if is_new_release { in_force::held_back(&without_crds(text)?, &before, &build) } else { Vec::new() };
+        let held_back = if is_new_release {
+            in_force::held_back(&release_objects(text, kustomize)?, &before, &build)
+        } else {
+            Vec::new()
+        };
         warnings.extend(held_back.iter().map(|HeldBack { controller, image, wanted }| {
             format!("your overlay holds {controller} at `{image}`, although Flux {} has {wanted}", components.version)
                 .into()
@@ -180,7 +183,7 @@ impl ManifestInputs<'_> {
         };
         let build = Build::of(files, self.folder, &record.added, kustomize)?;
         let release = self.folder.shared_components(files)?.unwrap_or(self.folder.components());
-        let release = without_crds(&files.read_text(&release)?.unwrap_or_default())?;
+        let release = release_objects(&files.read_text(&release)?.unwrap_or_default(), kustomize)?;
         Ok(Desired {
             held_back: in_force::held_back(&release, &build, &build),
             patched_options: patched_options(components, Some(sync), &build),
@@ -234,6 +237,11 @@ impl ManifestInputs<'_> {
         }
         Ok(removed)
     }
+}
+
+/// The objects in the text of Flux's components. The build has just parsed them, so they come from its cache.
+fn release_objects(components: &str, kustomize: &dyn Kustomize) -> Result<Vec<Object>> {
+    Ok(kustomize.cache().objects_in(components, "the components")?.into_iter().map(|(object, _)| object).collect())
 }
 
 /// A list of variables replaces the earlier one, which is easily overlooked.
