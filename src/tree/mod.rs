@@ -3,6 +3,7 @@
 //! Nothing here reads a cluster. What a build or an analysis needs from one, it asks of a [`Live`].
 
 mod artifact;
+mod builders;
 #[cfg(all(test, unix))]
 mod differential;
 mod first_install;

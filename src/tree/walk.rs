@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::artifact::Artifact;
+use super::builders::Builders;
 use super::recipe::{Recipe, folder_of};
-use super::source::{Content, GENERATOR_GROUP, Known};
+use super::source::{GENERATOR_GROUP, Known};
 use super::{Applied, Inputs, Node, Outcome, Reach, Root, Tree};
 use crate::error::{Error, Result};
 use crate::flux::{Kind, Kustomization, View};
@@ -20,10 +20,13 @@ const MAX_WALKS: usize = 8;
 /// With variables in their names, a few files can define Kustomizations without end.
 const MAX_DEPTH: usize = 32;
 const MAX_KUSTOMIZATIONS: usize = 10_000;
+/// How many Kustomizations are built at once. If one of them supplies the variables of the others, those are built twice.
+const LOOK_AHEAD: usize = 32;
 
 pub fn settle(mut tree: Tree, inputs: Inputs<'_>, reach: Reach) -> Result<Tree> {
     let root = tree.nodes.first().map_or_else(|| inputs.root.definition(), |root| root.definition.clone());
-    let mut walker = Walker { inputs, reach, root, in_tree: BTreeMap::new(), artifacts: Vec::new(), has_news: false };
+    let mut walker =
+        Walker { inputs, reach, root, in_tree: BTreeMap::new(), builders: Builders::new(inputs), has_news: false };
     tree.objects().for_each(|applied| walker.learn(applied));
     for count in 0..MAX_WALKS {
         // An earlier walk may have asked the cluster for something that then turned up in the tree.
@@ -65,7 +68,7 @@ struct Walker<'a> {
 
     /// The sources, ConfigMaps and Secrets that any walk has found.
     in_tree: BTreeMap<ObjectId, Applied>,
-    artifacts: Vec<(Content, Artifact<'a>)>,
+    builders: Builders<'a>,
     /// Whether this walk built something or found a new root, so that the next one may come out differently.
     has_news: bool,
 }
@@ -79,8 +82,17 @@ impl Walker<'_> {
         let earlier_by_id = BTreeMap::from_iter(earlier.iter().rev().map(|node| (node.id(), node)));
         let (mut nodes, mut positions) = (Vec::<Node>::new(), BTreeMap::new());
         let mut pending = VecDeque::from([(None, self.root.clone())]);
+        let mut looked_ahead = 0;
         while let Some((parent, definition)) = pending.pop_front() {
             self.inputs.kustomize.check_time()?;
+            if looked_ahead == 0 {
+                looked_ahead = LOOK_AHEAD.min(pending.len() + 1);
+                let next = std::iter::once(&definition).chain(pending.iter().map(|(_, next)| next)).take(looked_ahead);
+                let unbuilt = next.filter(|next| !positions.contains_key(&next.object.id()));
+                let recipes = unbuilt.filter_map(|next| self.new_recipe(next, &earlier_by_id, &own_sources)).collect();
+                self.builders.build_ahead(recipes);
+            }
+            looked_ahead -= 1;
             let id = definition.object.id();
             let ancestors = Vec::from_iter(std::iter::successors(parent, |above: &usize| nodes[*above].parent));
             let mut node = Node::unbuilt(definition, parent);
@@ -133,8 +145,7 @@ impl Walker<'_> {
             (node.outcome, node.recipe) = (before.outcome.clone(), before.recipe.clone());
             return;
         }
-        let inputs = self.inputs;
-        let outcome = self.artifact(&recipe.content).map_or_else(Outcome::Failed, |files| recipe.build(files, inputs));
+        let outcome = self.builders.build(&recipe);
         (node.outcome, node.recipe) = (Arc::new(outcome), Some(Arc::new(recipe)));
         self.has_news = true;
         if !node.is_remote() {
@@ -142,12 +153,17 @@ impl Walker<'_> {
         }
     }
 
-    fn artifact(&mut self, content: &Content) -> Result<&Artifact<'_>> {
-        let position = self.artifacts.iter().position(|(known, _)| known == content).unwrap_or(self.artifacts.len());
-        if position == self.artifacts.len() {
-            self.artifacts.push((content.clone(), Artifact::new(self.inputs.files, content)?));
-        }
-        Ok(&self.artifacts[position].1)
+    /// The recipe of a Kustomization by what is known so far, unless the last walk has built the same.
+    fn new_recipe(
+        &self,
+        definition: &Applied,
+        earlier: &BTreeMap<ObjectId, &Node>,
+        own_sources: &[ObjectId],
+    ) -> Option<Recipe> {
+        let known = Known { in_tree: &self.in_tree, live: self.inputs.live, own_sources };
+        let recipe = Recipe::of(definition, &Kustomization::read(&definition.object).ok()?, &known).ok()?;
+        let before = earlier.get(&definition.object.id()).and_then(|node| node.recipe.as_deref());
+        (before != Some(&recipe)).then_some(recipe)
     }
 
     fn learn(&mut self, applied: &Applied) {
