@@ -6,6 +6,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Context, Error, Result};
+use crate::shared_text::SharedText;
 use crate::text::{Text, text};
 
 /// Read access to a tree. Paths are relative to its root, with forward slashes; the root is `""`.
@@ -44,7 +45,7 @@ pub fn folders_with(files: &(impl Files + ?Sized), folder: &str, file: &str) -> 
 }
 
 /// New content by path; `None` deletes the file.
-pub type Edits = BTreeMap<String, Option<std::sync::Arc<str>>>;
+pub type Edits = BTreeMap<String, Option<SharedText>>;
 
 pub fn is_below(path: &str, folder: &str) -> bool {
     folder.is_empty() || path.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'))
@@ -70,7 +71,7 @@ pub struct Edited<'a> {
 impl Files for Edited<'_> {
     fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
         match self.edits.get(path) {
-            Some(edit) => Ok(edit.as_deref().map(Vec::from)),
+            Some(edit) => Ok(edit.as_ref().map(|text| text.whole().into_owned().into_bytes())),
             None => self.base.read(path),
         }
     }

@@ -40,6 +40,7 @@ mod templates;
 // What should be in Git, and what is there now.
 mod health;
 mod manifests;
+mod shared_text;
 mod state;
 mod tree;
 

@@ -9,6 +9,7 @@ use crate::credentials::Signer;
 use crate::error::{Context, Result};
 use crate::files::Edits;
 use crate::memo::Memo;
+use crate::shared_text::SharedText;
 use crate::text::text;
 use crate::values::CommitId;
 
@@ -26,8 +27,8 @@ pub fn write(repository: &Repository, base: Option<CommitId>, edits: &Edits, spe
     let parent = base.map(|id| repository.find_commit(id)).transpose().context(attempt)?;
     let old_tree = parent.as_ref().map(git2::Commit::tree).transpose().context(attempt)?;
     // The clusters of a fleet share their largest files, which are then hashed once.
-    let blobs = Memo::<Arc<str>, Oid, 64>::new();
-    let blob = |text: &Arc<str>| blobs.get_or_try(text, || repository.blob(text.as_bytes()));
+    let blobs = Memo::<SharedText, Oid, 64>::new();
+    let blob = |text: &SharedText| blobs.get_or_try(text, || repository.blob(text.whole().as_bytes()));
     let edits = edits.iter().map(|(path, content)| Ok((path.as_str(), content.as_ref().map(blob).transpose()?)));
     let edits = edits.collect::<Result<_, git2::Error>>().context(attempt)?;
     let tree = edited_tree(repository, old_tree, edits).context(attempt)?;

@@ -138,7 +138,8 @@ mod tests {
             "clusters/eu/prod/copied.yaml",
         ];
         let copies = moved(&overlay("../../..", ".."), &others).unwrap();
-        let text = copies["clusters/eu/prod/flux-system/kustomization.yaml"].as_deref();
+        let text = copies["clusters/eu/prod/flux-system/kustomization.yaml"].as_ref().map(|text| text.whole());
+        let text = text.as_deref();
         assert_eq!(text, Some(&*overlay("../../../..", "../../../prod")));
         assert!(copies.contains_key("clusters/eu/prod/flux-system/own.yaml") && copies.len() == 2);
     }

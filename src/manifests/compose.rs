@@ -246,7 +246,7 @@ fn only_changes(files: &dyn Files, edits: Edits) -> Result<Edits> {
     for (path, text) in edits {
         let existing = files.read_text(&path)?;
         let is_same = match (&existing, &text) {
-            (Some(old), Some(new)) => **old == **new || plain_text(old) == plain_text(new),
+            (Some(old), Some(new)) => **old == *new.whole() || plain_text(old) == plain_text(&new.whole()),
             (old, new) => old.is_none() && new.is_none(),
         };
         if !is_same {

@@ -75,7 +75,7 @@ impl Repository {
         desired.warnings.extend(inputs.check_in_force(&given, &desired, &self.files, &InProcessOnly)?);
         for (path, text) in &desired.edits {
             match text {
-                Some(text) => self.write(path, text),
+                Some(text) => self.write(path, &text.whole()),
                 None => drop(self.files.remove(path)),
             }
         }

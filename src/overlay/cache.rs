@@ -8,6 +8,7 @@ use super::resource;
 use crate::error::Result;
 use crate::memo::{LARGE_TEXT_BYTES, Memo};
 use crate::object::Object;
+use crate::shared_text::SharedText;
 use crate::yaml::{self, Blanks};
 
 /// Each part keeps only its latest entries, so its size has a bound.
@@ -16,7 +17,8 @@ pub struct Cache {
     documents: Memo<String, Vec<(Object, Blanks)>, 256>,
     objects: Memo<Object, Object, 96>,
     versions: Memo<Arc<Value>, Arc<Value>, 64>,
-    texts: Memo<Arc<str>, Arc<str>, 64>,
+    texts: Memo<String, SharedText, 16>,
+    crd_bodies: Memo<String, Arc<str>, 64>,
 }
 
 impl Cache {
@@ -36,9 +38,16 @@ impl Cache {
         self.objects.get_or(&object, || object.sharing_schemas(share))
     }
 
-    /// The text, in the same memory as an equal one from earlier if it is large.
-    pub fn shared_text(&self, text: Arc<str>) -> Arc<str> {
-        if text.len() < LARGE_TEXT_BYTES { text } else { self.texts.get_or(&text, || text.clone()) }
+    /// A large text shares its memory with an equal one from earlier, and else at least the bodies of its CRDs.
+    pub fn shared_text(&self, text: &str) -> SharedText {
+        if text.len() < LARGE_TEXT_BYTES {
+            return text.into();
+        }
+        let pieces = |document| {
+            let (head, body) = yaml::split_off_crd_body(document);
+            [head.into(), self.crd_bodies.get_or(body, || body.into())]
+        };
+        self.texts.get_or(text, || yaml::split(text).into_iter().flat_map(pieces).collect())
     }
 }
 
@@ -47,6 +56,18 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn texts_that_differ_in_a_crds_labels_keep_its_body_once_and_stay_whole() {
+        let body = format!("spec:\n  a: {}\n", "b".repeat(LARGE_TEXT_BYTES));
+        let text = |name: &str| format!("kind: CustomResourceDefinition\nmetadata: {name}\n{body}---\nrest: {name}");
+        let cache = Cache::default();
+        let [one, other] = ["one", "other"].map(|name| cache.shared_text(&text(name)));
+        assert_eq!((one.whole(), other.whole()), (text("one").into(), text("other").into()));
+        assert!(one == SharedText::from(text("one")) && one != other);
+        // The cache, the two texts and this test hold it.
+        assert_eq!(Arc::strong_count(&cache.crd_bodies.get_or(body.as_str(), Arc::default)), 4);
+    }
 
     #[test]
     fn crds_that_differ_in_their_labels_share_their_schemas_and_stay_whole() {

@@ -1,9 +1,11 @@
 //! The text of a file or an object before and after a change, with every Secret taken out.
 
-use std::sync::{Arc, LazyLock};
+use std::borrow::Cow;
+use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::shared_text::SharedText;
 use crate::yaml;
 
 /// Matches printed YAML that holds a Secret, a patch for one, or the values that kustomize makes one from.
@@ -14,31 +16,33 @@ static HOLDS_SECRET: LazyLock<Regex> = LazyLock::new(|| {
 /// The only way to make one is [`Diff::new`], so a plan cannot show the values of a Secret.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Diff {
-    before: Arc<str>,
-    after: Arc<str>,
+    before: SharedText,
+    after: SharedText,
 }
 
 impl Diff {
     /// The start of the line that stands for a hidden document.
     pub const HIDDEN: &str = "# A document with a Secret, not shown";
 
-    pub fn new(before: Arc<str>, after: Arc<str>) -> Self {
-        let is_new = |document: &str| !before.contains(document);
+    pub fn new(before: SharedText, after: SharedText) -> Self {
+        let old = before.whole();
+        let is_new = |document: &str| !old.contains(document);
         Self { after: without_secrets(&after, is_new), before: without_secrets(&before, |_| false) }
     }
 
-    pub fn before(&self) -> &str {
-        &self.before
+    pub fn before(&self) -> Cow<'_, str> {
+        self.before.whole()
     }
 
-    pub fn after(&self) -> &str {
-        &self.after
+    pub fn after(&self) -> Cow<'_, str> {
+        self.after.whole()
     }
 }
 
 /// Replaces each document that holds a Secret by as many comment lines, so that line numbers stay right.
-fn without_secrets(text: &Arc<str>, is_new: impl Fn(&str) -> bool) -> Arc<str> {
-    let documents = yaml::split(text);
+fn without_secrets(text: &SharedText, is_new: impl Fn(&str) -> bool) -> SharedText {
+    let whole = text.whole();
+    let documents = yaml::split(&whole);
     if !documents.iter().any(|document| holds_secret(document)) {
         return text.clone();
     }

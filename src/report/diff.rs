@@ -16,7 +16,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(2);
 
 /// Each hunk's header has the line numbers of the whole text, and names the object that it is in.
 pub fn unified(diff: &Diff, shows_crds: bool) -> String {
-    let (before, after) = (Abridged::of(diff.before(), shows_crds), Abridged::of(diff.after(), shows_crds));
+    let (before, after) = (Abridged::of(&diff.before(), shows_crds), Abridged::of(&diff.after(), shows_crds));
     let lines = similar::TextDiff::configure().timeout(TIME_LIMIT).diff_lines(&before.text, &after.text);
     let mut text = String::new();
     for hunk in lines.grouped_ops(CONTEXT_LINES) {

@@ -1,11 +1,11 @@
 //! What a cluster's folder should hold, and the objects that this amounts to.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use super::Link;
 use super::crds::served_types;
 use crate::manifests::in_force::{self, HeldBack};
+use crate::shared_text::SharedText;
 
 use crate::error::{Error, Result};
 use crate::files::{Edited, Edits, Files};
@@ -32,7 +32,7 @@ pub struct Desired {
     pub new_images: Vec<[String; 3]>,
     pub edits: Edits,
     /// The present text of the edited files that exist.
-    pub replaced: BTreeMap<String, Arc<str>>,
+    pub replaced: BTreeMap<String, SharedText>,
     pub build: Build,
     /// The objects that the edits take out of Git.
     pub removed: Vec<Object>,
@@ -106,13 +106,14 @@ impl ManifestInputs<'_> {
             sync: sync.as_ref(),
         };
         let (edits, cache) = (composition.edits(files, text, &self.in_git.record)?, kustomize.cache());
-        let edits =
-            Edits::from_iter(edits.into_iter().map(|(path, text)| (path, text.map(|text| cache.shared_text(text)))));
+        let edits = Edits::from_iter(
+            edits.into_iter().map(|(path, text)| (path, text.map(|text| cache.shared_text(&text.whole())))),
+        );
         let build = Build::of(&Edited { base: files, edits: &edits }, self.folder, &record.added, kustomize)?;
         self.refuse_secret_patches(&record, &build)?;
         let mut replaced = BTreeMap::new();
         for path in edits.keys() {
-            replaced.extend(files.read_text(path)?.map(|text| (path.clone(), cache.shared_text(text.into()))));
+            replaced.extend(files.read_text(path)?.map(|text| (path.clone(), cache.shared_text(&text))));
         }
         // What did not build before was not applied either.
         let before =
@@ -224,15 +225,17 @@ impl ManifestInputs<'_> {
         before: &Build,
         after: &Build,
         edits: &Edits,
-        replaced: &BTreeMap<String, Arc<str>>,
+        replaced: &BTreeMap<String, SharedText>,
     ) -> Result<Vec<Object>> {
         let kept: BTreeSet<_> = after.all().map(Object::id).collect();
         let mut removed: Vec<Object> = before.all().filter(|old| !kept.contains(&old.id())).cloned().collect();
         for path in self.in_git.record.added.iter().map(|name| build::added_crds(self.folder, name)) {
             let (Some(old), Some(new)) = (replaced.get(&path), edits.get(&path)) else { continue };
-            let kept = objects_in(new.as_deref().unwrap_or_default(), &path)?;
+            let kept = objects_in(&new.clone().unwrap_or_default().whole(), &path)?;
             removed.extend(
-                objects_in(old, &path)?.into_iter().filter(|old| kept.iter().all(|new| new.name() != old.name())),
+                objects_in(&old.whole(), &path)?
+                    .into_iter()
+                    .filter(|old| kept.iter().all(|new| new.name() != old.name())),
             );
         }
         Ok(removed)

@@ -14,7 +14,7 @@ pub use edit::{add_entry, remove_entry, set};
 pub use emit::{emit, emit_all};
 pub use read::{Blanks, documents, documents_as_text, documents_with_blanks, documents_with_old_booleans};
 pub use scalar::{is_ambiguous, resolve};
-pub use scan::{is_crd, split};
+pub use scan::{is_crd, split, split_off_crd_body};
 pub use typed::{Outline, from_str, only};
 
 use crate::error::Error;

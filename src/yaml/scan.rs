@@ -34,3 +34,11 @@ pub fn is_crd(document: &str) -> bool {
     let kind = document.lines().find_map(|line| line.strip_prefix("kind:"));
     kind.is_some_and(|kind| kind.trim().trim_matches(['"', '\'']) == "CustomResourceDefinition")
 }
+
+/// Cuts a CRD before its `spec`. For any other document the second part is empty.
+pub fn split_off_crd_body(document: &str) -> (&str, &str) {
+    match document.find("\nspec:\n").map(|at| document.split_at(at + 1)) {
+        Some((head, body)) if is_crd(head) && head.contains("\nmetadata:") && body.ends_with('\n') => (head, body),
+        _ => (document, ""),
+    }
+}

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 /// A module may import from its own row and from those above it, but no two modules from each other.
 const LAYERS: [&[&str]; 8] = [
-    &["error", "files", "flux", "memo", "object", "text", "values", "yaml"],
+    &["error", "files", "flux", "memo", "object", "shared_text", "text", "values", "yaml"],
     &["credentials", "overlay", "settings", "templates"],
     &["health", "manifests", "tree"],
     &["state"],

@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::manifests::release::{POLICIES, RBAC, Release};
 use crate::object::Object;
 use crate::values::FluxVersion;
-use crate::yaml::{self, is_crd};
+use crate::yaml;
 
 /// From this release on, pods carry the labels of their Deployment.
 const LABELS_PODS: FluxVersion = FluxVersion::new(2, 7, 0);
@@ -33,7 +33,8 @@ fn render_anew(release: &Release, options: &ComponentOptions) -> Result<String> 
     output += &yaml::emit_all(&roles(release, options)?);
     for component in components {
         for document in yaml::split(release.file(component)) {
-            let (head, body) = without_crd_body(document);
+            // Kustomize printed the release, so the body of a CRD is already as it must be.
+            let (head, body) = yaml::split_off_crd_body(document);
             for mut object in objects(head, component, options)? {
                 if object["kind"] == "Deployment" {
                     configure(&mut object, component, options)?;
@@ -59,14 +60,6 @@ fn checked_components<'a>(release: &Release, options: &'a ComponentOptions) -> R
         }
     }
     Ok(components)
-}
-
-/// Cuts a CRD before its `spec`. Kustomize printed the release, so that part is already as it must be.
-fn without_crd_body(document: &str) -> (&str, &str) {
-    match document.find("\nspec:\n").map(|at| document.split_at(at + 1)) {
-        Some((head, body)) if is_crd(head) && head.contains("\nmetadata:") && body.ends_with('\n') => (head, body),
-        _ => (document, ""),
-    }
 }
 
 /// Reads objects, labels them and puts them in the namespace.

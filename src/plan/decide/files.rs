@@ -5,6 +5,7 @@ use crate::manifests::sync::SyncObjects;
 use crate::manifests::{Installed, Record, objects_in, selection};
 use crate::plan::{Action, Change, Diff, Place};
 use crate::settings::{OptionId, Settings};
+use crate::shared_text::SharedText;
 use crate::state::crds::served_types;
 use crate::state::{Desired, Observation, Placement};
 use crate::text::text;
@@ -13,7 +14,7 @@ use crate::text::text;
 const OPTIONS_IN_SUBJECT: usize = 3;
 
 pub fn changes(observation: &Observation) -> Vec<Change> {
-    let change = |(path, after): (&String, &Option<std::sync::Arc<str>>)| {
+    let change = |(path, after): (&String, &Option<SharedText>)| {
         let before = observation.desired.replaced.get(path);
         let action = if after.is_some() { Action::to_reach(before.is_some()) } else { Action::Delete };
         let diff = Diff::new(before.cloned().unwrap_or_default(), after.clone().unwrap_or_default());
@@ -89,8 +90,8 @@ fn changed_options(observation: &Observation, path: &str) -> Vec<(OptionId, Stri
     match &in_git.components {
         Some(old) if path == folder.components() => with_version(old).changes_to(&with_version(&desired.components)),
         _ if path == folder.sync() && in_git.sync.source.is_some() => {
-            let text = desired.edits[path].as_deref().unwrap_or_default();
-            let new = SyncObjects::among(&objects_in(text, path).unwrap_or_default(), &folder.namespace);
+            let text = desired.edits[path].clone().unwrap_or_default();
+            let new = SyncObjects::among(&objects_in(&text.whole(), path).unwrap_or_default(), &folder.namespace);
             in_git.sync.as_settings().changes_to(&new.as_settings())
         }
         _ if path == folder.customisation(Record::FILE) => Record::customisation_in(&in_git.record.options)

@@ -265,7 +265,9 @@ impl World {
                 None => {
                     self.files.retain(|path, _| !plan.edits.contains_key(path));
                     self.files.extend(
-                        plan.edits.iter().filter_map(|(path, text)| Some((path.clone(), text.as_deref()?.to_owned()))),
+                        plan.edits
+                            .iter()
+                            .filter_map(|(path, text)| Some((path.clone(), text.as_ref()?.whole().into_owned()))),
                     );
                     self.commits += 1;
                 }

@@ -4,13 +4,12 @@
 //! `--pull-request` the first request only suspends the sync. Once that is merged, Flux is removed, and a second
 //! request deletes the files.
 
-use std::sync::Arc;
-
 use crate::error::{Error, Result};
 use crate::files::{Edits, Files};
 use crate::manifests::{FluxFolder, objects_in};
 use crate::plan::{Action, Change, ClusterPlan, Place};
 use crate::settings::is_on;
+use crate::shared_text::SharedText;
 use crate::state::{Observation, readiness};
 use crate::text::text;
 use crate::{overlay, yaml};
@@ -34,7 +33,7 @@ pub(super) fn add_to(plan: &mut ClusterPlan, observation: &Observation) -> Resul
         true => ("Stop", "suspends the sync, so that Flux can be removed after the merge"),
         false => ("Remove", "no longer lists Flux's folder"),
     };
-    let change = |(path, text): (&String, &Option<Arc<str>>)| match text {
+    let change = |(path, text): (&String, &Option<SharedText>)| match text {
         None => Change::new(Place::Git, Action::Delete, path),
         Some(_) => Change::new(Place::Git, Action::Update, path).noting(note),
     };
