@@ -118,6 +118,24 @@ fn a_running_cluster_is_imported_and_guards_name_their_attribute() {
 }
 
 #[test]
+fn a_kubeconfig_may_move_between_runs_but_a_cluster_that_is_down_fails_the_refresh() {
+    let site = Site::start(Lab::github);
+    let kubeconfig = std::fs::read_to_string(site.cluster().kubeconfig()).unwrap();
+    let with_kubeconfig = |name: &str| {
+        site.lab.write(name, &kubeconfig);
+        single(&site, &format!("name = \"prod\"\n kubernetes = {{ config_path = {name:?} }}"))
+    };
+    let module = Module::new(&site, "tofu", &with_kubeconfig("first-job"));
+    module.run("apply").run().succeeds();
+    std::fs::remove_file(site.lab.folder().join("first-job")).unwrap();
+    module.write(&with_kubeconfig("second-job"));
+    module.run("apply").run().succeeds();
+
+    site.lab.write("second-job", kubeconfig.replace(site.cluster().url(), "https://127.0.0.1:1"));
+    module.run("apply -refresh-only").run().fails(&["127.0.0.1:1"]);
+}
+
+#[test]
 fn a_moved_block_takes_over_from_flux_bootstrap_git() {
     let site = Site::start(Lab::github);
     site.bootstrap(MINIMAL).run().succeeds();

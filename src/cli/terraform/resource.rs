@@ -1,5 +1,6 @@
 //! The life cycle of `bowline_bootstrap`. A refresh is a dry run, an apply is `bootstrap`, and a destroy is `uninstall`.
 
+use std::path::Path;
 use std::time::Duration;
 
 use bowline::{Action, Change, Engine, Error, ErrorKind, Goal, OptionId, Outcome, Plan, Report, Result, Settings};
@@ -24,7 +25,7 @@ pub enum Refresh {
     Checked(Value),
     /// The cluster or the host is not known yet.
     Skipped,
-    /// The state lacks a write-only value, or a login in it has expired. Only a plan sees the configuration.
+    /// The state lacks a write-only value, or a login in it has expired or is gone. Only a plan sees the configuration.
     LeftToPlan,
 }
 
@@ -57,8 +58,7 @@ impl Resource<'_> {
         let settings = options::of_run(self.provider, &state)?;
         let report = match self.dry_run(&settings, &notes.kept()) {
             Err(error) if error.kind == ErrorKind::Auth && holds_a_login(&state) => return Ok(Refresh::LeftToPlan),
-            // The configuration may have corrected the connection that the state holds. The plan tries that one.
-            Err(error) if error.kind != ErrorKind::Cancelled && !state.get(schema::KUBERNETES).is_null() => {
+            Err(error) if error.kind == ErrorKind::Other && has_lost_its_kubeconfig(&state) => {
                 return Ok(Refresh::LeftToPlan);
             }
             plan => plan?.report(),
@@ -170,6 +170,11 @@ fn set_results(state: &mut Value, report: &Report) {
 
 fn holds_a_login(state: &Value) -> bool {
     kubernetes::has_own_login(state) || secrets::all().any(|option| !state.get(&schema::name_of(option)).is_null())
+}
+
+/// A pipeline often writes its kubeconfig to a new place in each job.
+fn has_lost_its_kubeconfig(state: &Value) -> bool {
+    state.get(schema::KUBERNETES).get("config_path").text().is_some_and(|path| !Path::new(path).exists())
 }
 
 /// Terraform gives a destroy the state and the provider block, and never the resource's configuration.
