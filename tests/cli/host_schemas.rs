@@ -219,7 +219,12 @@ fn gitlab_agrees_with_its_schemas() {
         }
     }
     // The schema of a key is that of the instance's list, which has no project to push to. That of a token rests on one that expires.
-    checker.assert_sound_but_for(&["deploy_key.can_push is unknown", "deploy_token.expires_at is null"]);
+    let mut gaps = vec!["deploy_key.can_push is unknown", "deploy_token.expires_at is null"];
+    // GitLab's `SSHKey` entity has this field now, and the schemas of its older releases do not.
+    if load(&folder.join("gitlab/deploy_key.json"))["properties"]["last_used_at"].is_null() {
+        gaps.push("deploy_key.last_used_at is unknown");
+    }
+    checker.assert_sound_but_for(&gaps);
 }
 
 #[test]
