@@ -88,6 +88,8 @@ fn a_replacement_that_stands_in_a_file_revokes_no_living_key() {
         add_living_key(&world, OLD_TITLE);
         assert_refused(world.fleet(Goal::Bootstrap, &["a, replace-cluster: true"], ""), "would stop syncing").await;
         assert_eq!(world.bootstrap("a", "replace-cluster").succeeds().await.count("host delete key"), 1);
+        assert!(world.can_fetch("a") && world.credentials().len() == 1);
+        assert_eq!(world.bootstrap("a", "replace-cluster").succeeds().await.writes(), [""; 0]);
     });
 }
 
@@ -141,9 +143,13 @@ fn an_empty_cluster_may_join_a_living_ones_folder_but_not_change_it() {
         // A key that was never used proves no life, so throw-away clusters keep working.
         let preview = twin("log-level=debug").plan().await;
         assert_eq!(preview.outcome(), Pending);
-        assert!(preview.warnings.iter().any(|warning| warning.contains("--replace-cluster")), "{preview:?}");
+        let title = world.state().forge.project("acme/fleet").keys[0].title.clone();
+        for words in [&title, "--replace-cluster"] {
+            assert!(preview.warnings.iter().any(|warning| warning.contains(words)), "{preview:?}");
+        }
 
         world.edit(|state| state.forge.project("acme/fleet").keys[0].last_used = Some(Timestamp::now()));
+        assert_refused(twin("log-level=debug"), "last used").await;
         assert_refused(twin("log-level=debug"), "--allow=shared-folder").await;
         let joined = twin("").succeeds().await;
         assert!(joined.warns("last used") && joined.count("git push") == 0, "{:?}", joined.report.warnings);
@@ -158,6 +164,7 @@ fn consent_that_stands_in_a_file_passes_a_loss_only_if_it_names_the_destination(
         let with = |allow: &str, flags: &str| {
             world.fleet(Goal::Bootstrap, &[format!("a, path: clusters/typo, allow: ['{allow}']")], flags)
         };
+        assert_refused(with("repoint", ""), "ConfigMap/default/app").await;
         assert_refused(with("repoint", ""), "repoint:clusters/typo").await;
         assert_refused(with("repoint:clusters/next", ""), "ConfigMap/default/app").await;
         assert_eq!(with("repoint", "allow=repoint").plan().await.outcome(), Pending);
@@ -178,6 +185,7 @@ fn a_rotation_does_not_cut_off_a_source_that_shares_the_secret() {
             kube.apply("kubectl", &Object::new(apps), false).unwrap();
         });
         assert_refused(world.rotate_key("a"), "GitRepository/flux-system/apps").await;
+        assert_refused(world.rotate_key("a"), "--allow=data-loss").await;
         let allowed = world.run(Goal::RotateKey, "context=a allow=data-loss").succeeds().await;
         assert_eq!((allowed.count("host delete key"), world.credentials().len()), (1, 1));
     });
