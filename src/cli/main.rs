@@ -27,6 +27,11 @@ use self::output::Stream;
 use self::signals::Signals;
 use self::terminal::Terminal;
 
+/// musl's own allocator has one lock for all threads, which takes away what a second core would gain.
+#[cfg(target_env = "musl")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
     Done = 0,

@@ -12,6 +12,7 @@ use super::{ClusterRequest, FluxFolder, Installed, Record, added, objects_in, re
 use crate::error::{Error, Result};
 use crate::files::{Edited, Edits, Files, plain_text};
 use crate::settings::{Allow, chosen, is_on};
+use crate::shared_text::SharedText;
 use crate::text::text;
 use crate::values::{DnsLabel, FluxVersion};
 use crate::{overlay, templates, yaml};
@@ -245,8 +246,8 @@ fn only_changes(files: &dyn Files, edits: Edits) -> Result<Edits> {
     let mut changed = Edits::new();
     for (path, text) in edits {
         let existing = files.read_text(&path)?;
-        let is_same = match (&existing, &text) {
-            (Some(old), Some(new)) => **old == *new.whole() || plain_text(old) == plain_text(&new.whole()),
+        let is_same = match (existing, text.as_ref().map(SharedText::whole)) {
+            (Some(old), Some(new)) => old == new || plain_text(&old) == plain_text(&new),
             (old, new) => old.is_none() && new.is_none(),
         };
         if !is_same {

@@ -12,7 +12,8 @@ pub struct Loader<'a> {
     pub files: &'a dyn Files,
     /// Every file that was read.
     pub paths: BTreeSet<String>,
-    /// Where each entry is listed that needs the real kustomize, such as a remote base. The entries themselves are left out, since a URL may hold a password.
+    /// Where each entry is listed that needs the real kustomize, such as a remote base.
+    /// The entries themselves are left out, since a URL may hold a password.
     pub remote: Vec<String>,
 }
 

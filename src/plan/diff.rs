@@ -26,8 +26,9 @@ impl Diff {
 
     pub fn new(before: SharedText, after: SharedText) -> Self {
         let old = before.whole();
-        let is_new = |document: &str| !old.contains(document);
-        Self { after: without_secrets(&after, is_new), before: without_secrets(&before, |_| false) }
+        let masked_after = without_secrets(&after.whole(), |document| !old.contains(document));
+        let masked_before = without_secrets(&old, |_| false);
+        Self { before: masked_before.unwrap_or(before), after: masked_after.unwrap_or(after) }
     }
 
     pub fn before(&self) -> Cow<'_, str> {
@@ -40,11 +41,11 @@ impl Diff {
 }
 
 /// Replaces each document that holds a Secret by as many comment lines, so that line numbers stay right.
-fn without_secrets(text: &SharedText, is_new: impl Fn(&str) -> bool) -> SharedText {
-    let whole = text.whole();
-    let documents = yaml::split(&whole);
+/// A text without a Secret gives `None`, so that its memory stays shared.
+fn without_secrets(text: &str, is_new: impl Fn(&str) -> bool) -> Option<SharedText> {
+    let documents = yaml::split(text);
     if !documents.iter().any(|document| holds_secret(document)) {
-        return text.clone();
+        return None;
     }
     let shown = |document: &&str| {
         if !holds_secret(document) {
@@ -53,7 +54,7 @@ fn without_secrets(text: &SharedText, is_new: impl Fn(&str) -> bool) -> SharedTe
         let state = if is_new(document) { " (changed)" } else { "" };
         format!("---\n{}{state}\n{}", Diff::HIDDEN, "#\n".repeat(document.lines().count().saturating_sub(2)))
     };
-    documents.iter().map(shown).collect::<String>().into()
+    Some(documents.iter().map(shown).collect::<String>().into())
 }
 
 fn holds_secret(document: &str) -> bool {

@@ -48,7 +48,7 @@ fn parse_document(text: &str, origin: &str, folder: &Path) -> Result<ConfigFile>
     // Values are read as they are spelled, so that a branch `1.10` or a cluster `no` stays that.
     let spelled = yaml::only(yaml::documents_as_text(text, origin)?, origin)?;
     let typed = yaml::only(yaml::documents(text, origin)?, origin)?;
-    let outline = Outline::of(text, origin)?;
+    let outline = yaml::outline(text, origin)?;
     let top = Mapping { path: Vec::new(), spelled: &spelled, typed: &typed, outline: &outline, origin };
     let shared = top.settings(&["apiVersion", CLUSTERS], None, folder)?;
     if spelled["apiVersion"] != API_VERSION {

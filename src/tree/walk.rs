@@ -65,7 +65,6 @@ struct Walker<'a> {
     inputs: Inputs<'a>,
     reach: Reach,
     root: Applied,
-
     /// The sources, ConfigMaps and Secrets that any walk has found.
     in_tree: BTreeMap<ObjectId, Applied>,
     builders: Builders<'a>,

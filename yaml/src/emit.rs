@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Number, Value};
 
-use super::scalar::is_ambiguous;
+use crate::scalar::is_ambiguous;
 
 /// Text is folded at the first space past this column.
 const WIDTH: usize = 80;
@@ -14,13 +14,8 @@ pub fn emit(value: &Value) -> String {
     emit_indented(value, 0)
 }
 
-/// Each document after a `---` line.
-pub fn emit_all<'a>(values: impl IntoIterator<Item = &'a Value>) -> String {
-    values.into_iter().flat_map(|value| ["---\n".to_owned(), emit(value)]).collect()
-}
-
 /// A mapping or list as it is printed that many columns in.
-pub(super) fn emit_indented(value: &Value, indent: usize) -> String {
+pub fn emit_indented(value: &Value, indent: usize) -> String {
     let mut printer = Printer::default();
     printer.start_line(indent);
     printer.value(value, indent, indent + 2);
@@ -29,7 +24,7 @@ pub(super) fn emit_indented(value: &Value, indent: usize) -> String {
 }
 
 /// Kustomize's order of keys: letters after other characters, and runs of digits by their value.
-pub(super) fn sorts_before(left: &str, right: &str) -> bool {
+pub fn sorts_before(left: &str, right: &str) -> bool {
     let Some(((at, ours), theirs)) = left.char_indices().zip(right.chars()).find(|((_, ours), theirs)| ours != theirs)
     else {
         return left.len() < right.len();

@@ -1,9 +1,12 @@
 //! Files as the rest of the program reads them: a repository's tree before and after planned edits, and local files.
 
+mod checkout;
+
+pub use checkout::Checkout;
+
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::ErrorKind::{InvalidFilename, NotADirectory, NotFound};
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::error::{Context, Error, Result};
 use crate::shared_text::SharedText;
@@ -93,66 +96,6 @@ impl Files for Edited<'_> {
     /// Only those that have the file already.
     fn folders_with(&self, folder: &str, file: &str) -> Result<Vec<String>> {
         self.base.folders_with(folder, file)
-    }
-}
-
-/// A repository's files in a folder on disk.
-pub struct Checkout {
-    root: PathBuf,
-}
-
-impl Checkout {
-    const MAX_FILE_BYTES: u64 = 64 << 20;
-
-    pub fn open(folder: &Path) -> Result<Self> {
-        let hint = "name the top folder of the repository";
-        let root = fs_err::canonicalize(folder).hint(hint)?;
-        if !root.is_dir() {
-            return Err(Error::usage(format!("`{}` is not a folder", folder.display())).hint(hint));
-        }
-        Ok(Self { root })
-    }
-
-    /// Where a path is on disk, unless nothing is there or a link is on the way to it.
-    fn locate(&self, path: &str) -> Result<Option<PathBuf>> {
-        let place = path.split('/').fold(self.root.clone(), |folder, name| folder.join(name));
-        match fs_err::canonicalize(&place) {
-            Ok(real) if real.starts_with(&self.root) => Ok((real == place).then_some(real)),
-            Ok(_) => Err(Error::new(format!("`{path}` leads out of the repository"))
-                .hint("commit the file itself; Flux follows no symbolic link")),
-            Err(error) if matches!(error.kind(), NotFound | NotADirectory | InvalidFilename) => Ok(None),
-            Err(error) => Err(error).context(format_args!("cannot read `{path}`")),
-        }
-    }
-}
-
-impl Files for Checkout {
-    fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
-        let Some(place) = self.locate(path)? else { return Ok(None) };
-        let metadata = fs_err::metadata(&place).context("cannot read the checkout")?;
-        if metadata.len() > Self::MAX_FILE_BYTES {
-            let limit = Self::MAX_FILE_BYTES >> 20;
-            return Err(Error::new(format!("`{path}` is larger than the limit of {limit} MiB")).hint("split it up"));
-        }
-        metadata.is_file().then(|| fs_err::read(place)).transpose().context("cannot read the checkout")
-    }
-
-    /// A link that leads out of the checkout is listed, so that whoever needs it gets the error.
-    fn walk(&self, folder: &str) -> Result<Vec<String>> {
-        let Some(place) = self.locate(folder)?.filter(|place| place.is_dir()) else { return Ok(Vec::new()) };
-        let mut walk = ignore::WalkBuilder::new(place);
-        let mut paths = Vec::new();
-        for entry in walk.standard_filters(false).filter_entry(|entry| entry.file_name() != ".git").build() {
-            let entry = entry.context("cannot read the checkout")?;
-            let names = entry.path().strip_prefix(&self.root).unwrap_or(entry.path()).iter();
-            let path = Vec::from_iter(names.map(|name| name.to_string_lossy())).join("/");
-            if entry.file_type().is_some_and(|kind| kind.is_file() || kind.is_symlink() && self.locate(&path).is_err())
-            {
-                paths.push(path);
-            }
-        }
-        paths.sort();
-        Ok(paths)
     }
 }
 
