@@ -9,6 +9,7 @@ mod helm_storage;
 mod inventory;
 mod investigate;
 mod observe;
+mod overlap;
 mod questions;
 mod reconcile;
 mod resources;

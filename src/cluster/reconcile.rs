@@ -60,8 +60,10 @@ impl Cluster {
         // A tag may well be at that commit.
         let outdated = if as_sync(&wait.source).pin().is_some() { None } else { outdated };
         let judge = async |source: &Object, _: bool| {
-            if wait.is_applied && !as_sync(source).has_same_source(&as_sync(&wait.source)) {
-                self.apply(&wait.source).await?;
+            if let Some(redirection) = &wait.applied
+                && !as_sync(source).has_same_source(&as_sync(&wait.source))
+            {
+                self.redirect(&wait.source, redirection).await?;
                 return Ok(Progress::Stalled(None));
             }
             let view = FluxObject::of(source);
@@ -85,13 +87,14 @@ impl Cluster {
         if let Some(revision) = self.await_applied_or_undone(wait, source, fetched).await? {
             return Ok(revision);
         }
+        let moved = wait.moved.as_ref().expect("only a move is undone");
+        self.confirm_sync(moved).await?;
         // The reconcile from before the move has ended, but the change that it made may have set off another.
         self.set_suspended(&wait.kustomization, true).await?;
         self.await_idle(&wait.kustomization).await?;
-        let moved = wait.moved_to.clone().unwrap_or_default();
-        futures::future::try_join_all(moved.both().map(|object| self.apply(object))).await?;
-        let fetch =
-            AwaitFetch { source: moved.source.unwrap_or(source.clone()), ask: WhenToAsk::AtOnce, is_applied: true };
+        futures::future::try_join_all(moved.to.both().map(|object| self.redirect(object, moved))).await?;
+        let wanted = moved.to.source.as_ref().unwrap_or(source).clone();
+        let fetch = AwaitFetch { source: wanted, ask: WhenToAsk::AtOnce, applied: Some(moved.clone()) };
         let fetched = self.await_fetch(&fetch, None).await?;
         self.set_suspended(&wait.kustomization, false).await?;
         self.await_applied_or_undone(wait, source, &fetched).await?.ok_or_else(|| {
@@ -116,11 +119,11 @@ impl Cluster {
         let judge = async |kustomization: &Object, was_asked: bool| {
             let view = FluxObject::of(kustomization);
             let applied = view.revision();
-            if let Some(wanted) = &wait.moved_to
+            if let Some(moved) = &wait.moved
                 && view.has_finished_reconciling()
             {
                 let live = SyncObjects { source: self.get(source).await?, kustomization: Some(kustomization.clone()) };
-                if !live.has_same_place(wanted) {
+                if !live.has_same_place(&moved.to) {
                     return Ok(Progress::Done(None));
                 }
                 // A source that was reverted and applied again may still report a commit of the old repository.

@@ -11,12 +11,17 @@ use crate::net::backoff;
 use crate::object::{Object, ObjectId};
 use crate::state::ownership::{self, MANAGER, OWN_MANAGER};
 
-const ATTEMPTS: usize = 6;
+pub(super) const ATTEMPTS: usize = 6;
 
 pub enum Written {
     AsVersion(String),
-    /// The cluster surely lacks the credential, which after any other failure it may hold.
+    /// The write has had no effect, which after any other failure it may have had.
     Refused(Error),
+    /// Someone else has written the Secret, either before this write or on top of it.
+    Overtaken {
+        stored: Secret,
+        error: Error,
+    },
 }
 
 impl Cluster {
@@ -30,16 +35,26 @@ impl Cluster {
 
     /// Applies server-side as kustomize-controller, so that a field which later leaves Git leaves the cluster.
     pub async fn apply(&self, object: &Object) -> Result<()> {
+        self.accepted(&self.apply_once_served(object).await?, object)
+    }
+
+    pub(super) async fn apply_once_served(&self, object: &Object) -> Result<Answer> {
         let mut pauses = backoff().take(ATTEMPTS);
         loop {
             let answer = self.send_apply(object, false).await?.ok_or_else(|| unknown_kind(object))?;
             match pauses.next() {
-                _ if answer.status.is_success() => return Ok(()),
                 // Another API server of the cluster may not serve a new CRD yet.
                 Some(pause) if answer.status == StatusCode::NOT_FOUND => tokio::time::sleep(pause).await,
-                _ => return Err(self.refusal(&answer).within(format_args!("cannot apply {}", object.id()))),
+                _ => return Ok(answer),
             }
         }
+    }
+
+    pub(super) fn accepted(&self, answer: &Answer, applied: &Object) -> Result<()> {
+        if answer.status.is_success() {
+            return Ok(());
+        }
+        Err(self.refusal(answer).within(format_args!("cannot apply {}", applied.id())))
     }
 
     /// Merges fields into an object or its subresource; an object that is gone is left so.
@@ -130,14 +145,11 @@ impl Cluster {
         {
             return Ok(Written::AsVersion(stored.version().to_owned()));
         }
-        let error = changed_meanwhile(&secret.id());
-        let holds_ours =
-            ["identity", "password"].iter().any(|entry| secret.has(entry) && stored.has_same_entry(secret, entry));
-        if holds_ours { Err(error) } else { Ok(Written::Refused(error)) }
+        Ok(Written::Overtaken { stored, error: changed_meanwhile(&secret.id()) })
     }
 }
 
-fn changed_meanwhile(id: &ObjectId) -> Error {
+pub(super) fn changed_meanwhile(id: &ObjectId) -> Error {
     Error::new(format!("someone else changed {id} during this run"))
         .with_kind(ErrorKind::Conflict)
         .hint("run the command again")

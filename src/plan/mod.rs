@@ -5,6 +5,7 @@
 //! [`decide::bootstrap`]. `engine` does the observing before, and the executing after.
 
 mod change;
+mod confirmation;
 pub mod decide;
 mod diff;
 pub mod guards;
@@ -18,6 +19,7 @@ mod tests;
 mod tree_step;
 
 pub use change::{Action, Change, Place};
+pub use confirmation::Confirmation;
 pub use diff::Diff;
 pub use guards::Guard;
 pub use outcome::{ClusterOutcome, Goal, Outcome, Report};

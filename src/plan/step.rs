@@ -1,11 +1,11 @@
 //! One thing that a run does, the change that it amounts to, and the rights that it needs.
 
-use super::{Action, Change, Diff, Place};
+use super::{Action, Change, Confirmation, Diff, Place};
 use crate::credentials::secret::Secret;
 use crate::credentials::{KeyPair, PublicKey, WebhookToken};
 use crate::object::Object;
 use crate::settings::WebhookUrl;
-use crate::state::{AwaitApplied, AwaitFetch, DeployKey, DeployToken, WhenToAsk};
+use crate::state::{AwaitApplied, AwaitFetch, DeployKey, DeployToken, Redirection, WhenToAsk};
 use crate::values::{ProjectPath, RepositoryUrl, TeamAccess, Visibility};
 
 /// Which project a credential is revoked on.
@@ -74,6 +74,13 @@ pub enum Step {
         exists: bool,
         diff: Option<Diff>,
     },
+    /// Applies the source or the root Kustomization, unless someone else has pointed it elsewhere.
+    Redirect {
+        object: Object,
+        redirection: Redirection,
+        diff: Option<Diff>,
+    },
+    Confirm(Confirmation),
     /// A change that Flux makes once it has the commit; Bowline only waits for it.
     LeaveToFlux(Change),
     /// Makes kustomize-controller the owner of the fields that an earlier installer owns.
@@ -156,6 +163,9 @@ impl Step {
             }
             Self::WriteSecret { change, .. } => change.clone(),
             Self::Apply { object, exists, diff } => cluster(Action::to_reach(*exists), object).with_diff(diff.clone()),
+            Self::Redirect { object, redirection, diff } => {
+                cluster(Action::to_reach(redirection.found(object).is_some()), object).with_diff(diff.clone())
+            }
             Self::LeaveToFlux(change) => change.clone(),
             Self::TryRegistry(publication) | Self::Publish(publication) => publication.change(),
             Self::Tree(step) => return step.change(),
@@ -173,6 +183,7 @@ impl Step {
                 cluster(Action::Update, &wait.source).noting(Change::FETCH_NOW)
             }
             Self::TryCredential { .. }
+            | Self::Confirm(_)
             | Self::AwaitServed(_)
             | Self::AwaitGone(_)
             | Self::AwaitIdle(_)
@@ -192,7 +203,11 @@ impl Step {
                 (if secret.exists() { &["update"] } else { &["create"] }, secret.expose_object())
             }
             Self::Apply { object, exists: false, .. } => (&["create", "patch"], object),
+            Self::Redirect { object, redirection, .. } if redirection.found(object).is_none() => {
+                (&["create", "patch"], object)
+            }
             Self::Apply { object, .. }
+            | Self::Redirect { object, .. }
             | Self::Migrate { crd: object, .. }
             | Self::Adopt(object)
             | Self::Suspend(object)
@@ -212,11 +227,11 @@ impl Step {
     }
 
     pub fn is_in_cluster(&self) -> bool {
-        matches!(self, Self::AwaitServed(_)) || !self.rights().is_empty()
+        matches!(self, Self::AwaitServed(_) | Self::Confirm(_)) || !self.rights().is_empty()
     }
 
     pub fn applied(&self) -> Option<&Object> {
-        if let Self::Apply { object, .. } = self { Some(object) } else { None }
+        if let Self::Apply { object, .. } | Self::Redirect { object, .. } = self { Some(object) } else { None }
     }
 
     /// The object whose controller this step waits for.

@@ -27,6 +27,7 @@ pub mod ownership;
 mod placement;
 pub mod readiness;
 mod reading;
+mod redirection;
 mod repository;
 mod sync_options;
 mod waits;
@@ -51,7 +52,7 @@ pub use observation::{ControllerHealth, KubeContext, Observation, ObservedCluste
 pub use outlook::Outlook;
 pub use placement::Placement;
 pub use reading::Reading;
+pub use redirection::Redirection;
 pub use repository::RepositoryState;
 pub use waits::{AwaitApplied, AwaitFetch, WhenToAsk};
-
 pub use webhook::WebhookState;

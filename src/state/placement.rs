@@ -9,7 +9,7 @@ use super::desired::ManifestInputs;
 use super::link::LinkFacts;
 use super::{ClusterState, Link, Neighbour, RepositoryState};
 use crate::credentials::WEBHOOK_NAME;
-use crate::credentials::secret::{AGE_SECRET, CredentialKind, Secret};
+use crate::credentials::secret::{AGE_SECRET, Annotation, CredentialKind, Secret};
 use crate::error::Result;
 use crate::manifests::sync::{AUTHORITY_SECRET, COSIGN_SECRET, DEFAULT_SECRET, PULL_SECRET, SyncObjects};
 use crate::manifests::{ClusterRequest, FluxFolder, Installed};
@@ -107,7 +107,12 @@ impl Placement {
 
     /// Where today's credential is: under another name, if `--secret-name` has just changed.
     pub fn current_secret(&self, cluster: &ClusterState) -> Secret {
-        Some(cluster.secret(self.secret_name())).filter(Secret::exists).unwrap_or_else(|| cluster.sync_secret())
+        let (named, in_use) = (cluster.secret(self.secret_name()), cluster.sync_secret());
+        // A Secret that an earlier change of name left behind has an older credential, which a rotation may be revoking.
+        let is_left_behind = named.annotation(Annotation::CopiedTo).is_some()
+            && named.annotation(Annotation::Credential) == in_use.annotation(Annotation::Credential)
+            && cluster.other_users_of(&named).next().is_none();
+        if named.exists() && !is_left_behind { named } else { in_use }
     }
 
     /// What `--webhook-url` is to be, and what it is in Git and in the cluster.

@@ -1,6 +1,6 @@
 //! What a plan waits for from Flux's controllers.
 
-use crate::manifests::sync::SyncObjects;
+use super::Redirection;
 use crate::object::Object;
 
 /// When a wait asks the controller to reconcile.
@@ -19,8 +19,8 @@ pub enum WhenToAsk {
 pub struct AwaitFetch {
     pub source: Object,
     pub ask: WhenToAsk,
-    /// Whether this run applies the source, so that a reconcile still under way may put the old one back.
-    pub is_applied: bool,
+    /// Set if this run applies the source, so that a reconcile still under way may put the old one back.
+    pub applied: Option<Redirection>,
 }
 
 /// A wait for a Kustomization to apply what was fetched.
@@ -30,6 +30,6 @@ pub struct AwaitApplied {
     pub ask: WhenToAsk,
     /// The revision that it last tried before this run. A different one sets it off without being asked.
     pub last_attempted: Option<String>,
-    /// The sync objects that this run applied, which a reconcile from before the suspension may put back as they were.
-    pub moved_to: Option<SyncObjects>,
+    /// The move that this run has made, which a reconcile from before the suspension may undo.
+    pub moved: Option<Redirection>,
 }

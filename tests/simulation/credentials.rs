@@ -150,3 +150,34 @@ fn whatever_befalls_any_write_of_a_first_install_the_next_run_finishes_it() {
         }
     });
 }
+
+#[test]
+fn a_change_to_a_secret_that_has_its_own_key_revokes_the_key_of_the_old_one() {
+    simulate(&["a"], async |world| {
+        let elsewhere = "path=other/a secret-name=git-login";
+        world.bootstrap("a", elsewhere).at("a apply Deployment", Fate::Kill).await;
+        world.bootstrap("a", "").succeeds().await;
+        let moved = world.bootstrap("a", &format!("{elsewhere} allow=repoint")).succeeds().await;
+        assert_eq!((moved.count("host add key"), world.credentials().len()), (0, 1));
+    });
+}
+
+#[test]
+fn an_uninstall_deletes_the_secret_that_a_change_of_name_left_behind() {
+    simulate(&["a"], async |world| {
+        world.bootstrap("a", "").succeeds().await;
+        world.bootstrap("a", "secret-name=git-login").succeeds().await;
+        world.uninstall("a", "keep-namespace").succeeds().await;
+        assert!(!world.has("a", "Secret/flux-system/flux-system") && !world.has("a", "Secret/flux-system/git-login"));
+    });
+}
+
+#[test]
+fn a_rotation_is_refused_while_no_source_controller_could_try_the_new_key() {
+    simulate(&["a"], async |world| {
+        world.bootstrap("a", "").succeeds().await;
+        world.edit(|state| state.kube("a").lose(|id| id.kind == "Deployment" && id.name == "source-controller"));
+        let ended = world.rotate_key("a").await;
+        assert!(ended.errors().contains("no source-controller") && ended.writes().is_empty(), "{}", ended.errors());
+    });
+}

@@ -15,6 +15,7 @@ mod credentials;
 mod fleets;
 mod library;
 mod losses;
+mod overlaps;
 mod random;
 mod transitions;
 mod uninstall;

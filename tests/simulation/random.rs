@@ -3,6 +3,7 @@
 //! `BOWLINE_SEEDS=0..5000` plays more stories than usual, and `BOWLINE_SEEDS=17..18` plays one again.
 
 use std::ops::Range;
+use std::panic::RefUnwindSafe;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use fastrand::Rng;
@@ -14,7 +15,7 @@ use crate::error::ErrorKind;
 use crate::object::Object;
 use crate::plan::{Goal, Outcome};
 
-const USUAL_SEEDS: Range<u64> = 0..10;
+const USUAL_SEEDS: Range<u64> = 0..24;
 const CHAPTERS: usize = 5;
 const NAMES: [&str; 3] = ["a", "b", "c"];
 const PROJECTS: [&str; 2] = ["acme/fleet", "acme/next"];
@@ -39,6 +40,15 @@ pub const FLAGS: [&[&str]; 9] = [
 
 #[test]
 fn every_story_keeps_the_rules() {
+    for_each_seed(Story::play);
+}
+
+#[test]
+fn every_story_of_overlapping_runs_keeps_the_rules() {
+    for_each_seed(Story::play_overlaps);
+}
+
+fn for_each_seed(play: impl AsyncFn(Story, &AtomicU64) + Sync + RefUnwindSafe) {
     let seeds = std::env::var("BOWLINE_SEEDS").map_or(USUAL_SEEDS, |range| {
         let (start, end) = range.split_once("..").expect("the seeds are written as in 0..100");
         start.parse().unwrap()..end.parse().unwrap()
@@ -47,10 +57,10 @@ fn every_story_keeps_the_rules() {
     let fails = |seed: &u64| {
         let mut random = Rng::with_seed(*seed);
         let names = &NAMES[..[1, 1, 2, 3][random.usize(..4)]];
-        let play = || {
-            simulate(names, async |world| Story { world, random: Rng::with_seed(*seed), names }.play(&changes).await)
+        let story = || {
+            simulate(names, async |world| play(Story { world, random: Rng::with_seed(*seed), names }, &changes).await)
         };
-        std::panic::catch_unwind(play).is_err()
+        std::panic::catch_unwind(story).is_err()
     };
     let failed: Vec<u64> = seeds.filter(fails).take(10).collect();
     assert!(failed.is_empty(), "these seeds fail, in the order of the messages above: {failed:?}");
@@ -104,12 +114,7 @@ impl Story {
                     self.check_next_plan(&command, &ended).await;
                     ended
                 }
-                _ => {
-                    let rival = self.command().run(&self.world, "");
-                    let [ended, _] =
-                        interleave(self.yielding(command.run(&self.world, "")), self.yielding(rival)).await;
-                    ended
-                }
+                _ => self.beside_a_rival(&command).await,
             };
             changes.fetch_add(u64::from(ended.report.outcome() == Outcome::Changed), Ordering::Relaxed);
             if ended.report.outcome() == Outcome::Pending && !self.one_in(4) {
@@ -124,6 +129,31 @@ impl Story {
             }
             self.meanwhile();
         }
+    }
+
+    /// Two pairs of runs on one cluster, which may be empty at first.
+    async fn play_overlaps(mut self, changes: &AtomicU64) {
+        self.names = &self.names[..1];
+        self.add_other_peoples_things();
+        if self.random.bool() {
+            let command = self.command();
+            self.undisturbed(&command).await;
+        }
+        for _ in 0..2 {
+            let command = self.command();
+            let ended = self.beside_a_rival(&command).await;
+            changes.fetch_add(u64::from(ended.report.outcome() == Outcome::Changed), Ordering::Relaxed);
+            self.world.pass_interval();
+            if !ended.is_success() {
+                self.undisturbed(&command).await;
+            }
+        }
+    }
+
+    async fn beside_a_rival(&mut self, command: &Command) -> Ended {
+        let rival = self.command().run(&self.world, "");
+        let [ended, _] = interleave(self.yielding(command.run(&self.world, "")), self.yielding(rival)).await;
+        ended
     }
 
     /// Only a guard or a wrong option may stop a run that nothing disturbs, and then before it writes to that cluster.

@@ -8,7 +8,7 @@ use super::world::State;
 use super::{Call, Ended, World};
 use crate::error::ErrorKind;
 use crate::object::ObjectId;
-use crate::plan::{Action, Change, Goal, Place};
+use crate::plan::{Action, Change, Goal, Outcome, Place};
 use crate::settings::{OptionId, Settings};
 
 #[derive(Clone, Default)]
@@ -21,8 +21,12 @@ pub struct Audit {
     under_way: BTreeMap<usize, bool>,
     /// Whether one of them, or one that overlapped them, is an uninstall.
     is_uninstalling: bool,
+    /// The clusters that could not fetch when the runs under way began, and that none of them has finished since.
+    unfinished: BTreeSet<String>,
     /// Every credential that a cluster's Secret has ever held.
     stored: BTreeSet<String>,
+    /// Those of them that were in the Secret which a cluster's source named.
+    offered: BTreeSet<String>,
     /// What someone made by hand, by cluster.
     pub foreign_objects: BTreeSet<(String, ObjectId)>,
     /// What Flux has applied from the user's own files, which only a move may prune.
@@ -48,8 +52,11 @@ pub fn assert_kept(world: &World) {
 }
 
 pub fn before_run(line: &Line, settings: &Settings) {
-    let audit = &mut line.world.state().audit;
+    let state = &mut *line.world.state();
+    let (working, audit) = (working_clusters(state), &mut state.audit);
     let is_overlapped = !audit.under_way.is_empty();
+    audit.unfinished =
+        state.clusters.keys().filter(|name| is_overlapped && !working.contains(*name)).cloned().collect();
     audit.under_way.insert(line.number, false);
     audit.under_way.values_mut().for_each(|flag| *flag |= is_overlapped);
     audit.is_uninstalling = line.goal == Goal::Uninstall || (is_overlapped && audit.is_uninstalling);
@@ -72,7 +79,9 @@ pub fn around_write<T>(line: &Line, call: &Call, effect: impl FnOnce(&mut State)
     for write in call.writes.iter().filter(|write| !is_approved(write, &log)) {
         breaches.push(format!("no write without approval: {:?} {}", write.action, write.object));
     }
-    for cluster in worked.difference(&working_clusters(state)).filter(|_| !state.audit.is_uninstalling) {
+    // Two installs that contradict each other may each get as far as a fetch, before one of them gives way.
+    let is_protected = |cluster: &&String| !state.audit.is_uninstalling && !state.audit.unfinished.contains(*cluster);
+    for cluster in worked.difference(&working_clusters(state)).filter(is_protected) {
         breaches.push(format!("a cluster that worked holds a working credential: {cluster}"));
     }
     breaches.extend(take_losses(state).iter().map(|lost| format!("nothing foreign is lost without consent: {lost}")));
@@ -81,6 +90,7 @@ pub fn around_write<T>(line: &Line, call: &Call, effect: impl FnOnce(&mut State)
         .breaches
         .extend(breaches.iter().map(|rule| format!("{rule}, at `{}` of run {}", call.text, line.number)));
     state.audit.stored.extend(state.clusters.values().flat_map(flux::stored_credentials));
+    state.audit.offered.extend(state.clusters.values().flat_map(flux::credentials_of_source));
     result
 }
 
@@ -130,13 +140,24 @@ pub fn after_run(line: &Line, ended: &Ended) {
     let was_held_up = was_overlapped && (log.faults > 0 || ended.failures().any(|it| it.kind == ErrorKind::Timeout));
     let could_clean_up = log.faults <= 1 && !was_held_up && !line.killed.is_cancelled();
     for Credential { name, project, .. } in state.forge.made_by_bowline() {
-        let may_be_stored = state.audit.stored.contains(&name) || (log.faults > 0 && log.in_doubt.contains(&name));
+        // A failed step ends its stage, so the answers to the writes beside it may never be read.
+        let is_in_doubt = (log.faults > 0 || was_overlapped) && log.in_doubt.contains(&name);
+        let may_be_stored = state.audit.stored.contains(&name) || is_in_doubt;
         if could_clean_up && log.made.contains(&name) && !may_be_stored {
             state.audit.breaches.push(format!("a run revokes a credential that it made in vain: {name} on {project}"));
         }
     }
     if log.most_connections > line.jobs {
         state.audit.breaches.push(format!("at most {} connections are open: {}", line.jobs, log.most_connections));
+    }
+    for cluster in ended.report.clusters.iter().filter(|cluster| cluster.outcome <= Outcome::Changed) {
+        let Some(name) = &cluster.context else { continue };
+        state.audit.unfinished.remove(name);
+        let is_excused =
+            line.goal != Goal::Bootstrap || state.audit.is_uninstalling || cluster.outcome == Outcome::Unchanged;
+        if !is_excused && !working_clusters(state).contains(name) {
+            state.audit.breaches.push(format!("a cluster that a run has changed can fetch: {name}"));
+        }
     }
     if ended.is_success() && !was_overlapped {
         let orphans: Vec<_> =
@@ -151,11 +172,13 @@ pub fn after_run(line: &Line, ended: &Ended) {
 fn orphans(state: &State, cluster: Option<&str>) -> Vec<Credential> {
     let Some(kube) = cluster.map(|name| &state.clusters[name]) else { return Vec::new() };
     let (project, in_use) = flux::login_in_use(kube).unzip();
+    let path = kube.find("Kustomization", "flux-system", "flux-system").map_or("", |root| root.text("/spec/path"));
+    let place = format!("bowline:{}:", path.trim_start_matches("./"));
     let mut orphans = state.forge.made_by_bowline();
     orphans.retain(|credential| {
-        // Nothing leads to a project that a run was killed on before it had written to the cluster.
-        let can_be_found =
-            state.audit.stored.contains(&credential.name) || project.as_ref() == Some(&credential.project);
+        // Nothing leads to another project or folder that a run gave up on before the source had its credential.
+        let is_titled_for_here = project.as_ref() == Some(&credential.project) && credential.title.starts_with(&place);
+        let can_be_found = state.audit.offered.contains(&credential.name) || is_titled_for_here;
         let is_in_use = in_use.as_ref() == Some(&credential.name) && project.as_ref() == Some(&credential.project);
         credential.title.contains(&kube.uid()) && can_be_found && !is_in_use
     });

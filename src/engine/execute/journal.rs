@@ -6,6 +6,7 @@ use std::sync::{Mutex, MutexGuard};
 use secrecy::SecretString;
 
 use crate::credentials::PublicKey;
+use crate::credentials::secret::Secret;
 use crate::engine::session::locked;
 use crate::object::{Object, ObjectId};
 use crate::state::DeployToken;
@@ -19,8 +20,8 @@ pub struct Entries {
     /// A credential that this run made, and that the cluster surely does not hold.
     pub unstored: Option<NewCredential>,
     pub deploy_token: Option<(DeployToken, SecretString)>,
-    /// The version of each Secret after this run's latest write to it.
-    pub secret_versions: BTreeMap<ObjectId, String>,
+    /// Each Secret as this run has last written it.
+    pub secrets: BTreeMap<ObjectId, Secret>,
     /// The objects that this run suspended and has not resumed, in that order.
     pub suspended: Vec<Object>,
     /// What the cluster has last fetched or applied.
@@ -34,6 +35,16 @@ pub struct Entries {
 pub enum NewCredential {
     Key(PublicKey),
     DeployToken { id: u64 },
+}
+
+impl NewCredential {
+    /// The entry of a Secret that holds it.
+    pub fn entry(&self) -> &'static str {
+        match self {
+            Self::Key(_) => "identity",
+            Self::DeployToken { .. } => "password",
+        }
+    }
 }
 
 impl Journal {

@@ -20,7 +20,7 @@ use crate::git::Auth;
 use crate::host::Host;
 use crate::net::Deadline;
 use crate::object::Object;
-use crate::plan::{Stage, Stages, Step, WhichProject};
+use crate::plan::{Confirmation, Stage, Stages, Step, WhichProject};
 use crate::state::readiness;
 use crate::values::{CommitId, RepositoryUrl};
 
@@ -149,6 +149,8 @@ impl Executor<'_> {
                 self.write_secret(secret.clone(), *takes_deploy_token).await
             }
             Step::Apply { object, .. } => self.client().await?.apply(object).await,
+            Step::Redirect { object, redirection, .. } => self.client().await?.redirect(object, redirection).await,
+            Step::Confirm(confirmation) => self.confirm(confirmation).await,
             Step::Adopt(object) => self.client().await?.adopt(object).await,
             Step::Migrate { crd, storage_version } => self.client().await?.migrate(crd, storage_version).await,
             Step::Suspend(object) => self.set_suspended(object, true).await,
@@ -174,6 +176,17 @@ impl Executor<'_> {
                 let revision = self.client().await?.await_applied(wait, source, &fetched).await?;
                 journal.entries().revision = Some(revision);
                 Ok(())
+            }
+        }
+    }
+
+    async fn confirm(&self, confirmation: &Confirmation) -> Result<()> {
+        let client = self.client().await?;
+        match confirmation {
+            Confirmation::Sync(redirection) => client.confirm_sync(redirection).await,
+            Confirmation::Credential { observed, kind } => {
+                let written = self.journal.entries().secrets.get(&observed.id()).cloned();
+                client.confirm_credential(written.as_ref().unwrap_or(observed), *kind).await
             }
         }
     }
@@ -219,24 +232,27 @@ impl Executor<'_> {
                 secret.set("username", &token.username);
                 secret.set("password", password.expose_secret());
             }
-            if let Some(version) = entries.secret_versions.get(&secret.id()) {
-                secret = secret.at_version(version);
+            if let Some(written) = entries.secrets.get(&secret.id()) {
+                secret = secret.at_version(written.version());
             }
             entries.unstored.take_if(|credential| match credential {
                 NewCredential::Key(key) => secret.key().is_some_and(|held| held.public() == *key),
                 NewCredential::DeployToken { .. } => takes_deploy_token,
             })
         };
-        match client.write_secret(&secret).await? {
+        let (is_stored, error) = match client.write_secret(&secret).await? {
             Written::AsVersion(version) => {
-                self.journal.entries().secret_versions.insert(secret.id(), version);
-                Ok(())
+                self.journal.entries().secrets.insert(secret.id(), secret.at_version(&version));
+                return Ok(());
             }
-            Written::Refused(error) => {
-                let mut entries = self.journal.entries();
-                entries.unstored = being_stored.or(entries.unstored.take());
-                Err(error)
+            Written::Refused(error) => (false, error),
+            Written::Overtaken { stored, error } => {
+                (being_stored.as_ref().is_some_and(|new| stored.has_same_entry(&secret, new.entry())), error)
             }
+        };
+        if !is_stored && being_stored.is_some() {
+            self.journal.entries().unstored = being_stored;
         }
+        Err(error)
     }
 }

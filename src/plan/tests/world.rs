@@ -300,7 +300,9 @@ impl World {
                 }
                 self.secrets.insert(secret.id().name, secret);
             }
-            Step::Apply { object, .. } => drop(self.objects.insert(object.id(), object.clone())),
+            Step::Apply { object, .. } | Step::Redirect { object, .. } => {
+                drop(self.objects.insert(object.id(), object.clone()))
+            }
             Step::Delete(object) => drop(self.objects.remove(&object.id())),
             Step::AwaitFetch(_) => assert!(self.can_fetch(), "the wait for the source would never end"),
             Step::AwaitApplied { .. } => {

@@ -241,3 +241,9 @@ pub fn credentials_in(object: &Object) -> Vec<String> {
 pub fn stored_credentials(kube: &Kube) -> Vec<String> {
     kube.objects().flat_map(credentials_in).collect()
 }
+
+/// The credentials in the Secret that the cluster's own source names.
+pub fn credentials_of_source(kube: &Kube) -> Vec<String> {
+    let secret = kube.find("GitRepository", ROOT, ROOT).and_then(|source| secret_of(kube, source));
+    secret.map_or_else(Vec::new, |secret| credentials_in(secret.expose_object()))
+}

@@ -11,6 +11,8 @@ mod sharing;
 pub use retirement::{Kept, revocations};
 pub use rotation::rotation;
 
+use std::mem::take;
+
 use jiff::Timestamp;
 use secrecy::{ExposeSecret, SecretString};
 
@@ -18,9 +20,10 @@ use self::key::KeyOrigin;
 use crate::credentials::secret::{Annotation, CredentialKind, Secret, USERS_TLS_ENTRIES};
 use crate::credentials::{KeyPair, KeySpec, PublicKey};
 use crate::error::{Error, Result};
-use crate::plan::step::Step;
+
+use crate::plan::{Confirmation, Stages, Step};
 use crate::settings::{config_file, is_on};
-use crate::state::{ClusterState, KeyOwner, Observation, RepositoryState};
+use crate::state::{ClusterState, KeyOwner, Observation, Redirection, RepositoryState};
 use crate::text::{Text, text};
 use crate::values::Provider;
 
@@ -38,6 +41,8 @@ pub struct CredentialPlan {
     pub try_credential: Option<Step>,
     /// Adds the new credential and keeps what the running source still needs.
     pub store: Option<Step>,
+    /// Makes sure that no other run has replaced the credential in the Secret.
+    confirm: Option<Confirmation>,
     /// Takes the old host's keys out of `known_hosts`, between the commit and the first fetch from the new host.
     pub drop_host_keys: Option<Step>,
     pub revoke: Vec<Step>,
@@ -50,6 +55,22 @@ pub struct CredentialPlan {
     pub is_provisional: bool,
     pub warnings: Vec<Text>,
     pub unchecked: Vec<Text>,
+}
+
+impl CredentialPlan {
+    /// The checks that no other run has replaced the credential, or has pointed the cluster anywhere but as `sync` says.
+    pub fn confirmations(&self, sync: Redirection) -> impl Iterator<Item = Step> + use<> {
+        self.confirm.clone().into_iter().chain([Confirmation::Sync(sync)]).map(Step::Confirm)
+    }
+
+    /// Adds the stages that do away with the old credential, once the cluster has fetched with the new one.
+    pub fn add_retirement(&mut self, stages: &mut Stages, sync: Redirection) {
+        if !self.revoke.is_empty() || !self.tidy.is_empty() {
+            stages.add(Confirmation::TITLE, self.confirmations(sync));
+        }
+        stages.add("Revoking the old credential", take(&mut self.revoke));
+        stages.add("Tidying the Secret", take(&mut self.tidy));
+    }
 }
 
 pub struct CredentialFacts<'a> {
@@ -99,7 +120,7 @@ impl<'a> CredentialFacts<'a> {
             return self.leave_to(manager, &stored);
         }
         let tls_entries = USERS_TLS_ENTRIES.iter().filter(|_| kind != CredentialKind::Key);
-        for entry in kind.entries().iter().chain(tls_entries).filter(|_| !stored.exists()) {
+        for entry in kind.entries().iter().chain(tls_entries).filter(|_| current.id() != stored.id()) {
             current.get(entry).inspect(|value| wanted.set(entry, value.expose_secret()));
         }
         match kind {
@@ -130,6 +151,7 @@ impl<'a> CredentialFacts<'a> {
                 .hint(text!("delete it and run the command again, or pass another {SecretName}"; SecretName)));
         }
         self.leave_old_secret(&mut plan);
+        plan.confirm = Some(Confirmation::Credential { observed: stored, kind });
         Ok(plan)
     }
 

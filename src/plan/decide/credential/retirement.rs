@@ -105,7 +105,14 @@ impl CredentialFacts<'_> {
             CredentialKind::DeployToken if !mints => Kept { key: None, token: self.live_deploy_token() },
             _ => Kept::default(),
         };
-        plan.revoke = revocations(self.observation, self.cluster, &self.current(), &kept, &mut plan.unchecked)?;
+        let (current, in_use) = (self.current(), self.cluster.sync_secret());
+        plan.revoke = revocations(self.observation, self.cluster, &current, &kept, &mut plan.unchecked)?;
+        if in_use.id() != current.id() && self.cluster.sync().source.is_some() {
+            // The source changes to a Secret that has a credential already, and so gives up the one in its old Secret.
+            let mut more = revocations(self.observation, self.cluster, &in_use, &kept, &mut Vec::new())?;
+            more.retain(|step| plan.revoke.iter().all(|known| known.change() != step.change()));
+            plan.revoke.extend(more);
+        }
 
         let mut interim = wanted.clone();
         if kind == CredentialKind::App {
@@ -161,7 +168,7 @@ impl CredentialFacts<'_> {
         if is_retired && !is_shared && old.manager().is_none() && old.annotation(Annotation::KeySupplied).is_none() {
             plan.tidy.push(Step::Delete(as_observed(old.expose_object())));
         } else {
-            if !is_retired && !self.stored().exists() && old.manager().is_none() {
+            if !is_retired && self.current().id() == old.id() && old.manager().is_none() {
                 // A rotation beside this run would revoke the credential that is being copied. This write stops one
                 // that has begun, or is stopped by it, and the annotation keeps another from beginning.
                 let mut marked = old.clone();

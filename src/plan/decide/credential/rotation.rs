@@ -1,11 +1,14 @@
 //! Replacing a credential that works.
 
+use std::mem::take;
+
 use super::{CredentialFacts, CredentialSupply};
 use crate::credentials::secret::{Annotation, CredentialKind};
 use crate::error::{Error, Result};
+use crate::manifests::sync::SyncObjects;
 use crate::plan::stages::ClusterPlan;
 use crate::plan::step::Step;
-use crate::state::{AwaitFetch, Observation, WhenToAsk};
+use crate::state::{AwaitFetch, ClusterState, Observation, Redirection, WhenToAsk, readiness};
 use crate::text::text;
 
 /// The plan of `rotate-key`. At no point in it does the cluster hold a credential that the host refuses.
@@ -42,26 +45,41 @@ pub fn rotation(observation: &Observation, supply: &CredentialSupply<'_>) -> Res
     let is_young = observation.request.options.command.older_than.zip(age).is_some_and(|(limit, age)| age < *limit);
     // A young credential still gets its predecessor revoked, so that a scheduled run finishes one that was killed.
     facts.must_replace = !is_young;
-    let credential = facts.decide(supply)?;
+    let mut credential = facts.decide(supply)?;
 
     let mut plan = ClusterPlan {
         watched: vec![source.reference()],
-        warnings: credential.warnings,
-        unchecked: credential.unchecked,
-        public_key: credential.public_key,
+        warnings: take(&mut credential.warnings),
+        unchecked: take(&mut credential.unchecked),
+        public_key: credential.public_key.take(),
         ..ClusterPlan::default()
     };
     if credential.needs_fetch {
+        refuse_without_source_controller(cluster)?;
         let stages = &mut plan.before_commit;
-        stages.add("Registering the new credential", credential.register);
-        stages.add("Trying it", credential.try_credential);
-        stages.add("Storing it in the cluster", credential.store);
+        stages.add("Registering the new credential", take(&mut credential.register));
+        stages.add("Trying it", credential.try_credential.take());
+        stages.add("Storing it in the cluster", credential.store.take());
         stages.add(
             "Waiting for the cluster to fetch",
-            [Step::AwaitFetch(AwaitFetch { source, ask: WhenToAsk::AtOnce, is_applied: false })],
+            [Step::AwaitFetch(AwaitFetch { source: source.clone(), ask: WhenToAsk::AtOnce, applied: None })],
         );
-        stages.add("Revoking the old credential", credential.revoke);
-        stages.add("Tidying the Secret", credential.tidy);
+        credential
+            .add_retirement(stages, Redirection::staying(SyncObjects { source: Some(source), kustomization: None }));
     }
     Ok(plan)
+}
+
+/// Nothing would fetch with the new credential, so the run could only wait for its timeout.
+fn refuse_without_source_controller(cluster: &ClusterState) -> Result<()> {
+    let is_being_removed = cluster.sync().kustomization.iter().any(readiness::is_suspended_by_bowline);
+    // If the namespace has no controller at all, they may run in another.
+    let belongs_here = is_being_removed || !cluster.controllers.is_empty();
+    if belongs_here && cluster.controllers.iter().all(|controller| controller.name() != "source-controller") {
+        return Err(Error::refused(
+            "the cluster has no source-controller, so it cannot show that a new credential works",
+        )
+        .hint("run `bowline bootstrap` to repair Flux, or `bowline uninstall` to finish removing it"));
+    }
+    Ok(())
 }

@@ -4,11 +4,11 @@
 //! what the commit needs goes in before the commit, Flux then applies it, and Bowline applies only what Flux cannot.
 
 mod added;
-mod confirmation;
 mod first;
 mod objects;
 mod order;
 mod parts;
+mod recheck;
 
 use self::order::Part;
 use self::parts::Parts;
@@ -26,7 +26,7 @@ use crate::plan::stages::ClusterPlan;
 use crate::plan::step::Step;
 use crate::settings::is_on;
 use crate::state::readiness::{self, is_suspended_by_bowline};
-use crate::state::{ClusterState, Observation, RepositoryState};
+use crate::state::{ClusterState, Observation, Redirection, RepositoryState};
 use crate::text::{Text, text};
 
 /// Kinds that a controller needs before it can apply anything, itself included.
@@ -159,6 +159,11 @@ impl<'a> Install<'a> {
 
     fn wanted(&self) -> SyncObjects {
         SyncObjects { source: Some(self.source.clone()), kustomization: Some(self.kustomization.clone()) }
+    }
+
+    fn redirection(&self) -> Redirection {
+        let is_exact = !self.observation.impact.lacks_outer_patches;
+        Redirection { from: self.cluster.sync().clone(), to: self.wanted(), is_exact }
     }
 
     fn is_moving(&self) -> bool {

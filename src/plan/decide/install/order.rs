@@ -11,6 +11,8 @@ pub(super) enum Part {
     Secrets,
     /// Takes objects over from earlier tools, and migrates those of API versions that go.
     Handover,
+    /// Stops the run if another has redirected the cluster, or replaced its credential, since the plan was made.
+    Confirm,
     /// Only marks the place: the group makes one commit for all of its clusters.
     Commit,
     /// Suspends the root Kustomization, whose old artifact would undo what Bowline applies. If the commit deletes the
@@ -38,7 +40,7 @@ pub(super) fn of(transition: Transition) -> &'static [Part] {
     use Part::*;
     match transition {
         Transition::FirstInstall => {
-            &[Credential, Handover, Commit, Objects, Fetch, Revocation, Apply, Rollout, Leftovers, Webhook]
+            &[Credential, Handover, Confirm, Commit, Objects, Fetch, Revocation, Apply, Rollout, Leftovers, Webhook]
         }
         // The old credential is out of use after the fetch, whatever becomes of the user's own manifests.
         Transition::Update => {
@@ -46,8 +48,8 @@ pub(super) fn of(transition: Transition) -> &'static [Part] {
         }
         // A reconcile that was under way may put the old source back, so its credential stays until the end.
         Transition::Move | Transition::Repair => &[
-            Credential, Secrets, Handover, Commit, Pause, Objects, Fetch, Resume, Apply, Rollout, Leftovers,
-            Revocation, Webhook,
+            Credential, Secrets, Handover, Confirm, Commit, Pause, Confirm, Objects, Fetch, Resume, Apply, Rollout,
+            Leftovers, Revocation, Webhook,
         ],
         Transition::InSync => &[Secrets, Handover, Commit, CatchUp, Rollout, Leftovers, Revocation, Webhook],
     }

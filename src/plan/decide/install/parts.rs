@@ -6,12 +6,12 @@ use std::mem::take;
 use super::order::Part;
 use super::{ACCESS_KINDS, Install};
 use crate::flux::{FluxObject, View};
-use crate::manifests::sync::SyncObjects;
+
 use crate::object::Object;
 use crate::plan::decide::credential::CredentialPlan;
 use crate::plan::decide::webhook::WebhookPlan;
-use crate::plan::{ClusterPlan, Stages, Step, Transition};
-use crate::state::{AwaitApplied, AwaitFetch, WhenToAsk, crds, ownership, readiness};
+use crate::plan::{ClusterPlan, Confirmation, Stages, Step, Transition};
+use crate::state::{AwaitApplied, AwaitFetch, Redirection, WhenToAsk, crds, ownership, readiness};
 
 /// The steps that have been worked out and still need their place.
 pub(super) struct Parts<'a> {
@@ -44,6 +44,7 @@ impl Parts<'_> {
     pub fn add_to(mut self, plan: &mut ClusterPlan, order: &[Part]) {
         let (install, transition) = (self.install, plan.transition);
         let (impact, root) = (&install.observation.impact, install.kustomization.reference());
+        let mut is_committed = false;
         for part in order {
             let (before, after) = (&mut plan.before_commit, &mut plan.after_commit);
             match part {
@@ -61,7 +62,11 @@ impl Parts<'_> {
                     plan.before_merge.add("Migrating stored objects", take(&mut self.migrations));
                 }
 
-                Part::Commit => {}
+                Part::Confirm => {
+                    let stages = if is_committed { after } else { before };
+                    stages.add(Confirmation::TITLE, self.credential.confirmations(install.redirection()));
+                }
+                Part::Commit => is_committed = true,
                 Part::Pause => {
                     let is_running = install.cluster.sync().kustomization.is_some() && !install.was_left_suspended();
                     let stages = if plan.deletes_synced_folder { before } else { after };
@@ -74,12 +79,13 @@ impl Parts<'_> {
                     let is_applied = self.applied().any(|object| object.id() == install.source.id());
                     let ask =
                         if transition == Transition::FirstInstall { WhenToAsk::IfStalled } else { WhenToAsk::AtOnce };
-                    let fetch = AwaitFetch { source: install.source.clone(), ask, is_applied };
+                    let applied = is_applied.then(|| install.redirection());
+                    let fetch = AwaitFetch { source: install.source.clone(), ask, applied };
                     after.add("Waiting for the cluster to fetch", [Step::AwaitFetch(fetch)]);
                 }
                 Part::CatchUp if install.observation.request.options.run.waits_for_all() && install.is_behind_git() => {
                     let (source, live) = (&install.source, install.cluster.sync().kustomization.as_ref());
-                    let fetch = AwaitFetch { source: source.clone(), ask: WhenToAsk::ToCatchUp, is_applied: false };
+                    let fetch = AwaitFetch { source: source.clone(), ask: WhenToAsk::ToCatchUp, applied: None };
                     after.add("Waiting for the cluster to fetch", [Step::AwaitFetch(fetch)]);
                     after.add("Waiting for the cluster to apply", [await_applied(root.clone(), live, source, None)]);
                 }
@@ -94,8 +100,8 @@ impl Parts<'_> {
                     after.add("Resuming the sync", exists.then(|| Step::Resume(root.clone())));
                 }
                 Part::Apply => {
-                    let (live, moved_to) = (install.cluster.sync(), install.is_moving().then(|| install.wanted()));
-                    let wait = await_applied(root.clone(), live.kustomization.as_ref(), &install.source, moved_to);
+                    let (live, moved) = (install.cluster.sync(), install.is_moving().then(|| install.redirection()));
+                    let wait = await_applied(root.clone(), live.kustomization.as_ref(), &install.source, moved);
                     let by_flux = self.in_order(ApplyOrder::LeftToFlux).chain(install.removals());
                     after.add("Waiting for the cluster to apply", by_flux.chain([wait]));
                     let added = self.added.extract_if(.., |step| matches!(step, Step::AwaitApplied { .. }));
@@ -106,9 +112,12 @@ impl Parts<'_> {
                     let is_pending = |it: &&Object| must_sync || !impact.live(it).is_some_and(readiness::is_rolled_out);
                     let rollouts =
                         install.deployments().filter(is_pending).map(|it| Step::AwaitRollout(it.reference()));
-                    after.add("Waiting for the rollout", rollouts.chain(take(&mut self.added)));
+                    // Flux may have applied another run's later commit, with a source that this cluster cannot fetch.
+                    let is_first = transition == Transition::FirstInstall;
+                    let sync = is_first.then(|| Step::Confirm(Confirmation::Sync(install.redirection())));
+                    after.add("Waiting for the rollout", sync.into_iter().chain(rollouts).chain(take(&mut self.added)));
                     if must_sync {
-                        install.add_confirmation(after);
+                        install.add_recheck(after);
                     }
                 }
                 Part::Leftovers => {
@@ -117,10 +126,10 @@ impl Parts<'_> {
                     let leftovers = orphans.map(Step::RemoveFinalizers).chain(install.unpruned());
                     after.add("Removing what is left", leftovers.chain(take(&mut self.removals)));
                 }
-                Part::Revocation => {
-                    after.add("Revoking the old credential", take(&mut self.credential.revoke));
-                    after.add("Tidying the Secret", take(&mut self.credential.tidy));
+                Part::Revocation if install.is_moving() => {
+                    self.credential.add_retirement(after, install.redirection().completed())
                 }
+                Part::Revocation => self.credential.add_retirement(after, install.redirection()),
                 Part::Webhook => take(&mut self.webhook).add_to(plan),
             }
         }
@@ -185,9 +194,9 @@ pub(super) fn await_applied(
     kustomization: Object,
     live: Option<&Object>,
     source: &Object,
-    moved_to: Option<SyncObjects>,
+    moved: Option<Redirection>,
 ) -> Step {
     let last_attempted = live.and_then(|live| FluxObject::of(live).status.last_attempted_revision);
-    let wait = AwaitApplied { kustomization, ask: WhenToAsk::IfStalled, last_attempted, moved_to };
+    let wait = AwaitApplied { kustomization, ask: WhenToAsk::IfStalled, last_attempted, moved };
     Step::AwaitApplied { wait, source: source.reference() }
 }

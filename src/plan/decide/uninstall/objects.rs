@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::credentials::secret::Annotation;
+use crate::credentials::secret::{Annotation, Secret};
+use crate::manifests::sync::DEFAULT_SECRET;
 use crate::object::{Object, ObjectId};
 use crate::plan::{ClusterPlan, Stages, Step};
 use crate::settings::{Options, is_on};
@@ -74,11 +75,14 @@ impl<'a> Removal<'a> {
 
     pub fn delete(&self, plan: &mut ClusterPlan) {
         let delete = |object: &Object| Step::Delete(as_observed(object));
-        let secret = self.cluster.sync_secret();
-        let is_in_use = self.cluster.sync().source.is_some() || secret.annotation(Annotation::Provider).is_some();
-        let own_secret = (secret.exists() && secret.manager().is_none() && is_in_use).then(|| secret.expose_object());
+        // A change of `--secret-name` leaves the usual Secret behind, with a copy of the credential.
+        let in_use = self.cluster.sync().source.as_ref().map(|_| self.cluster.sync_secret());
+        let usual = self.cluster.secret(DEFAULT_SECRET);
+        let is_other = in_use.as_ref().is_none_or(|in_use| in_use.id() != usual.id());
+        let usual = (is_other && usual.annotation(Annotation::Provider).is_some()).then_some(usual);
+        let secrets = in_use.iter().chain(&usual).filter(|secret| secret.exists() && secret.manager().is_none());
         let rest = self.inventory.parts.iter().filter(|part| part.kind() != "Deployment");
-        let own: Vec<&Object> = rest.chain(own_secret).collect();
+        let own: Vec<&Object> = rest.chain(secrets.map(Secret::expose_object)).collect();
         plan.after_commit.add("Removing Flux's objects", own.iter().copied().map(delete));
 
         let is_kept = |crd: &&Object| {

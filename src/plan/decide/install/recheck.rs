@@ -5,13 +5,12 @@
 use serde_json::Value;
 
 use super::Install;
-
 use crate::plan::stages::Stages;
 use crate::plan::step::Step;
 use crate::state::{AwaitApplied, AwaitFetch, CORE_CONTROLLERS, Verdict, WhenToAsk};
 
 impl Install<'_> {
-    pub(super) fn add_confirmation(&self, stages: &mut Stages) {
+    pub(super) fn add_recheck(&self, stages: &mut Stages) {
         let (source, kustomization) = (&self.source, &self.kustomization);
         let controllers = self.deployments().filter(|deployment| CORE_CONTROLLERS.contains(&deployment.name()));
         let changes = controllers.chain([source]).filter_map(|object| match self.observation.impact.verdict(object) {
@@ -19,9 +18,9 @@ impl Install<'_> {
             _ => None,
         });
         let changes: Vec<(&Value, &Value)> = changes.collect();
-        let fetch = |ask| Step::AwaitFetch(AwaitFetch { source: source.clone(), ask, is_applied: false });
+        let fetch = |ask| Step::AwaitFetch(AwaitFetch { source: source.clone(), ask, applied: None });
         let apply = |ask| Step::AwaitApplied {
-            wait: AwaitApplied { kustomization: kustomization.reference(), ask, last_attempted: None, moved_to: None },
+            wait: AwaitApplied { kustomization: kustomization.reference(), ask, last_attempted: None, moved: None },
             source: source.reference(),
         };
         if changes.iter().any(|(before, after)| risky_settings(before) != risky_settings(after)) {
