@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -49,6 +49,32 @@ fn lost_push_races_are_retried_and_a_later_commit_does_not_stall_the_wait() {
     assert_eq!(site.repository().files().iter().filter(|path| path.starts_with("rivals/")).count(), 4);
     assert_eq!(site.repository().commit_count(), 6);
     site.assert_synced();
+}
+
+#[test]
+fn a_source_that_someone_else_creates_just_before_ours_is_not_overwritten() {
+    let site = Site::start(Lab::github);
+    let (gate, (arrival, arrivals)) = (site.cluster().gate(), mpsc::channel());
+    gate.server.intercept(move |request, respond| {
+        if request.call.is_write() && request.call.path().contains("/gitrepositories/") {
+            // The request goes on when the test drops `hold`.
+            let (hold, released) = mpsc::channel::<()>();
+            let _ = arrival.send(hold);
+            let _ = released.recv();
+        }
+        Some(respond())
+    });
+    let running = site.bootstrap(MINIMAL).env("KUBECONFIG", &gate.kubeconfig).spawn();
+    let hold = arrivals.recv_timeout(Duration::from_secs(120)).unwrap();
+    let theirs = "https://127.0.0.1:1/other/fleet";
+    site.cluster().apply(json!({
+        "apiVersion": "source.toolkit.fluxcd.io/v1", "kind": "GitRepository",
+        "metadata": {"name": "flux-system", "namespace": "flux-system"},
+        "spec": {"url": theirs, "interval": "1h", "suspend": true},
+    }));
+    drop((hold, arrivals));
+    running.finish().fails(&["someone else changed", "GitRepository"]);
+    assert_eq!(site.cluster().source()["spec"]["url"], theirs);
 }
 
 #[test]
