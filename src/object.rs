@@ -67,7 +67,7 @@ impl Object {
     /// The schemas are most of a cluster's manifests, and stay the same when its namespace or labels differ.
     /// Whatever prints or applies the result has to use [`Object::whole`].
     pub fn sharing_schemas(&self, share: impl FnOnce(Arc<Value>) -> Arc<Value>) -> Self {
-        if !self.is_crd() || self.whole_versions.is_some() || self.list("/spec/versions").is_empty() {
+        if !self.is_crd() || self.whole_versions.is_some() || self.versions().is_empty() {
             return self.clone();
         }
         let mut json = self.json.clone();
@@ -76,7 +76,7 @@ impl Object {
             let fields = version.as_object().into_iter().flatten().filter(|(name, _)| *name != "schema");
             Value::Object(fields.map(|(name, value)| (name.clone(), value.clone())).collect())
         };
-        json["spec"]["versions"] = self.list("/spec/versions").iter().map(without_schema).collect();
+        json["spec"]["versions"] = self.versions().iter().map(without_schema).collect();
         Self { whole_versions: Some(whole), ..Self::new(json) }
     }
 
@@ -91,7 +91,7 @@ impl Object {
 
     /// A CRD's versions, with their schemas.
     pub fn versions(&self) -> &[Value] {
-        self.whole_versions.as_deref().unwrap_or(self.at("/spec/versions")).as_array().map_or(&[], Vec::as_slice)
+        items(self.whole_versions.as_deref().unwrap_or(&self.spec()["versions"]))
     }
 
     pub fn into_json(self) -> Value {
@@ -140,7 +140,7 @@ impl Object {
     }
 
     pub fn list(&self, pointer: &str) -> &[Value] {
-        self.at(pointer).as_array().map_or(&[], Vec::as_slice)
+        items(self.at(pointer))
     }
 
     pub fn api_version(&self) -> &str {
@@ -163,12 +163,53 @@ impl Object {
         self.json["metadata"]["namespace"].as_str().unwrap_or_default()
     }
 
+    pub fn metadata(&self) -> &Value {
+        &self.json["metadata"]
+    }
+
+    pub fn spec(&self) -> &Value {
+        &self.json["spec"]
+    }
+
+    /// Only a live object has one.
+    pub fn uid(&self) -> Option<&str> {
+        self.metadata()["uid"].as_str()
+    }
+
+    /// Only a live object has one.
+    pub fn resource_version(&self) -> Option<&str> {
+        self.metadata()["resourceVersion"].as_str()
+    }
+
+    /// When its deletion began, if it has.
+    pub fn leaving_since(&self) -> Option<&str> {
+        self.metadata()["deletionTimestamp"].as_str()
+    }
+
+    /// The kind of the object that made this one, and with which it is deleted.
+    pub fn owner_kind(&self) -> Option<&str> {
+        self.metadata()["ownerReferences"][0]["kind"].as_str()
+    }
+
+    /// The API server's record of who wrote which fields.
+    pub fn managed_fields(&self) -> &[Value] {
+        items(&self.metadata()["managedFields"])
+    }
+
+    pub fn labels(&self) -> &Value {
+        &self.metadata()["labels"]
+    }
+
+    pub fn annotations(&self) -> &Value {
+        &self.metadata()["annotations"]
+    }
+
     pub fn label(&self, key: &str) -> Option<&str> {
-        self.at("/metadata/labels")[key].as_str()
+        self.labels()[key].as_str()
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
-        self.at("/metadata/annotations")[key].as_str()
+        self.annotations()[key].as_str()
     }
 
     pub fn is_crd(&self) -> bool {
@@ -177,12 +218,12 @@ impl Object {
 
     /// Whether this is the CRD of the other's kind.
     pub fn defines(&self, other: &Self) -> bool {
-        self.is_crd() && self.text("/spec/names/kind") == other.kind() && self.text("/spec/group") == other.group()
+        self.is_crd() && self.spec()["names"]["kind"] == other.kind() && self.spec()["group"] == other.group()
     }
 
     /// Whether SOPS encrypted it, so that only the controller can apply it.
     pub fn is_encrypted(&self) -> bool {
-        self.at("/sops").is_object()
+        self.json["sops"].is_object()
     }
 
     pub fn id(&self) -> ObjectId {
@@ -193,4 +234,14 @@ impl Object {
             name: self.name().to_owned(),
         }
     }
+}
+
+/// The items of a list. Anything else has none.
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The items of a list that are text.
+pub fn texts(list: &Value) -> impl Iterator<Item = &str> {
+    items(list).iter().filter_map(Value::as_str)
 }

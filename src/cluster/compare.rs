@@ -102,7 +102,7 @@ fn differences(before: Value, after: Value) -> Verdict {
 /// Whether someone may have changed a CRD's spec, as its metadata tells: an edit takes a field from its earlier owners.
 fn may_be_edited(crd: &Object) -> bool {
     let (ours, others): (Vec<&Value>, _) =
-        crd.list("/metadata/managedFields").iter().partition(|entry| entry["manager"] == ownership::MANAGER);
+        crd.managed_fields().iter().partition(|entry| entry["manager"] == ownership::MANAGER);
     let mut owned = json!({});
     ours.iter()
         .filter_map(|entry| entry["fieldsV1"].get("f:spec"))
@@ -117,9 +117,9 @@ fn may_be_edited(crd: &Object) -> bool {
 
 /// A CRD's body is large, and unless it is edited it changes only with the release, which its labels name.
 fn compare_labels(live: &Object, manifest: &Object) -> Verdict {
-    let before = json!({"metadata": {"labels": live.at("/metadata/labels")}});
+    let before = json!({"metadata": {"labels": live.labels()}});
     let mut after = before.clone();
-    json_patch::merge(&mut after, &json!({"metadata": {"labels": manifest.at("/metadata/labels")}}));
+    json_patch::merge(&mut after, &json!({"metadata": {"labels": manifest.labels()}}));
     differences(before, after)
 }
 

@@ -26,7 +26,7 @@ impl Cluster {
         }
         let collection = format!("/api/v1/namespaces/{}/secrets", escape(to));
         for record in self.list("v1", "Secret", from, &format!("owner=helm,name={}", release.release_name())).await? {
-            let metadata = json!({"name": record.name(), "labels": record.at("/metadata/labels")});
+            let metadata = json!({"name": record.name(), "labels": record.labels()});
             let copy = json!({"metadata": metadata, "type": record.at("/type"), "data": record.at("/data")});
             let mut answer = self.call(Call::new(Method::POST, &collection, Some(&copy))).await?;
             if answer.status == StatusCode::CONFLICT {

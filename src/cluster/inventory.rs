@@ -10,9 +10,9 @@ use super::Cluster;
 use super::client::Call;
 use super::resources::{CRD_API, NETWORKING_API, RBAC_API, Resource};
 use crate::error::{Error, Result};
+use crate::flux::Crd;
 use crate::manifests::Record;
 use crate::object::Object;
-use crate::state::crds::{served_types, storage_version};
 use crate::state::{Inventory, Reading, readiness};
 
 const KINDS: [(&str, &str); 8] = [
@@ -44,9 +44,8 @@ impl Cluster {
     /// The objects of a live CRD.
     pub async fn instances(&self, crd: &Object) -> Result<Vec<Object>> {
         self.learn(crd);
-        let is_stored =
-            |(api_version, _): &(String, String)| api_version.rsplit('/').next() == Some(storage_version(crd));
-        match served_types(crd).find(is_stored).or_else(|| served_types(crd).next()) {
+        let crd = Crd::of(crd);
+        match crd.stored_type().or_else(|| crd.served_types().into_iter().next()) {
             Some((api_version, kind)) => self.list(&api_version, &kind, "", "").await,
             None => Ok(Vec::new()),
         }

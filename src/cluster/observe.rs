@@ -89,7 +89,7 @@ impl Cluster {
             record: record.unwrap_or_default(),
         };
         let mut state = ClusterState {
-            uid: system.text("/metadata/uid").to_owned(),
+            uid: system.uid().unwrap_or_default().to_owned(),
             kubernetes: version.and_then(|version| major_and_minor(version.text("/gitVersion"))),
             is_admin,
             namespace: namespace.clone(),

@@ -7,7 +7,6 @@ use super::Cluster;
 use super::write::{ATTEMPTS, changed_meanwhile};
 use crate::credentials::secret::{Annotation, CredentialKind, Secret};
 use crate::error::Result;
-
 use crate::object::Object;
 use crate::state::Redirection;
 
@@ -20,7 +19,7 @@ impl Cluster {
         let mut live = redirection.found(object).cloned();
         for _ in 0..ATTEMPTS {
             let mut conditional = object.clone();
-            let version = live.as_ref().map_or(ONLY_IF_ABSENT, |live| live.text("/metadata/resourceVersion"));
+            let version = live.as_ref().and_then(Object::resource_version).unwrap_or(ONLY_IF_ABSENT);
             conditional.json["metadata"]["resourceVersion"] = version.into();
             let answer = self.apply_once_served(&conditional).await?;
             if answer.status != StatusCode::CONFLICT {

@@ -11,6 +11,7 @@ use tokio::sync::OnceCell;
 use super::Cluster;
 use super::client::Call;
 use crate::error::Result;
+use crate::flux::Crd;
 use crate::manifests::sync::{KUSTOMIZE_API, SOURCE_API};
 use crate::object::Object;
 
@@ -55,11 +56,12 @@ pub struct Resource {
 impl Resource {
     /// The kinds that a CRD serves, one for each version.
     pub fn defined_by(crd: &Object) -> impl Iterator<Item = Self> {
-        crd.list("/spec/versions").iter().filter(|version| version["served"] == true).map(|version| Self {
-            api_version: format!("{}/{}", crd.text("/spec/group"), version["name"].as_str().unwrap_or_default()),
-            kind: crd.text("/spec/names/kind").to_owned(),
-            plural: crd.text("/spec/names/plural").to_owned(),
-            is_namespaced: crd.at("/spec/scope") == "Namespaced",
+        let crd = Crd::of(crd);
+        crd.served_types().into_iter().map(move |(api_version, kind)| Self {
+            api_version,
+            kind,
+            plural: crd.plural.to_owned(),
+            is_namespaced: crd.is_namespaced,
         })
     }
 

@@ -24,7 +24,7 @@ async fn at_once<T>(requests: Vec<impl Future<Output = Result<T>>>) -> Result<Ve
 }
 
 fn metadata_of(object: &Object) -> Metadata {
-    Metadata::deserialize(object.at("/metadata")).unwrap_or_default()
+    Metadata::deserialize(object.metadata()).unwrap_or_default()
 }
 
 impl Cluster {

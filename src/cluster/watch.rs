@@ -77,7 +77,7 @@ impl Watch<'_> {
         }
         self.position = Position::Lost;
         let list = self.cluster.get_path(&self.path).await?.unwrap_or(Object::new(Value::Null));
-        self.position = Position::Listed { version: list.text("/metadata/resourceVersion").to_owned() };
+        self.position = Position::Listed { version: list.resource_version().unwrap_or_default().to_owned() };
         Ok(list
             .list("/items")
             .first()

@@ -85,7 +85,7 @@ impl Cluster {
     pub async fn remove_finalizers(&self, observed: &Object) -> Result<()> {
         let mut patch = json!({"metadata": {"finalizers": null}});
         // The server refuses to change a UID, which makes the patch conditional.
-        if let Some(uid) = observed.at("/metadata/uid").as_str() {
+        if let Some(uid) = observed.uid() {
             patch["metadata"]["uid"] = uid.into();
         }
         self.merge(observed, "", &patch).await.map(drop)

@@ -112,7 +112,7 @@ pub struct Secret(Object);
 
 impl fmt::Debug for Secret {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{} {:?} {}", self.id(), self.entries(), self.0.at("/metadata/annotations"))
+        write!(formatter, "{} {:?} {}", self.id(), self.entries(), self.0.annotations())
     }
 }
 
@@ -149,7 +149,7 @@ impl Secret {
     }
 
     pub fn version(&self) -> &str {
-        self.0.text("/metadata/resourceVersion")
+        self.0.resource_version().unwrap_or_default()
     }
 
     /// This content, to replace the stored Secret of that version.
@@ -158,12 +158,16 @@ impl Secret {
         self
     }
 
+    fn data(&self) -> &Value {
+        &self.0.json["data"]
+    }
+
     /// Who else writes this Secret, if anyone does.
     pub fn manager(&self) -> Option<&str> {
         let flux = self.0.label("kustomize.toolkit.fluxcd.io/name").map(|_| "a Flux Kustomization");
         let external = self.0.annotation("reconcile.external-secrets.io/data-hash").map(|_| "External Secrets");
         let label = self.0.label("app.kubernetes.io/managed-by").filter(|name| !matches!(*name, "flux" | "bowline"));
-        self.0.at("/metadata/ownerReferences/0/kind").as_str().or(flux).or(external).or(label)
+        self.0.owner_kind().or(flux).or(external).or(label)
     }
 
     pub fn is_immutable(&self) -> bool {
@@ -171,23 +175,23 @@ impl Secret {
     }
 
     pub fn entries(&self) -> BTreeSet<&str> {
-        self.0.at("/data").as_object().into_iter().flat_map(|data| data.keys().map(String::as_str)).collect()
+        self.data().as_object().into_iter().flat_map(|data| data.keys().map(String::as_str)).collect()
     }
 
     pub fn has(&self, entry: &str) -> bool {
-        self.0.at("/data").get(entry).is_some()
+        self.data().get(entry).is_some()
     }
 
     pub fn has_same_entry(&self, other: &Self, entry: &str) -> bool {
-        self.0.at("/data").get(entry) == other.0.at("/data").get(entry)
+        self.data().get(entry) == other.data().get(entry)
     }
 
     pub fn has_same_values(&self, other: &Self) -> bool {
-        self.0.at("/data") == other.0.at("/data")
+        self.data() == other.data()
     }
 
     pub fn get(&self, entry: &str) -> Option<SecretString> {
-        let bytes = BASE64_STANDARD.decode(self.0.at("/data")[entry].as_str()?).ok()?;
+        let bytes = BASE64_STANDARD.decode(self.data()[entry].as_str()?).ok()?;
         String::from_utf8(bytes).ok().map(SecretString::from)
     }
 

@@ -10,12 +10,10 @@ use crate::error::{Error, Result};
 use crate::manifests::components::ComponentOptions;
 use crate::manifests::{FluxFolder, Installed, Record, images};
 use crate::object::Object;
-
 use crate::settings::{Command, Request, is_on};
 use crate::state::ManifestInputs;
 use crate::text::text;
 use crate::values::ClusterPath;
-
 use crate::yaml;
 
 pub async fn render(session: &Session, request: &Request) -> Result<String> {

@@ -38,6 +38,8 @@ pub struct HelmReleaseSpec {
     pub values_from: Vec<ValuesReference>,
     pub values: Value,
     pub post_renderers: Vec<Value>,
+    pub post_render_strategy: Option<String>,
+    pub wait_strategy: Option<Value>,
     pub install: Install,
 }
 
@@ -67,6 +69,8 @@ pub struct ValuesReference {
     /// Without one, the entry is `values.yaml`.
     pub values_key: Option<String>,
     pub target_path: Option<String>,
+    /// Whether the value for `target_path` is taken as plain text.
+    pub literal: bool,
     pub optional: bool,
 }
 

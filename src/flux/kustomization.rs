@@ -56,6 +56,8 @@ pub struct Decryption {
 pub struct PostBuild {
     pub substitute: BTreeMap<String, String>,
     pub substitute_from: Vec<VariablesReference>,
+    /// `Always` substitutes even if there is no variable.
+    pub substitute_strategy: Option<String>,
 }
 
 /// A ConfigMap or Secret in the Kustomization's own namespace.

@@ -1,10 +1,12 @@
-//! Typed views of Flux's objects, and of the Deployments that run it.
+//! Typed views of Flux's objects, and of its CRDs and Deployments.
 //!
 //! A view has only the fields that Bowline reads. It ignores all others, so it fits every API version of its kind.
 //! An absent field reads as empty.
 
 mod chart;
+mod crd;
 mod deployment;
+mod generator;
 mod helm_release;
 mod kind;
 mod kustomization;
@@ -16,12 +18,15 @@ mod source;
 mod status;
 #[cfg(test)]
 mod tests;
+mod written;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use chart::{Access, Chart, ChartInstall};
+pub use crd::{ApiType, Crd};
 pub use deployment::{Deployment, Pod};
+pub use generator::{ArtifactGenerator, CopyRule};
 pub use helm_release::HelmRelease;
 pub use kind::Kind;
 pub use kustomization::{Kustomization, PostBuild, VariablesReference};
@@ -31,6 +36,7 @@ pub use receiver::Receiver;
 pub use request::ReconcileRequest;
 pub use source::Source;
 pub use status::{Condition, Conditions, InventoryEntry, Status};
+pub use written::{WrittenKustomization, WrittenSource};
 
 use crate::error::{Error, Result};
 use crate::object::Object;

@@ -118,3 +118,21 @@ fn a_release_reads_from_the_chart_beside_its_repository() {
     let chart: FluxObject = view(json!({"kind": "HelmChart", "metadata": {"namespace": "charts"}, "spec": spec}));
     assert_eq!(chart.source(), release.chart_repository());
 }
+
+#[test]
+fn a_variable_in_one_field_leaves_the_others_readable() {
+    let spec = json!({"prune": "${PRUNE}", "path": "./apps", "sourceRef": {"kind": "GitRepository", "name": "fleet"}});
+    let root = Object::new(json!({"metadata": {"namespace": "flux-system"}, "spec": spec}));
+    let read = WrittenKustomization::of(&root);
+    assert_eq!((read.prunes, read.path, read.source_namespace), (false, Some("./apps"), "flux-system"));
+}
+
+#[test]
+fn a_crd_has_no_stored_type_if_it_does_not_serve_that_version() {
+    let versions = json!([{"name": "v1beta1", "served": false, "storage": true}, {"name": "v1", "served": true}]);
+    let object =
+        Object::new(json!({"spec": {"group": "example.com", "names": {"kind": "Shop"}, "versions": versions}}));
+    let crd = Crd::of(&object);
+    assert_eq!((crd.storage_version(), crd.stored_type()), ("v1beta1", None));
+    assert_eq!(crd.served_types(), [("example.com/v1".to_owned(), "Shop".to_owned())]);
+}

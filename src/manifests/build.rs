@@ -12,7 +12,6 @@ use super::sync::SyncObjects;
 use super::{FluxFolder, Record, added, components, in_force, objects_in};
 use crate::error::{Context, Error, Result};
 use crate::files::{Edited, Edits, Files, is_below};
-
 use crate::object::{Object, ObjectId};
 use crate::overlay::{self, Built, Kustomize};
 use crate::text::{Text, text};

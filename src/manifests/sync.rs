@@ -1,5 +1,6 @@
 //! The source and the root Kustomization, and what they say.
 
+use crate::flux::{WrittenKustomization, WrittenSource};
 use crate::object::{Object, ObjectId};
 use crate::settings::{ArtifactUrl, OptionId, Settings};
 use crate::values::{ClusterPath, GoDuration, RepositoryUrl};
@@ -72,9 +73,9 @@ impl SyncObjects {
         };
         let artifact = |name: &str| find(ARTIFACT_KIND, name).filter(|source| source.annotation(URL_NOTE).is_some());
         let kustomization = find("Kustomization", root);
-        let (kind, name) = kustomization
-            .map_or(("", ""), |root| (root.text("/spec/sourceRef/kind"), root.text("/spec/sourceRef/name")));
-        let source = match kind {
+        let spec = kustomization.map(WrittenKustomization::of).unwrap_or_default();
+        let name = spec.source_name;
+        let source = match spec.source_kind {
             ARTIFACT_KIND => artifact(name).or_else(|| find(GIT_KIND, root)),
             // flux's own pair stays a pair when the user has pointed the Kustomization at a second source.
             GIT_KIND if root == namespace => find(GIT_KIND, root).or_else(|| find(GIT_KIND, name)),
@@ -88,8 +89,14 @@ impl SyncObjects {
         self.source.iter().chain(&self.kustomization)
     }
 
-    fn of_source(&self, pointer: &str) -> Option<&str> {
-        self.source.as_ref()?.at(pointer).as_str()
+    /// It is empty if there is no source.
+    pub fn source_spec(&self) -> WrittenSource<'_> {
+        self.source.as_ref().map(WrittenSource::of).unwrap_or_default()
+    }
+
+    /// It is empty if there is no root.
+    pub fn root_spec(&self) -> WrittenKustomization<'_> {
+        self.kustomization.as_ref().map(WrittenKustomization::of).unwrap_or_default()
     }
 
     fn artifact_source(&self) -> Option<&Object> {
@@ -98,20 +105,20 @@ impl SyncObjects {
 
     /// The artifact that the cluster follows in place of Git.
     pub fn artifact(&self) -> Option<ArtifactUrl> {
-        let source = self.artifact_source()?;
-        format!("{}:{}", source.text("/spec/url"), source.text("/spec/ref/tag")).parse().ok()
+        let source = WrittenSource::of(self.artifact_source()?);
+        format!("{}:{}", source.url?, source.follows.tag?).parse().ok()
     }
 
     /// The repository that the cluster fetches, or that its artifact is made from.
     pub fn url(&self) -> Option<RepositoryUrl> {
-        self.artifact_source().map_or(self.of_source("/spec/url"), |source| source.annotation(URL_NOTE))?.parse().ok()
+        self.artifact_source().map_or(self.source_spec().url, |source| source.annotation(URL_NOTE))?.parse().ok()
     }
 
     /// The branch that commits go to.
     pub fn branch(&self) -> Option<&str> {
         match self.artifact_source() {
             Some(source) => source.annotation(BRANCH_NOTE),
-            None => self.named_branch().or(self.of_source("/spec/ref/branch")),
+            None => self.named_branch().or(self.source_spec().follows.branch),
         }
     }
 
@@ -122,13 +129,13 @@ impl SyncObjects {
 
     /// Whether an option of Bowline's has left the source without a credential for Git.
     pub fn is_keyless_by_choice(&self) -> bool {
-        let notes = self.source.iter().filter_map(|source| source.at("/metadata/annotations").as_object());
+        let notes = self.source.iter().filter_map(|source| source.annotations().as_object());
         notes.flatten().any(|(key, _)| key.starts_with(NOTE_PREFIX))
     }
 
     /// The branch in `ref.name`, which outranks `ref.branch`.
     pub(super) fn named_branch(&self) -> Option<&str> {
-        self.of_source("/spec/ref/name")?.strip_prefix("refs/heads/")
+        self.source_spec().follows.name?.strip_prefix("refs/heads/")
     }
 
     /// What the source follows in place of a branch, such as `tag v1`.
@@ -136,62 +143,63 @@ impl SyncObjects {
         if self.artifact_source().is_some() {
             return None;
         }
-        let pin = |field: &str| {
-            Some(format!(
-                "{field} {}",
-                self.of_source(&format!("/spec/ref/{field}")).filter(|value| !value.is_empty())?
-            ))
+        let follows = self.source_spec().follows;
+        let pin = |(field, value): (&str, Option<&str>)| {
+            Some(format!("{field} {}", value.filter(|value| !value.is_empty())?))
         };
-        let by_rank = || ["name", "semver", "tag"].into_iter().find_map(pin).filter(|_| self.named_branch().is_none());
-        pin("commit").or_else(by_rank)
+        let by_rank = [("name", follows.name), ("semver", follows.semver), ("tag", follows.tag)];
+        match pin(("commit", follows.commit)) {
+            None if self.named_branch().is_none() => by_rank.into_iter().find_map(pin),
+            commit => commit,
+        }
     }
 
     /// The source of the root Kustomization, if it is not the one beside it.
     pub fn other_source(&self) -> Option<ObjectId> {
         let root = self.kustomization.as_ref()?;
-        let (kind, name) = (root.text("/spec/sourceRef/kind"), root.text("/spec/sourceRef/name"));
-        let namespace = root.at("/spec/sourceRef/namespace").as_str().unwrap_or(root.namespace());
+        let WrittenKustomization { source_kind: kind, source_name: name, source_namespace: namespace, .. } =
+            self.root_spec();
         let own = self.source.as_ref().map_or((GIT_KIND, root.name()), |source| (source.kind(), source.name()));
         (namespace != root.namespace() || (kind, name) != own)
             .then(|| Object::named(SOURCE_API, kind, namespace, name).id())
     }
 
     pub fn prunes(&self) -> bool {
-        self.kustomization.as_ref().is_some_and(|root| root.at("/spec/prune") == true)
+        self.root_spec().prunes
     }
 
     /// The Secret with the credential for Git.
     pub fn secret_name(&self) -> Option<&str> {
-        if self.artifact_source().is_some() { None } else { self.of_source("/spec/secretRef/name") }
+        if self.artifact_source().is_some() { None } else { self.source_spec().login_secret }
     }
 
     /// The Secrets without which the artifact cannot be pulled, each with the option that makes it.
     pub fn artifact_secrets(&self) -> Vec<(&str, OptionId)> {
+        let source = self.artifact_source().map(WrittenSource::of).unwrap_or_default();
         let references = [
-            ("/spec/secretRef/name", OptionId::SyncCreds),
-            ("/spec/certSecretRef/name", OptionId::SyncCaFile),
-            ("/spec/verify/secretRef/name", OptionId::SyncCosignKeyFile),
+            (source.login_secret, OptionId::SyncCreds),
+            (source.authority_secret, OptionId::SyncCaFile),
+            (source.signature_secret, OptionId::SyncCosignKeyFile),
         ];
-        let named = |(pointer, option)| Some((self.artifact_source()?.at(pointer).as_str()?, option));
-        references.into_iter().filter_map(named).collect()
+        references.into_iter().filter_map(|(name, option)| Some((name?, option))).collect()
     }
 
     /// Whether the cluster takes only signed artifacts.
     pub fn verifies_artifact(&self) -> bool {
-        self.artifact_source().is_some_and(|source| source.at("/spec/verify").is_object())
+        self.artifact_source().is_some() && self.source_spec().verifies_signature
     }
 
     /// The source's `spec.provider`, unless it is the default.
     pub fn auth_provider(&self) -> Option<&str> {
-        self.of_source("/spec/provider").filter(|provider| *provider != "generic")
+        self.source_spec().provider.filter(|provider| *provider != "generic")
     }
 
     pub fn uses_github_app(&self) -> bool {
-        self.of_source("/spec/provider") == Some("github")
+        self.source_spec().provider == Some("github")
     }
 
     pub fn path(&self) -> Option<ClusterPath> {
-        self.kustomization.as_ref()?.text("/spec/path").parse().ok()
+        WrittenKustomization::of(self.kustomization.as_ref()?).path.unwrap_or_default().parse().ok()
     }
 
     /// Whether both fetch the same thing in the same way, so that the cluster can move from one to the other itself.
@@ -238,28 +246,29 @@ impl SyncObjects {
     /// The flags that would write these objects, apart from where they point.
     pub fn as_settings(&self) -> Settings {
         let mut settings = Settings::default();
-        for (name, object) in [(OptionId::Interval, &self.source), (OptionId::SyncPeriod, &self.kustomization)] {
-            if let Some(Ok(duration)) =
-                object.as_ref().map(|object| object.text("/spec/interval").parse::<GoDuration>())
-            {
+        let source = self.source_spec();
+        for (name, interval) in
+            [(OptionId::Interval, source.interval), (OptionId::SyncPeriod, self.root_spec().interval)]
+        {
+            if let Some(Ok(duration)) = interval.map(str::parse::<GoDuration>) {
                 settings.put(name, duration);
             }
         }
         if let Some(name) = self.secret_name() {
             settings.put(OptionId::SecretName, name);
         }
-        if let Some(source) = &self.source {
-            settings.put(OptionId::RecurseSubmodules, source.at("/spec/recurseSubmodules") == true);
-            settings.put_all(OptionId::SparseCheckout, sparse_checkout(source));
+        if self.source.is_some() {
+            settings.put(OptionId::RecurseSubmodules, source.recurses_submodules);
+            settings.put_all(OptionId::SparseCheckout, self.sparse_checkout());
         }
         settings
+    }
+
+    pub fn sparse_checkout(&self) -> Vec<ClusterPath> {
+        self.source_spec().sparse_checkout.iter().filter_map(|folder| folder.parse().ok()).collect()
     }
 }
 
 fn is_flux_kind(object: &Object, kind: &str) -> bool {
     object.kind() == kind && object.group().ends_with(".toolkit.fluxcd.io")
-}
-
-pub fn sparse_checkout(source: &Object) -> Vec<ClusterPath> {
-    source.list("/spec/sparseCheckout").iter().filter_map(|folder| folder.as_str()?.parse().ok()).collect()
 }

@@ -8,6 +8,7 @@ use super::objects_in;
 use super::sync::{DEFAULT_INTERVAL, DEFAULT_PERIOD, KUSTOMIZE_API, SOURCE_API, SyncObjects};
 use super::sync_source::{ArtifactSource, Wish};
 use crate::error::{Error, Result};
+use crate::flux::{WrittenKustomization, WrittenSource};
 use crate::object::Object;
 use crate::settings::SyncRef;
 use crate::values::{ClusterPath, DnsLabel, GoDuration, Provider, RepositoryUrl};
@@ -82,7 +83,7 @@ pub fn render(options: &SyncOptions, existing: &str, origin: &str) -> Result<Str
             && old.kind() != source.kind()
         {
             let mut new = options.converted(old, source.clone())?;
-            new.json["metadata"] = old.at("/metadata").clone();
+            new.json["metadata"] = old.metadata().clone();
             let comments: String =
                 piece.split_inclusive('\n').take_while(|line| line.starts_with(['#', '\u{feff}'])).collect();
             document = comments + &yaml::emit_all([&new.json]);
@@ -106,9 +107,8 @@ fn new_objects(options: &SyncOptions, present: &SyncObjects) -> Result<(Object, 
     let (namespace, running) = (&*options.namespace, &options.running);
     let root = present.kustomization.as_ref().or(running.kustomization.as_ref());
     let source_name = present.source.as_ref().or(running.source.as_ref()).map(Object::name).or_else(|| {
-        let is_adopted =
-            |root: &&Object| root.name() != namespace && root.text("/spec/sourceRef/kind") == options.source_kind();
-        root.filter(is_adopted).map(|root| root.text("/spec/sourceRef/name"))
+        let adopted = WrittenKustomization::of(root.filter(|root| root.name() != namespace)?);
+        (adopted.source_kind == options.source_kind()).then_some(adopted.source_name)
     });
     let source_name = source_name.unwrap_or(namespace);
     let mut source = options.new_source(source_name, options.interval.unwrap_or(DEFAULT_INTERVAL).to_string());
@@ -125,8 +125,8 @@ fn new_objects(options: &SyncOptions, present: &SyncObjects) -> Result<(Object, 
         Some(live) if live.kind() != source.kind() => source = options.converted(live, source)?,
         Some(live) => {
             copy_users_fields(live, &mut source);
-            if options.artifact.is_some() && live.at("/spec/secretRef").is_object() {
-                source.json["spec"]["secretRef"] = live.at("/spec/secretRef").clone();
+            if options.artifact.is_some() && live.spec()["secretRef"].is_object() {
+                source.json["spec"]["secretRef"] = live.spec()["secretRef"].clone();
             }
         }
         None => {}
@@ -147,32 +147,33 @@ fn copy_users_fields(live: &Object, new: &mut Object) {
 fn users_fields(live: &Object) -> impl Iterator<Item = (&String, &Value)> {
     let is_default =
         |field: &str, value: &Value| (field == "force" && value == false) || (field == "timeout" && value == "60s");
-    let fields = live.at("/spec").as_object().into_iter().flatten();
+    let fields = live.spec().as_object().into_iter().flatten();
     fields.filter(move |(field, value)| !OWN_FIELDS.contains(&field.as_str()) && !is_default(field, value))
 }
 
 /// The fields of the source or of the Kustomization to set, or with null to remove.
 fn stale_fields(found: &Object, wanted: &SyncOptions, follows_own_source: bool) -> Vec<(&'static str, Value)> {
-    let interval = |asked: Option<GoDuration>, default| {
-        let written = found.text("/spec/interval");
+    let interval = |written: Option<&str>, asked: Option<GoDuration>, default| {
+        let written = written.unwrap_or_default();
         let is_current = asked.map_or(!written.is_empty(), |asked| written.parse() == Ok(asked));
         ("spec.interval", is_current, json!(asked.unwrap_or(default).to_string()))
     };
     let kind = wanted.source_kind();
     let mut fields: Vec<Field> = Vec::new();
     if found.kind() == "Kustomization" {
-        let has_path = found.at("/spec/path").as_str().is_some_and(|path| path.parse().as_ref() == Ok(&wanted.path));
+        let spec = WrittenKustomization::of(found);
+        let has_path = spec.path.is_some_and(|path| path.parse().as_ref() == Ok(&wanted.path));
         fields.extend([
             ("apiVersion", found.api_version() == KUSTOMIZE_API, json!(KUSTOMIZE_API)),
-            interval(wanted.period, DEFAULT_PERIOD),
+            interval(spec.interval, wanted.period, DEFAULT_PERIOD),
             ("spec.path", has_path, json!(wanted.path.in_flux_form())),
-            ("spec.sourceRef.kind", !follows_own_source || found.text("/spec/sourceRef/kind") == kind, json!(kind)),
+            ("spec.sourceRef.kind", !follows_own_source || spec.source_kind == kind, json!(kind)),
         ]);
     } else {
         fields.extend([
             ("apiVersion", found.api_version() == SOURCE_API, json!(SOURCE_API)),
             ("kind", found.kind() == kind, json!(kind)),
-            interval(wanted.interval, DEFAULT_INTERVAL),
+            interval(WrittenSource::of(found).interval, wanted.interval, DEFAULT_INTERVAL),
         ]);
         fields.extend(wanted.source_fields(found));
     }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::sync::{
     ARTIFACT_KIND, AUTHORITY_SECRET, BRANCH_NOTE, COSIGN_SECRET, GIT_KIND, HELD, NOTE_PREFIX, PULL_SECRET, SyncObjects,
-    URL_NOTE, sparse_checkout,
+    URL_NOTE,
 };
 use super::sync_file::{Field, SyncOptions};
 use crate::error::{Error, Result};
@@ -77,13 +77,13 @@ impl SyncOptions {
 
     /// The source that takes the place of one of the other kind, with what the user had added to that.
     pub(super) fn converted(&self, old: &Object, mut new: Object) -> Result<Object> {
-        let is_set = |field: &&str| !old.at("/spec")[field].is_null();
+        let is_set = |field: &&str| !old.spec()[field].is_null();
         if let (GIT_KIND, Some(field)) = (old.kind(), ["include", "verify"].into_iter().find(is_set)) {
             return Err(Error::refused(format!("{} has `spec.{field}`, which an artifact cannot keep", old.id()))
                 .hint(text!("remove that field if you can do without it, or leave out {SyncFrom}"; SyncFrom)));
         }
         for field in PORTABLE_FIELDS.into_iter().filter(is_set) {
-            new.json["spec"][field] = old.at("/spec")[field].clone();
+            new.json["spec"][field] = old.spec()[field].clone();
         }
         Ok(new)
     }
@@ -100,7 +100,7 @@ impl SyncOptions {
 
     /// Without a Secret, the source itself tells the commands that start from the cluster where the repository is.
     fn notes_field(&self, source: &Object) -> Field {
-        let present = source.at("/metadata/annotations").as_object().cloned().unwrap_or_default();
+        let present = source.annotations().as_object().cloned().unwrap_or_default();
         let mut wanted = present.clone();
         wanted.retain(|key, _| !key.starts_with(NOTE_PREFIX));
         wanted.extend(self.notes.iter().map(|(key, value)| (key.clone(), json!(value))));
@@ -125,7 +125,7 @@ impl SyncOptions {
         vec![
             (
                 "spec.recurseSubmodules",
-                (source.at("/spec/recurseSubmodules") == true) == recurses,
+                found.source_spec().recurses_submodules == recurses,
                 when(recurses, json!(true)),
             ),
             self.reference_field(source, &found),
@@ -134,7 +134,7 @@ impl SyncOptions {
                 found.secret_name() == secret,
                 json!(secret),
             ),
-            ("spec.sparseCheckout", sparse_checkout(source) == self.sparse_checkout, when(is_sparse, folders)),
+            ("spec.sparseCheckout", found.sparse_checkout() == self.sparse_checkout, when(is_sparse, folders)),
             ("spec.url", found.url().is_some_and(|url| url.is_equivalent(&self.url)), json!(self.url.to_string())),
         ]
     }
@@ -150,7 +150,7 @@ impl SyncOptions {
             }
             None => return ("spec.ref.branch", has_branch, json!(self.branch)),
         };
-        ("spec.ref", *source.at("/spec/ref") == whole, whole)
+        ("spec.ref", source.spec()["ref"] == whole, whole)
     }
 }
 

@@ -127,7 +127,7 @@ fn variables_are_remembered_and_a_new_list_names_what_it_drops() {
     assert!(find(&desired.build, "Kustomization", "flux-system").at("/spec/postBuild").is_null());
     assert!(repository.settle("var=region=us").warnings[0].contains("`replicas`"));
     let old = repository.settle("version=v2.6.4");
-    assert!(find(&old.build, "ConfigMap", "cluster-vars").at("/metadata/labels").is_null());
+    assert!(find(&old.build, "ConfigMap", "cluster-vars").labels().is_null());
     repository.settle("var=");
     assert_eq!(repository.files.len(), 3);
 }
@@ -172,7 +172,7 @@ fn a_source_changes_its_kind_in_both_directions_and_keeps_the_users_fields() {
         "ignore": "/docs", "interval": "2m0s", "url": "oci://r.test/fleet", "ref": {"tag": "prod"},
         "secretRef": {"name": "bowline-registry"}, "verify": {"provider": "cosign", "secretRef": {"name": "bowline-cosign"}},
     });
-    assert_eq!(*sync.source.as_ref().unwrap().at("/spec"), spec);
+    assert_eq!(*sync.source.as_ref().unwrap().spec(), spec);
     assert_eq!((sync.other_source(), sync.pin(), sync.branch()), (None, None, Some("main")));
     assert_eq!(sync.url(), "https://git.test/fleet".parse().ok());
 

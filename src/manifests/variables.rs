@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::components::ComponentOptions;
 use super::patches::Patch;
 use crate::error::{Error, Result};
-use crate::object::Object;
+use crate::object::{Object, items};
 use crate::settings::{Options, Variable, is_on, listed};
 use crate::values::FluxVersion;
 use crate::{templates, yaml};
@@ -65,7 +65,7 @@ pub fn config_map(options: &Options, components: &ComponentOptions) -> Option<Va
 /// entries, which come last and so win.
 pub fn root_fields(root: &Object) -> Value {
     let is_ours = |entry: &Value| entry["kind"] == "ConfigMap" && entry["name"] == NAME;
-    let mut sources = root.list("/spec/postBuild/substituteFrom").to_vec();
+    let mut sources = items(&root.spec()["postBuild"]["substituteFrom"]).to_vec();
     if !sources.iter().any(is_ours) {
         sources.insert(0, json!({"kind": "ConfigMap", "name": NAME}));
     }

@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 use super::field_spec::{Missing, visit};
 use super::{InProcessOnly, build, kinds, samples};
 use crate::object::Object;
-
 use crate::yaml;
 
 pub type Repository = BTreeMap<String, String>;

@@ -139,7 +139,7 @@ impl Generator {
         };
         let (own, old) = (&mut object.json, &base.object);
         for field in ["labels", "annotations"] {
-            inherit(&mut own["metadata"], old.at("/metadata"), field);
+            inherit(&mut own["metadata"], old.metadata(), field);
         }
         let namespace = Some(old.namespace()).filter(|namespace| !namespace.is_empty());
         json_patch::merge(own, &json!({"metadata": {"name": old.name(), "namespace": namespace}}));

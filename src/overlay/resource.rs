@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 use super::Cache;
 use super::kinds::is_cluster_wide;
 use crate::error::Result;
-
 use crate::object::Object;
 use crate::yaml::{self, Blanks};
 
@@ -108,7 +107,7 @@ impl Resource {
 
     /// Drops kustomize's own annotations, and makes text of the others.
     pub fn tidy_annotations(&mut self) {
-        let annotations = self.object.at("/metadata/annotations").as_object().into_iter().flatten();
+        let annotations = self.object.annotations().as_object().into_iter().flatten();
         let text = |key: &str, value: &Value| {
             let is_blank = value.is_null() && self.blanks.iter().any(|path| *path == ["metadata", "annotations", key]);
             if is_blank { String::new() } else { as_text(value) }

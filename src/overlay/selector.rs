@@ -116,8 +116,8 @@ impl Selector {
 
     fn fits_metadata(&self, resource: &Resource) -> bool {
         let object = &resource.object;
-        self.labels.iter().all(|requirement| requirement.holds(object.at("/metadata/labels")))
-            && self.annotations.iter().all(|requirement| requirement.holds(object.at("/metadata/annotations")))
+        self.labels.iter().all(|requirement| requirement.holds(object.labels()))
+            && self.annotations.iter().all(|requirement| requirement.holds(object.annotations()))
     }
 }
 

@@ -1,7 +1,6 @@
 use std::collections::BTreeMap;
 
 use super::*;
-
 use crate::programs::Programs;
 
 const MAP: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, sops: {mac: x}}";

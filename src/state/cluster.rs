@@ -8,8 +8,8 @@ use super::{Address, Reading, ownership, readiness};
 use crate::credentials::secret::Secret;
 use crate::error::Error;
 use crate::flux::{Source, View};
-use crate::manifests::Installed;
 use crate::manifests::sync::{DEFAULT_SECRET, SyncObjects};
+use crate::manifests::{Installed, components};
 use crate::object::Object;
 use crate::values::{DnsLabel, RepositoryUrl, revision};
 
@@ -73,7 +73,7 @@ impl ClusterState {
 
     /// When the deletion of the namespace began, if it has.
     pub fn leaving_since(&self) -> Option<Timestamp> {
-        self.live_namespace.as_ref()?.text("/metadata/deletionTimestamp").parse().ok()
+        self.live_namespace.as_ref()?.leaving_since()?.parse().ok()
     }
 
     pub fn sync(&self) -> &SyncObjects {
@@ -95,7 +95,7 @@ impl ClusterState {
             return secret;
         };
         let mut noted = secret.expose_object().clone();
-        noted.json["metadata"]["annotations"] = source.at("/metadata/annotations").clone();
+        noted.json["metadata"]["annotations"] = source.annotations().clone();
         Secret::from_object(noted)
     }
 
@@ -134,7 +134,7 @@ impl ClusterState {
     /// The version of the running kustomize-controller, if its image's tag tells.
     pub fn kustomize_controller_version(&self) -> Option<semver::Version> {
         let deployment = self.controllers.iter().find(|deployment| deployment.name() == "kustomize-controller")?;
-        let image = deployment.text("/spec/template/spec/containers/0/image").split('@').next()?;
+        let image = components::image(deployment).split('@').next()?;
         image.rsplit_once(":v")?.1.parse().ok()
     }
 

@@ -3,22 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Link;
-use super::crds::served_types;
-use crate::manifests::in_force::{self, HeldBack};
-use crate::shared_text::SharedText;
-
 use crate::error::{Error, Result};
 use crate::files::{Edited, Edits, Files};
+use crate::flux::Crd;
 use crate::manifests::build::{self, Build};
 use crate::manifests::components::{self, ComponentOptions};
 use crate::manifests::compose::Composition;
+use crate::manifests::in_force::{self, HeldBack};
 use crate::manifests::sync::SyncObjects;
 use crate::manifests::sync_file::{self, SyncOptions};
 use crate::manifests::{ClusterRequest, FluxFolder, Installed, Record, objects_in, selection};
-
 use crate::object::Object;
 use crate::overlay::Kustomize;
 use crate::settings::{OptionId, Settings, chosen};
+use crate::shared_text::SharedText;
 use crate::text::{Text, text};
 use crate::values::VersionChoice;
 
@@ -134,7 +132,7 @@ impl ManifestInputs<'_> {
                 .into()
         }));
         Ok(Desired {
-            served_before: before.objects.iter().filter(stays).flat_map(served_types).collect(),
+            served_before: Crd::among(before.objects.iter().filter(stays)).flat_map(|crd| crd.served_types()).collect(),
             new_images: in_force::new_images(&before, &build),
             removed: self.removed(&before, &build, &edits, &replaced)?,
             warnings,
@@ -258,7 +256,7 @@ fn dropped_variables(old: &Record, new: &Record) -> Option<Text> {
 }
 
 fn substitutes_variables(build: &Build, folder: &FluxFolder) -> bool {
-    build.sync(&folder.namespace).kustomization.is_some_and(|root| root.at("/spec/postBuild").is_object())
+    build.sync(&folder.namespace).root_spec().substitutes
 }
 
 pub(super) fn as_objects(options: &SyncOptions) -> Result<SyncObjects> {

@@ -7,7 +7,6 @@ mod artifact;
 pub mod as_config;
 mod cluster;
 mod comparison;
-pub mod crds;
 mod credential;
 mod defeated;
 mod desired;

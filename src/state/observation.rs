@@ -13,7 +13,6 @@ use crate::files::{Edited, Files};
 use crate::flux::{Source, View};
 use crate::manifests::ClusterRequest;
 use crate::object::Object;
-
 use crate::values::Endpoint;
 
 /// What `bootstrap`, `rotate-key`, `uninstall` and `status` each decide from.

@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 
 use super::readiness;
 use crate::credentials::secret::AGE_SECRET;
-
 use crate::object::Object;
 
 /// Flux reconciles the readers of a Secret with this label as soon as it changes. The user's own Secrets get it.
@@ -31,28 +30,24 @@ pub fn as_applied_by(kustomization: &str, namespace: &str, manifest: &Object) ->
 /// A Secret is also told from a later version of itself, which may hold a new credential.
 pub fn as_observed(live: &Object) -> Object {
     let mut observed = live.reference();
-    observed.json["metadata"]["uid"] = live.at("/metadata/uid").clone();
+    observed.json["metadata"]["uid"] = json!(live.uid());
     if live.kind() == "Secret" {
-        observed.json["metadata"]["resourceVersion"] = live.at("/metadata/resourceVersion").clone();
+        observed.json["metadata"]["resourceVersion"] = json!(live.resource_version());
     }
     observed
-}
-
-pub fn is_leaving(live: &Object) -> bool {
-    !live.at("/metadata/deletionTimestamp").is_null()
 }
 
 /// Whether an object comes from Git or from another object, and so would be made again.
 pub fn is_made_by_a_controller(live: &Object) -> bool {
     [NAME_LABEL, "helm.toolkit.fluxcd.io/name"].iter().any(|label| live.label(label).is_some())
-        || !live.list("/metadata/ownerReferences").is_empty()
+        || live.owner_kind().is_some()
         // helm-controller makes these, and marks them in no way.
         || live.kind() == "HelmChart"
 }
 
 /// Whether an object in Flux's namespace is there only because of the namespace, or of one of Flux's `parts`.
 pub fn goes_with_namespace(live: &Object, parts: &[Object]) -> bool {
-    let (name, managers) = (live.name(), live.list("/metadata/managedFields"));
+    let (name, managers) = (live.name(), live.managed_fields());
     let is_named_after = |kind: &str, name: &str| parts.iter().any(|part| part.kind() == kind && part.name() == name);
     let is_routine = match live.kind() {
         "Event" => true,
@@ -72,9 +67,9 @@ pub fn goes_with_namespace(live: &Object, parts: &[Object]) -> bool {
         _ => false,
     };
     is_routine
-        || is_leaving(live)
+        || live.leaving_since().is_some()
         || live.label("app.kubernetes.io/part-of") == Some("flux")
-        || !live.list("/metadata/ownerReferences").is_empty()
+        || live.owner_kind().is_some()
 }
 
 /// The tool other than flux and Bowline that installed this object, if any.
@@ -129,13 +124,13 @@ pub fn handover(live: &Object) -> Option<Value> {
     };
     let is_ours =
         |entry: &Value| entry["manager"] == MANAGER && entry["operation"] == "Apply" && entry["subresource"].is_null();
-    let entries = live.list("/metadata/managedFields");
+    let entries = live.managed_fields();
     // A CRD's schema is replaced whole, whoever else owns it.
     let has_earlier = !live.is_crd() && entries.iter().any(is_earlier);
     if !has_earlier && installer(live).is_none() {
         return None;
     }
-    let mut metadata = json!({"resourceVersion": live.at("/metadata/resourceVersion")});
+    let mut metadata = json!({"resourceVersion": live.resource_version()});
     if installer(live).is_some() {
         metadata["labels"] = json!({MANAGED_BY: null});
     }
@@ -155,15 +150,15 @@ pub fn handover(live: &Object) -> Option<Value> {
 
 /// Whether some owner's fields are on record under another API version than the object was read in.
 pub fn has_old_owners(live: &Object) -> bool {
-    live.list("/metadata/managedFields").iter().any(|entry| entry["apiVersion"] != live.api_version())
+    live.managed_fields().iter().any(|entry| entry["apiVersion"] != live.api_version())
 }
 
 /// The patch that records every owner's fields under the API version that the object was read in. Once a CRD drops a
 /// version, server-side apply fails on each object whose owners still name it.
 pub fn restated(live: &Object) -> Value {
-    let mut entries = live.list("/metadata/managedFields").to_vec();
+    let mut entries = live.managed_fields().to_vec();
     entries.iter_mut().for_each(|entry| entry["apiVersion"] = json!(live.api_version()));
-    json!({"metadata": {"resourceVersion": live.at("/metadata/resourceVersion"), "managedFields": entries}})
+    json!({"metadata": {"resourceVersion": live.resource_version(), "managedFields": entries}})
 }
 
 #[cfg(test)]

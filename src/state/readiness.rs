@@ -3,7 +3,6 @@
 use jiff::Timestamp;
 
 use crate::credentials::WebhookToken;
-
 use crate::flux::{Deployment, FluxObject, Receiver, View};
 use crate::object::Object;
 

@@ -30,8 +30,7 @@ impl Redirection {
     /// Whether a live object points neither where it was found nor where this run points it.
     pub fn is_contradicted_by(&self, live: &Object) -> bool {
         let is_alike = |known: &Object| {
-            known.id() == live.id()
-                && DESTINATION.iter().all(|field| known.json["spec"][field] == live.json["spec"][field])
+            known.id() == live.id() && DESTINATION.iter().all(|field| known.spec()[field] == live.spec()[field])
         };
         self.is_exact && !self.from.both().chain(self.to.both()).any(is_alike)
     }

@@ -33,8 +33,7 @@ impl ManifestInputs<'_> {
             // A pin that someone wrote by hand is not this option's to remove.
             reference: (reference.is_some() || self.had(OptionId::SyncRef)).then_some(reference),
             artifact,
-            notes: serde_json::from_value(notes.expose_object().at("/metadata/annotations").clone())
-                .unwrap_or_default(),
+            notes: serde_json::from_value(notes.expose_object().annotations().clone()).unwrap_or_default(),
             recurse_submodules: is_on(flags.recurse_submodules),
             sparse_checkout: listed(&flags.sparse_checkout).cloned().collect(),
             running: self.running_sync(),

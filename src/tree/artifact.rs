@@ -5,10 +5,11 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use regex::bytes::Regex;
 
-use super::source::{Content, CopyRule, Filter};
+use super::source::{Content, Filter};
 use super::{SourceIgnore, glob};
 use crate::error::{Error, Result};
 use crate::files::{Files, is_below};
+use crate::flux::CopyRule;
 use crate::overlay::paths;
 
 /// How every value starts that SOPS has encrypted.

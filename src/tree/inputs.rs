@@ -2,10 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::source::{GENERATOR_GROUP, artifact_in};
 use super::variables::data_id;
 use super::{Live, Lookup, Outcome, Tree, abridged, quoted};
-use crate::flux::{FluxObject, HelmRelease, Kind, Reference, View};
+use crate::flux::{ArtifactGenerator, Crd, FluxObject, HelmRelease, Kind, Kustomization, Reference, View};
 use crate::object::{Object, ObjectId};
 
 /// The controller of each of Flux's optional kinds, by the group, and by the kind if that matters.
@@ -14,7 +13,7 @@ const CONTROLLERS: [(&str, &str, &str); 5] = [
     ("notification.toolkit.fluxcd.io", "", "notification-controller"),
     ("image.toolkit.fluxcd.io", "ImageUpdateAutomation", "image-automation-controller"),
     ("image.toolkit.fluxcd.io", "", "image-reflector-controller"),
-    (GENERATOR_GROUP, "", "source-watcher"),
+    (ArtifactGenerator::GROUP, "", "source-watcher"),
 ];
 /// Kinds from which an operator makes a Secret, and the field that names it if that is not the object's own name.
 const SECRET_MAKERS: [(&str, &str); 3] = [
@@ -72,9 +71,10 @@ impl Tree {
 
     fn missing_references(&self, live: &Live) -> Vec<String> {
         let made = BTreeSet::from_iter(self.objects().filter_map(|applied| secret_made_by(&applied.object)));
-        let generators = Vec::from_iter(self.objects().filter(|applied| applied.object.group() == GENERATOR_GROUP));
+        let generators = self.objects().filter(|applied| applied.object.group() == ArtifactGenerator::GROUP);
+        let generators = Vec::from_iter(generators.map(|applied| ArtifactGenerator::of(&applied.object)));
         let is_missing = |id: &ObjectId| {
-            let is_generated = || generators.iter().any(|generator| artifact_in(&generator.object, id).is_some());
+            let is_generated = || generators.iter().any(|generator| generator.rules_for(id).is_some());
             if self.get(id).is_some()
                 || made.contains(id)
                 || Kind::of(id) == Some(Kind::ExternalArtifact) && is_generated()
@@ -125,8 +125,8 @@ impl Tree {
 
     /// Only a tree that holds Flux's own CRDs tells which controllers there are.
     fn missing_controllers(&self) -> Vec<String> {
-        let crds = self.objects().map(|applied| &applied.object).filter(|object| object.is_crd());
-        let defined = BTreeSet::from_iter(crds.map(|crd| (crd.text("/spec/group"), crd.text("/spec/names/kind"))));
+        let crds = Crd::among(self.objects().map(|applied| &applied.object));
+        let defined = BTreeSet::from_iter(crds.map(|crd| (crd.group, crd.kind)));
         if !defined.contains(&(Kind::Kustomization.group(), Kind::Kustomization.name())) {
             return Vec::new();
         }
@@ -151,15 +151,19 @@ fn needs(id: &ObjectId, object: &Object) -> Vec<ObjectId> {
     }
     let view = FluxObject::of(object);
     let mut needed = Vec::from_iter(view.chart_repository().or(view.source()).into_iter().chain(view.dependencies()));
-    for entry in object.list("/spec/postBuild/substituteFrom").iter().filter(|entry| entry["optional"] != true) {
-        let text = |field: &str| entry[field].as_str().unwrap_or_default();
-        needed.push(data_id(text("kind"), &id.namespace, text("name")));
+    if view.kind == Kind::Kustomization {
+        let spec = Kustomization::of(object).spec;
+        let required = spec.post_build.into_iter().flat_map(|post_build| post_build.substitute_from);
+        needed.extend(
+            required.filter(|entry| !entry.optional).map(|entry| data_id(&entry.kind, &id.namespace, &entry.name)),
+        );
+        let key = spec.decryption.and_then(|decryption| decryption.secret_ref);
+        needed.extend(key.map(|secret| data_id("Secret", &id.namespace, &secret.name)));
     }
     if view.kind == Kind::HelmRelease {
         let required = HelmRelease::of(object).spec.values_from.into_iter().filter(|entry| !entry.optional);
         needed.extend(required.map(|entry| data_id(&entry.kind, &id.namespace, &entry.name)));
     }
-    needed.push(data_id("Secret", &id.namespace, object.text("/spec/decryption/secretRef/name")));
     needed.retain(|needed| !needed.name.is_empty() && !needed.kind.is_empty() && !needed.namespace.is_empty());
     needed
 }

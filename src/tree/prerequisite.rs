@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::variables::{Data, Entries, data_id, data_of};
 use super::{Applied, Live, Outcome, Tree, abridged, quoted, values};
 use crate::error::{Error, ErrorKind, Result};
-use crate::flux::{FluxObject, HelmRelease, Kind, View};
+use crate::flux::{FluxObject, HelmRelease, Kind, View, WrittenSource};
 use crate::object::{Object, ObjectId};
 
 /// It has no `Debug`, since its objects and values may be secret.
@@ -78,8 +78,8 @@ impl Tree {
         if source.kind() == Kind::HelmChart.name() {
             (source, chart) = (source_of(&source)?, Some(source));
         }
-        let entries_of = |field: &str| {
-            let Some(name) = source.at("/spec")[field]["name"].as_str() else { return Ok(Entries::new()) };
+        let entries_of = |secret: Option<&str>| {
+            let Some(name) = secret else { return Ok(Entries::new()) };
             let id = data_id("Secret", source.namespace(), name);
             match data_of(&id, self.get(&id), live) {
                 Data::Entries(entries) if entries.values().all(Option::is_some) => Ok(entries),
@@ -88,8 +88,9 @@ impl Tree {
             }
         };
         // All three are tried before any fails, so that their questions are asked together.
-        let (login, certificates) = (entries_of("secretRef"), entries_of("certSecretRef"));
-        let values = values::resolve(&applied.object, self, live)?;
+        let spec = WrittenSource::of(&source);
+        let (login, certificates) = (entries_of(spec.login_secret), entries_of(spec.authority_secret));
+        let values = values::resolve(&release, self, live)?;
         Ok(Release { values, login: login?, certificates: certificates?, release, source, chart })
     }
 

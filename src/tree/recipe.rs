@@ -10,7 +10,7 @@ use super::variables::{Variables, entries};
 use super::{Applied, Built, Inputs, Outcome};
 use crate::error::{Error, Result};
 use crate::files::Files;
-use crate::flux;
+use crate::flux::{self, WrittenKustomization};
 use crate::object::Object;
 use crate::overlay::{self, KUSTOMIZATION_FILES, Kustomization, Offline, Placed, Reading, paths};
 use crate::values::FluxVersion;
@@ -43,7 +43,7 @@ pub struct Recipe {
 
 /// The folder that a Kustomization's `spec.path` names.
 pub fn folder_of(definition: &Object) -> Result<String> {
-    paths::resolve("", definition.text("/spec/path").trim_start_matches('/'))
+    paths::resolve("", WrittenKustomization::of(definition).path.unwrap_or_default().trim_start_matches('/'))
 }
 
 impl Recipe {
@@ -54,12 +54,15 @@ impl Recipe {
             return Err(Outcome::Unchecked("its source or path holds a variable whose value is unknown".into()));
         }
         let is_given = |(_, value): &(&str, &Value)| !value.is_null() && **value != "" && **value != json!([]);
-        let fields = FIELDS.into_iter().map(|field| (field, &object.at("/spec")[field])).filter(is_given);
+        let fields = FIELDS.into_iter().map(|field| (field, &object.spec()[field])).filter(is_given);
         Ok(Self {
             content: known.content_of(&kustomization.source())?,
             folder: folder_of(object).map_err(Outcome::Failed)?,
             fields: fields.map(|(field, value)| (field, value.clone())).collect(),
-            variables: spec.post_build.as_ref().map(|post_build| Variables::gather(post_build, object, known)),
+            variables: spec
+                .post_build
+                .as_ref()
+                .map(|post_build| Variables::gather(post_build, object.namespace(), known)),
             is_exact: definition.is_exact,
             holds_secret: definition.holds_secret,
         })

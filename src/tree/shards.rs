@@ -3,6 +3,7 @@
 use super::{Live, Tree};
 use crate::error::Error;
 use crate::flux::Kind;
+use crate::object::Object;
 
 const LABEL: &str = "sharding.fluxcd.io/key";
 
@@ -19,7 +20,7 @@ impl Tree {
             let id = object.id();
             // Flux keeps a label that someone else put on the live object.
             let by_hand = live.flux_object(&id).found().filter(|running| !is_label_from_git(running));
-            let labels = [object.label(LABEL), object.at("/spec/chart/metadata/labels")[LABEL].as_str()];
+            let labels = [object.label(LABEL), object.spec()["chart"]["metadata"]["labels"][LABEL].as_str()];
             let labels = [labels[0].or(by_hand.and_then(|running| running.label(LABEL))), labels[1]];
             let shard = labels.into_iter().flatten().find(|shard| shards.contains(shard))?;
             Some(format!("{id}, on the shard `{shard}`"))
@@ -32,8 +33,8 @@ impl Tree {
     }
 }
 
-fn is_label_from_git(running: &crate::object::Object) -> bool {
+fn is_label_from_git(running: &Object) -> bool {
     let owns =
         |entry: &&serde_json::Value| entry["fieldsV1"]["f:metadata"]["f:labels"].get(format!("f:{LABEL}")).is_some();
-    running.list("/metadata/managedFields").iter().filter(owns).all(|entry| entry["manager"] == "kustomize-controller")
+    running.managed_fields().iter().filter(owns).all(|entry| entry["manager"] == "kustomize-controller")
 }

@@ -5,7 +5,7 @@
 use super::variables::{Data, Entries, data_id, data_of};
 use super::{Live, Outcome, Tree, abridged, quoted};
 use crate::error::Error;
-use crate::flux::Kind;
+use crate::flux::{Deployment, HelmRelease, Kind, Pod, View, WrittenKustomization};
 use crate::object::Object;
 use crate::values::FluxVersion;
 
@@ -38,7 +38,7 @@ const CHANGES: [Change; 7] = [
         mend: "set `spec.waitStrategy.name: legacy` on one that does",
         source: "https://github.com/fluxcd/helm-controller/blob/v1.5.0/CHANGELOG.md",
         way_back: Some(("helm-controller", "UseHelm3Defaults=true")),
-        find: |cluster| cluster.releases(|release| release.at("/spec/waitStrategy").is_null()),
+        find: |cluster| cluster.releases(|release| release.spec.wait_strategy.is_none()),
     },
     Change {
         minor: 9,
@@ -56,7 +56,7 @@ const CHANGES: [Change; 7] = [
         way_back: Some(("helm-controller", "UseHelm3Defaults=true")),
         find: |cluster| {
             cluster.releases(|release| {
-                !release.list("/spec/postRenderers").is_empty() && release.at("/spec/postRenderStrategy").is_null()
+                !release.spec.post_renderers.is_empty() && release.spec.post_render_strategy.is_none()
             })
         },
     },
@@ -67,7 +67,7 @@ const CHANGES: [Change; 7] = [
         source: "https://github.com/fluxcd/notification-controller/blob/v1.9.0/CHANGELOG.md",
         way_back: None,
         find: |cluster| {
-            let receivers = cluster.all(NOTIFICATIONS, "Receiver").filter(|found| found.text("/spec/type") == "gcr");
+            let receivers = cluster.all(NOTIFICATIONS, "Receiver").filter(|found| found.spec()["type"] == "gcr");
             let check = |receiver| match cluster.secret_of(receiver) {
                 Some(entries) if entries.contains_key("email") && entries.contains_key("audience") => None,
                 entries => Some(Hit { is_certain: entries.is_some(), ..Hit::possible(receiver) }),
@@ -86,7 +86,10 @@ const CHANGES: [Change; 7] = [
                 [Kind::GitRepository, Kind::OciRepository, Kind::Bucket].map(|kind| (kind.group(), kind.name()));
             let others = [(NOTIFICATIONS, "Provider"), (IMAGES, "ImageRepository")];
             let objects = sources.into_iter().chain(others).flat_map(|(group, kind)| cluster.all(group, kind));
-            objects.filter(|object| !object.text("/spec/serviceAccountName").is_empty()).map(Hit::possible).collect()
+            objects
+                .filter(|object| object.spec()["serviceAccountName"].as_str().is_some_and(|name| !name.is_empty()))
+                .map(Hit::possible)
+                .collect()
         },
     },
     Change {
@@ -97,9 +100,9 @@ const CHANGES: [Change; 7] = [
         way_back: None,
         find: |cluster| {
             let with = |kind, field: &'static str| {
-                cluster.all(NOTIFICATIONS, kind).filter(move |found| !found.at(field).is_null())
+                cluster.all(NOTIFICATIONS, kind).filter(move |found| !found.spec()[field].is_null())
             };
-            with("Alert", "/spec/summary").chain(with("Provider", "/spec/interval")).map(Hit::possible).collect()
+            with("Alert", "summary").chain(with("Provider", "interval")).map(Hit::possible).collect()
         },
     },
     Change {
@@ -184,21 +187,22 @@ impl<'a> Cluster<'a> {
         self.tree.with_live(self.live, group, kind).into_iter()
     }
 
-    fn releases(&self, test: fn(&Object) -> bool) -> Vec<Hit> {
+    fn releases(&self, test: fn(&HelmRelease) -> bool) -> Vec<Hit> {
         let releases = self.all(Kind::HelmRelease.group(), Kind::HelmRelease.name());
-        releases.filter(|release| test(release)).map(Hit::possible).collect()
+        releases.filter(|release| test(&HelmRelease::of(release))).map(Hit::possible).collect()
     }
 
     fn secret_of(&self, object: &Object) -> Option<Entries> {
-        let id = data_id("Secret", object.namespace(), object.at("/spec/secretRef/name").as_str()?);
+        let id = data_id("Secret", object.namespace(), object.spec()["secretRef"]["name"].as_str()?);
         if let Data::Entries(entries) = data_of(&id, self.tree.get(&id), self.live) { Some(entries) } else { None }
     }
 
     fn has_gate(&self, controller: &str, gate: &str) -> bool {
         let objects = self.tree.objects().map(|applied| &applied.object);
         let deployments = objects.filter(|object| object.kind() == "Deployment" && object.name() == controller);
-        let arguments = deployments.flat_map(|deployment| deployment.list("/spec/template/spec/containers/0/args"));
-        let lists = arguments.filter_map(|argument| argument.as_str()?.strip_prefix("--feature-gates="));
+        let pods = Vec::from_iter(deployments.map(|deployment| Deployment::of(deployment).spec.template));
+        let arguments = pods.iter().filter_map(Pod::arguments).flatten();
+        let lists = arguments.filter_map(|argument| argument.strip_prefix("--feature-gates="));
         lists.flat_map(|list| list.split(',')).any(|setting| setting.trim() == gate)
     }
 }
@@ -219,7 +223,7 @@ fn unset_variables(cluster: &Cluster<'_>) -> Vec<Hit> {
         settled.insert(node.id());
     }
     let all = cluster.all(Kind::Kustomization.group(), Kind::Kustomization.name());
-    let unbuilt = all.filter(|found| !found.at("/spec/postBuild").is_null() && !settled.contains(&found.id()));
+    let unbuilt = all.filter(|found| WrittenKustomization::of(found).substitutes && !settled.contains(&found.id()));
     hits.extend(unbuilt.map(Hit::possible));
     hits
 }

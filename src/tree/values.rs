@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::variables::{Data, data_id, data_of};
 use super::{Live, Tree};
 use crate::error::{Error, Result};
-use crate::object::Object;
+use crate::flux::HelmRelease;
 use crate::yaml;
 
 /// Helm's limits on the path of a single value.
@@ -13,12 +13,11 @@ const MAX_INDEX: usize = 65_536;
 const MAX_DEPTH: usize = 30;
 
 /// Each entry of `valuesFrom` overrides those before it, and `values` overrides them all, except for a `targetPath`.
-pub fn resolve(release: &Object, tree: &Tree, live: &Live) -> Result<Value> {
-    let (mut values, mut inline) = (json!({}), release.at("/spec/values").clone());
-    for entry in release.list("/spec/valuesFrom") {
-        let text = |field: &str| entry[field].as_str().filter(|text| !text.is_empty());
-        let id = data_id(text("kind").unwrap_or_default(), release.namespace(), text("name").unwrap_or_default());
-        let key = text("valuesKey").unwrap_or("values.yaml");
+pub fn resolve(release: &HelmRelease, tree: &Tree, live: &Live) -> Result<Value> {
+    let (mut values, mut inline) = (json!({}), release.spec.values.clone());
+    for entry in &release.spec.values_from {
+        let id = data_id(&entry.kind, &release.metadata.namespace, &entry.name);
+        let key = entry.values_key.as_deref().filter(|key| !key.is_empty()).unwrap_or("values.yaml");
         let origin = format!("the entry `{key}` of {id}");
         let content = match data_of(&id, tree.get(&id), live) {
             Data::Entries(mut entries) => entries.remove(key),
@@ -27,17 +26,17 @@ pub fn resolve(release: &Object, tree: &Tree, live: &Live) -> Result<Value> {
         };
         let content = match content {
             Some(Some(content)) => content,
-            None if entry["optional"] == true => continue,
+            None if entry.optional => continue,
             None => return Err(Error::new(format!("{origin} does not exist")).hint("commit it, or create it first")),
             Some(None) => {
                 return Err(Error::new(format!("{origin} is encrypted or cannot be read"))
                     .hint("create it in the cluster first"));
             }
         };
-        match text("targetPath") {
+        match entry.target_path.as_deref().filter(|path| !path.is_empty()) {
             Some(path) => {
                 merge(&mut values, &inline);
-                let value = single_value(&content, entry["literal"] == true);
+                let value = single_value(&content, entry.literal);
                 let (Some(place), Some(value)) = (place_at(&mut values, path), value) else {
                     return Err(Error::new(format!("Helm cannot set `{path}` to {origin}"))
                         .hint("check the path, and put a backslash before each comma of the value"));

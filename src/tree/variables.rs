@@ -79,18 +79,17 @@ pub struct Variables {
     is_open: bool,
     /// Whether Flux waits for one of those, and so will substitute once it builds at all.
     is_awaited: bool,
-
     /// Without this, Flux leaves the objects alone as long as there is no variable at all.
     is_forced: bool,
 }
 
 impl Variables {
     /// A later source overrides an earlier one, and `substitute` overrides them all.
-    pub fn gather(post_build: &PostBuild, definition: &Object, known: &Known<'_>) -> Self {
-        let is_forced = definition.text("/spec/postBuild/substituteStrategy") == "Always";
+    pub fn gather(post_build: &PostBuild, namespace: &str, known: &Known<'_>) -> Self {
+        let is_forced = post_build.substitute_strategy.as_deref() == Some("Always");
         let mut variables = Self { values: BTreeMap::new(), is_open: false, is_awaited: false, is_forced };
         for source in &post_build.substitute_from {
-            let id = data_id(&source.kind, definition.namespace(), &source.name);
+            let id = data_id(&source.kind, namespace, &source.name);
             let in_tree = known.in_tree.get(&id);
             let is_secret = source.kind == "Secret" || in_tree.is_some_and(|applied| applied.holds_secret);
             let is_hidden = is_secret && known.live.is_offline();

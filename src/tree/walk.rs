@@ -10,10 +10,10 @@ use serde_json::json;
 
 use super::builders::Builders;
 use super::recipe::{Recipe, folder_of};
-use super::source::{GENERATOR_GROUP, Known};
+use super::source::Known;
 use super::{Applied, Inputs, Node, Outcome, Reach, Root, Tree};
 use crate::error::{Error, Result};
-use crate::flux::{Kind, Kustomization, View};
+use crate::flux::{ArtifactGenerator, Kind, Kustomization, View};
 use crate::object::{Object, ObjectId};
 
 const MAX_WALKS: usize = 8;
@@ -99,7 +99,7 @@ impl Walker<'_> {
                 // It is usual for the root to apply itself, and harmless for any other.
                 Some(first) if Some(*first) == parent => continue,
                 Some(first) if ancestors.contains(first) => node.outcome = Arc::new(cycle(&nodes, &ancestors, *first)),
-                Some(first) if nodes[*first].definition.object.at("/spec") == node.definition.object.at("/spec") => {
+                Some(first) if nodes[*first].definition.object.spec() == node.definition.object.spec() => {
                     continue;
                 }
                 Some(first) => {
@@ -168,7 +168,7 @@ impl Walker<'_> {
     fn learn(&mut self, applied: &Applied) {
         let object = &applied.object;
         if matches!(object.kind(), "ConfigMap" | "Secret" | "GitRepository" | "OCIRepository")
-            || object.group() == GENERATOR_GROUP
+            || object.group() == ArtifactGenerator::GROUP
         {
             self.in_tree.insert(object.id(), applied.clone());
         }

@@ -8,7 +8,6 @@ use bowline_yaml::{emit_indented, sorts_before};
 use serde_json::{Value, json};
 
 use super::documents;
-
 use super::scan::{is_blank_or_comment, is_document_start};
 
 /// A document's lines, each with its ending.

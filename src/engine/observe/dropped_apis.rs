@@ -6,21 +6,21 @@ use super::Repository;
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::files::Files;
+use crate::flux::{ApiType, Crd};
 use crate::flux::{Kustomization, View};
 use crate::manifests::FluxFolder;
 use crate::manifests::sync::{KUSTOMIZE_API, SOURCE_API, SyncObjects};
 use crate::object::Object;
-use crate::state::crds::served_types;
 use crate::state::{ClusterState, Desired, objects_under};
 use crate::values::ClusterPath;
 
-/// API versions, each with a kind.
-type Types = BTreeSet<(String, String)>;
+type Types = BTreeSet<ApiType>;
 
 /// What Git's or the cluster's CRDs serve today, and their successors do not.
 pub fn dropped(desired: &Desired, live_crds: &[Object]) -> Types {
-    let served: Types = desired.build.objects.iter().filter(|object| object.is_crd()).flat_map(served_types).collect();
-    let live = live_crds.iter().filter(|old| desired.crd(old.name()).is_some()).flat_map(served_types);
+    let served: Types = Crd::among(&desired.build.objects).flat_map(|crd| crd.served_types()).collect();
+    let live =
+        live_crds.iter().filter(|old| desired.crd(old.name()).is_some()).flat_map(|old| Crd::of(old).served_types());
     live.chain(desired.served_before.iter().cloned()).filter(|old| !served.contains(old)).collect()
 }
 

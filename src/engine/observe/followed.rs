@@ -19,9 +19,6 @@ use crate::state::{ArtifactTag, Desired, Followed, GivenSecrets, Placement, Publ
 use crate::text::text;
 use crate::values::CommitId;
 
-/// The fields of an OCIRepository through which it may log in.
-const LOGIN_FIELDS: [&str; 3] = ["secretRef", "provider", "serviceAccountName"];
-
 impl Observer<'_> {
     /// A cluster that follows a release runs that release's objects, so they take the place of the branch's in `desired`.
     /// The repository that is returned has the files that the cluster will see.
@@ -53,10 +50,9 @@ impl Observer<'_> {
 
     /// Tries what the cluster will pull with, if that is new and this run has it: a given login, or none at all.
     async fn try_pull(&self, placement: &Placement, desired: &Desired, url: &ArtifactUrl) -> Result<()> {
-        let (request, source) = (&placement.request, desired.build.sync(&placement.folder.namespace).source);
-        let names_login = |source: Object| LOGIN_FIELDS.iter().any(|field| !source.at("/spec")[field].is_null());
+        let (request, sync) = (&placement.request, desired.build.sync(&placement.folder.namespace));
         let starts_without_login =
-            placement.in_git.sync.artifact().as_ref() != Some(url) && !source.is_some_and(names_login);
+            placement.in_git.sync.artifact().as_ref() != Some(url) && !sync.source_spec().names_login();
         if request.inputs.artifact_login.is_none() && !starts_without_login {
             return Ok(());
         }

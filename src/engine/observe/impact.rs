@@ -9,12 +9,12 @@ use super::{Observer, Repository, dropped_apis};
 use crate::cluster::Cluster;
 use crate::error::{Error, Result};
 use crate::files::{Edited, Files};
+use crate::flux::Crd;
 use crate::manifests::sync::KUSTOMIZE_API;
 use crate::manifests::{FluxFolder, build, objects_in};
 use crate::object::Object;
 use crate::overlay;
 use crate::settings::Command;
-use crate::state::crds::served_types;
 use crate::state::readiness::{self, is_suspended_by_bowline};
 use crate::state::{ClusterImpact, ClusterState, Desired, Outlook, Placement, Verdict, ownership};
 use crate::tree::Reach;
@@ -36,7 +36,7 @@ impl Observer<'_> {
         let mut found = live.map(|_| ClusterImpact::unexamined(desired, &folder.namespace)).unwrap_or_default();
         let root = desired.build.sync(&folder.namespace).kustomization;
         found.lacks_outer_patches = overlay::transforms(&files, folder.cluster.as_str())?
-            || root.is_some_and(|root| RESHAPING_FIELDS.iter().any(|field| !root.at("/spec")[field].is_null()));
+            || root.is_some_and(|root| RESHAPING_FIELDS.iter().any(|field| !root.spec()[field].is_null()));
         // A controller that Bowline starts itself goes without them, since they may name objects that only Flux applies.
         if found.lacks_outer_patches && live.is_some_and(|(_, state)| state.follows_git()) {
             found.add_outer_patches(reader.tree(Reach::Root).await?.root());
@@ -94,8 +94,8 @@ impl ClusterImpact {
 
     async fn crds_with_old_owners(&self, cluster: &Cluster, desired: &Desired) -> Result<BTreeSet<String>> {
         let loses_version = |live: &&Object| {
-            let kept: Vec<_> = desired.crd(live.name()).into_iter().flat_map(served_types).collect();
-            served_types(live).any(|served| !kept.contains(&served))
+            let kept: Vec<_> = Crd::among(desired.crd(live.name())).flat_map(|crd| crd.served_types()).collect();
+            Crd::of(live).served_types().iter().any(|served| !kept.contains(served))
         };
         let check = async |crd: &Object| {
             Ok::<_, Error>(

@@ -1,12 +1,12 @@
 //! Describes the commit: the change to each file, the options and patches that it drops, and its subject line.
 
+use crate::flux::Crd;
 use crate::manifests::components::ComponentOptions;
 use crate::manifests::sync::SyncObjects;
 use crate::manifests::{Installed, Record, objects_in, selection};
 use crate::plan::{Action, Change, Diff, Place};
 use crate::settings::{OptionId, Settings};
 use crate::shared_text::SharedText;
-use crate::state::crds::served_types;
 use crate::state::{Desired, Observation, Placement};
 use crate::text::text;
 
@@ -69,7 +69,7 @@ fn upgrade_notes(desired: &Desired) -> Vec<String> {
     let mut notes: Vec<String> =
         desired.new_images.iter().map(|[name, old, new]| format!("{name}: {old} → {new}")).collect();
     notes.extend(desired.held_back.iter().map(|held| format!("{}: held at {}", held.controller, held.image)));
-    let served: Vec<_> = desired.build.objects.iter().filter(|object| object.is_crd()).flat_map(served_types).collect();
+    let served: Vec<_> = Crd::among(&desired.build.objects).flat_map(|crd| crd.served_types()).collect();
     let gone = desired.served_before.iter().filter(|old| !served.contains(old));
     let gone: Vec<String> =
         gone.map(|(api, kind)| format!("{kind} {}", api.rsplit('/').next().unwrap_or(api))).collect();

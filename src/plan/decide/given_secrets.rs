@@ -138,8 +138,7 @@ pub fn add_artifacts(steps: &mut OtherSecrets, observation: &Observation, cluste
 fn other_user(secret: &Secret, observation: &Observation, cluster: &ClusterState) -> Option<ObjectId> {
     let id = secret.id();
     let in_git = observation.impact.outlook.tree.objects().map(|applied| &applied.object);
-    let mut in_git =
-        in_git.filter(|object| object.namespace() == id.namespace && mentions(object.at("/spec"), &id.name));
+    let mut in_git = in_git.filter(|object| object.namespace() == id.namespace && mentions(object.spec(), &id.name));
     cluster.other_users_of(secret).next().or_else(|| in_git.next()).map(Object::id)
 }
 

@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 
 use crate::error::{Error, Result};
-use crate::object::Object;
+use crate::flux::Crd;
 use crate::plan::step::Step;
 use crate::state::Observation;
-use crate::state::crds::storage_version;
 use crate::text::text;
 use crate::values::FluxVersion;
 
@@ -23,13 +22,13 @@ pub fn migrations(observation: &Observation) -> Result<Vec<Step>> {
     let (mut steps, mut stranded) = (Vec::new(), Vec::new());
     for live in &observation.impact.changing_crds {
         let Some(new) = observation.desired.crd(live.name()) else { continue };
-        let has = |version: &str| new.list("/spec/versions").iter().any(|defined| defined["name"] == version);
-        if !has(storage_version(live)) {
-            stranded.push(live);
+        let (old, new) = (Crd::of(live), Crd::of(new));
+        if !new.has_version(old.storage_version()) {
+            stranded.push(old);
         } else if observation.impact.crds_with_old_owners.contains(live.name())
-            || live.list("/status/storedVersions").iter().any(|stored| !has(stored.as_str().unwrap_or_default()))
+            || old.stored_versions.iter().any(|stored| !new.has_version(stored))
         {
-            steps.push(Step::Migrate { crd: live.clone(), storage_version: storage_version(live).to_owned() });
+            steps.push(Step::Migrate { crd: live.clone(), storage_version: old.storage_version().to_owned() });
         }
     }
     if stranded.is_empty() {
@@ -44,16 +43,12 @@ pub fn migrations(observation: &Observation) -> Result<Vec<Step>> {
         running => text!("go through {Version} first"; Version = bridge(&stranded, running, wanted)),
     };
     Err(Error::refused(format!("the cluster stores objects in API versions that Flux {wanted} does not have"))
-        .details(
-            stranded
-                .iter()
-                .map(|crd| format!("{} is stored as {}", crd.text("/spec/names/kind"), storage_version(crd))),
-        )
+        .details(stranded.iter().map(|crd| format!("{} is stored as {}", crd.kind, crd.storage_version())))
         .hint(hint))
 }
 
-fn bridge(stranded: &[&Object], running: Option<&FluxVersion>, wanted: &FluxVersion) -> FluxVersion {
-    let is_stranded = |kind: &str| stranded.iter().any(|crd| crd.text("/spec/names/kind") == kind);
+fn bridge(stranded: &[Crd<'_>], running: Option<&FluxVersion>, wanted: &FluxVersion) -> FluxVersion {
+    let is_stranded = |kind: &str| stranded.iter().any(|crd| crd.kind == kind);
     let known = BRIDGES.into_iter().filter(|(kind, version)| {
         is_stranded(kind) && version < wanted && running.is_none_or(|running| running < version)
     });

@@ -22,7 +22,7 @@ pub fn suspended(cluster: &ClusterState) -> Option<Error> {
 
 pub(super) fn terminating(observation: &Observation) -> Option<Error> {
     let mut live = observation.impact.comparisons.values().filter_map(|comparison| comparison.live.as_ref());
-    let leaving = live.find(|live| !live.at("/metadata/deletionTimestamp").is_null())?;
+    let leaving = live.find(|live| live.leaving_since().is_some())?;
     Some(
         Error::new(format!("{} is being deleted", leaving.id()))
             .hint("wait until it is gone; if it hangs, `bowline uninstall` releases it"),

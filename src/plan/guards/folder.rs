@@ -7,7 +7,6 @@ use ignore::gitignore::GitignoreBuilder;
 use crate::error::{Context, Error, Result};
 use crate::files::{Files, is_below};
 use crate::manifests::folder::{CUSTOMISATION, FluxFolder, SYNC};
-use crate::manifests::sync::sparse_checkout;
 use crate::overlay;
 use crate::settings::Options;
 use crate::state::{ClusterState, Desired, named_folder};
@@ -73,9 +72,10 @@ fn syncs(files: &dyn Files, path: &str, folder: &FluxFolder) -> bool {
 }
 
 fn hidden(folder: &FluxFolder, desired: &Desired, files: &dyn Files) -> Result<Option<Error>> {
-    let source = desired.build.sync(&folder.namespace).source;
+    let sync = desired.build.sync(&folder.namespace);
+    let source = sync.source_spec();
     let own = folder.path();
-    let sparse = source.as_ref().map(sparse_checkout).unwrap_or_default();
+    let sparse = sync.sparse_checkout();
     if !sparse.is_empty() && !sparse.iter().any(|path| path.as_str() == own || is_below(&own, path.as_str())) {
         return Ok(Some(
             Error::new(format!("the sparse checkout leaves out `{own}`"))
@@ -83,8 +83,7 @@ fn hidden(folder: &FluxFolder, desired: &Desired, files: &dyn Files) -> Result<O
         ));
     }
     // With submodules or a pin, the cluster checks out other files than those of this branch.
-    let sync = desired.build.sync(&folder.namespace);
-    if sync.pin().is_none() && source.as_ref().is_some_and(|source| source.at("/spec/recurseSubmodules") != true) {
+    if sync.pin().is_none() && !source.recurses_submodules {
         for path in &sparse {
             if files.walk(path.as_str())?.is_empty() && files.read(path.as_str())?.is_none() {
                 return Ok(Some(
@@ -103,8 +102,7 @@ fn hidden(folder: &FluxFolder, desired: &Desired, files: &dyn Files) -> Result<O
         let file = format!("{base}/.sourceignore").trim_start_matches('/').to_owned();
         rules.extend(files.read_text(&file)?.map(|text| (base, file, text)));
     }
-    let in_spec = source.as_ref().and_then(|source| source.at("/spec/ignore").as_str());
-    rules.extend(in_spec.map(|text| (String::new(), folder.sync(), text.to_owned())));
+    rules.extend(source.ignore.map(|text| (String::new(), folder.sync(), text.to_owned())));
     if rules.is_empty() {
         return Ok(None);
     }

@@ -22,7 +22,6 @@ use self::source::{Source, out_of_reach, synced_url};
 
 use super::{Action, Change, Place};
 use crate::error::{Error, ErrorKind, Result};
-
 use crate::settings::{Allow, OptionId, is_on};
 use crate::state::{ClusterState, Observation, ObservedCluster, RepositoryState, readiness};
 use crate::text::{Text, text};

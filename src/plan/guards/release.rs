@@ -32,7 +32,7 @@ pub(super) fn unsupported_fields(observation: &Observation) -> Option<Error> {
                     .hint(text!("upgrade it by passing {Version} or a later one"; Version = FluxVersion::OLDEST)),
             );
         };
-        let field = first_unknown(&object.json["spec"], &schema["properties"]["spec"], "spec")?;
+        let field = first_unknown(object.spec(), &schema["properties"]["spec"], "spec")?;
         if let Some(auth) = chosen(&observation.request.options.source.sync_auth)
             && field == "spec.provider"
         {

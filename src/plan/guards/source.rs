@@ -5,9 +5,8 @@ use crate::error::{Error, Result};
 use crate::files::Files;
 use crate::flux::{self, Kustomization, View};
 use crate::manifests::sync::SyncObjects;
-use crate::state::Followed;
-
 use crate::settings::Allow;
+use crate::state::Followed;
 use crate::state::{ClusterState, Observation, RepositoryState, readiness};
 use crate::text::text;
 use crate::tree::{Outcome, Pruned};

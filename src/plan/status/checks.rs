@@ -9,14 +9,12 @@ use super::remedy::Repair;
 use crate::credentials::secret::{AGE_SECRET, Annotation, CredentialKind};
 use crate::error::Error;
 use crate::flux::{FluxObject, Readiness, View};
-use crate::settings::OptionId;
-
 use crate::manifests::receiver;
 use crate::object::Object;
 use crate::plan::decide::CredentialFacts;
 use crate::plan::step::permission;
 use crate::plan::{Step, WhichProject, guards};
-
+use crate::settings::OptionId;
 use crate::state::readiness::{self, is_suspended_by_bowline};
 use crate::state::{ClusterState, HostKeys, KeyOwner, Observation, Verdict, diagnosis, link};
 use crate::text::text;

@@ -20,7 +20,6 @@ use self::key::KeyOrigin;
 use crate::credentials::secret::{Annotation, CredentialKind, Secret, USERS_TLS_ENTRIES};
 use crate::credentials::{KeyPair, KeySpec, PublicKey};
 use crate::error::{Error, Result};
-
 use crate::plan::{Confirmation, Stages, Step};
 use crate::settings::{config_file, is_on};
 use crate::state::{ClusterState, KeyOwner, Observation, Redirection, RepositoryState};

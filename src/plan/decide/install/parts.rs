@@ -5,13 +5,13 @@ use std::mem::take;
 
 use super::order::Part;
 use super::{ACCESS_KINDS, Install};
+use crate::flux::Crd;
 use crate::flux::{FluxObject, View};
-
 use crate::object::Object;
 use crate::plan::decide::credential::CredentialPlan;
 use crate::plan::decide::webhook::WebhookPlan;
 use crate::plan::{ClusterPlan, Confirmation, Stages, Step, Transition};
-use crate::state::{AwaitApplied, AwaitFetch, Redirection, WhenToAsk, crds, ownership, readiness};
+use crate::state::{AwaitApplied, AwaitFetch, Redirection, WhenToAsk, ownership, readiness};
 
 /// The steps that have been worked out and still need their place.
 pub(super) struct Parts<'a> {
@@ -157,7 +157,7 @@ impl Parts<'_> {
     /// A controller exits if it starts before its kinds are served, and is started again only ten seconds later.
     fn waits_for_kinds(&self) -> impl Iterator<Item = Step> {
         // A CRD that exists may be one that a killed run has only just made.
-        let of_crds = self.applied().filter(|object| object.is_crd()).filter_map(crds::stored_type);
+        let of_crds = Crd::among(self.applied()).filter_map(|crd| crd.stored_type());
         let custom_resources: Vec<Step> = self.in_order(ApplyOrder::CustomResources).collect();
         let of_new_objects = custom_resources
             .iter()

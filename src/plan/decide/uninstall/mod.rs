@@ -14,9 +14,8 @@ use super::{succession, webhook};
 use crate::error::{Error, Result};
 use crate::plan::stages::ClusterPlan;
 use crate::settings::is_on;
-use crate::text::text;
-
 use crate::state::{ClusterState, KeyOwner, Observation, ObservedCluster};
+use crate::text::text;
 
 pub fn plan(observed: &ObservedCluster) -> Result<ClusterPlan> {
     let (mut plan, observation) = (ClusterPlan::default(), observed.sync.known());

@@ -118,7 +118,7 @@ impl<'a> Removal<'a> {
         if self.keeps_namespace
             || SYSTEM_NAMESPACES.contains(&name)
             || !was_made_by_flux
-            || ownership::is_leaving(namespace)
+            || namespace.leaving_since().is_some()
         {
             return None;
         }
