@@ -16,8 +16,8 @@ impl SharedText {
         }
     }
 
-    fn bytes(&self) -> impl Iterator<Item = u8> {
-        self.0.iter().flat_map(|piece| piece.bytes())
+    fn len(&self) -> usize {
+        self.0.iter().map(|piece| piece.len()).sum()
     }
 }
 
@@ -41,7 +41,7 @@ impl From<String> for SharedText {
 
 impl PartialEq for SharedText {
     fn eq(&self, other: &Self) -> bool {
-        self.0 == other.0 || self.bytes().eq(other.bytes())
+        self.0 == other.0 || (self.len() == other.len() && self.whole() == other.whole())
     }
 }
 

@@ -69,16 +69,15 @@ pub fn render(options: &SyncOptions, existing: &str, origin: &str) -> Result<Str
     let own = [present.source.as_ref().unwrap_or(&source), present.kustomization.as_ref().unwrap_or(&kustomization)]
         .map(Object::id);
     let follows_own_source = present.source.is_some() && present.other_source().is_none();
-    let stale_in = |document: &str| {
-        let objects = objects_in(document, origin)?;
+    let stale_among = |objects: &[Object]| {
         let is_converted = |object: &Object| object.kind() == source.kind() && object.name() == source.name();
         let ours = objects.iter().filter(|object| own.contains(&object.id()) || is_converted(object));
-        Ok::<_, Error>(Vec::from_iter(ours.flat_map(|object| stale_fields(object, options, follows_own_source))))
+        Vec::from_iter(ours.flat_map(|object| stale_fields(object, options, follows_own_source)))
     };
     let mut rendered = String::new();
     for piece in yaml::split(&text) {
-        let mut document = piece.to_owned();
-        if let [old] = &objects_in(piece, origin)?[..]
+        let (mut document, mut objects) = (piece.to_owned(), objects_in(piece, origin)?);
+        if let [old] = &objects[..]
             && old.id() == own[0]
             && old.kind() != source.kind()
         {
@@ -87,13 +86,14 @@ pub fn render(options: &SyncOptions, existing: &str, origin: &str) -> Result<Str
             let comments: String =
                 piece.split_inclusive('\n').take_while(|line| line.starts_with(['#', '\u{feff}'])).collect();
             document = comments + &yaml::emit_all([&new.json]);
+            objects = vec![new];
         }
-        let stale = stale_in(&document)?;
+        let stale = stale_among(&objects);
         for (field, value) in &stale {
             let path: Vec<&str> = field.split('.').collect();
             document = yaml::set(&document, &path, Some(value).filter(|value| !value.is_null()))?;
         }
-        if !stale.is_empty() && !stale_in(&document)?.is_empty() {
+        if !stale.is_empty() && !stale_among(&objects_in(&document, origin)?).is_empty() {
             return Err(Error::new(format!("cannot edit the objects in `{origin}`"))
                 .hint("write each as a document of its own, not as an item of a List"));
         }

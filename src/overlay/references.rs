@@ -104,11 +104,18 @@ pub fn follow_renames(resources: &mut Resources, kustomize: &dyn Kustomize) -> R
     let configured = std::mem::take(&mut resources.configuration.name_reference);
     let earlier = resources.iter().flat_map(Resource::earlier);
     let kinds = BTreeSet::from_iter(earlier.map(|earlier| (earlier.api_version, earlier.kind)));
-    let has_targets = |rule: &&NameReference| kinds.iter().any(|(version, kind)| rule.target.selects(version, kind));
-    // A reference to one of these is a mapping, which kustomize refuses without a name even if nothing was renamed.
-    let is_needed =
-        |rule: &&NameReference| matches!(&*rule.target.kind, "Service" | "ServiceAccount") || has_targets(rule);
-    let rules: Vec<&NameReference> = USUAL.iter().chain(&configured).filter(is_needed).collect();
+    let has_targets = |rule: &NameReference| kinds.iter().any(|(version, kind)| rule.target.selects(version, kind));
+    let mut places: Vec<(&KindSelector, &FieldSpec)> = Vec::new();
+    for rule in USUAL.iter().chain(&configured) {
+        let was_renamed = has_targets(rule);
+        // Such a reference may be a mapping, which kustomize refuses without a name even if nothing was renamed.
+        let may_be_mapping = |spec: &FieldSpec| {
+            matches!(&*rule.target.kind, "Service" | "ServiceAccount") && !spec.path.ends_with("serviceAccountName")
+        };
+        places.extend(
+            rule.field_specs.iter().filter(|spec| was_renamed || may_be_mapping(spec)).map(|spec| (&rule.target, spec)),
+        );
+    }
     let mut moves = HashMap::<_, BTreeSet<_>>::new();
     for resource in resources.iter() {
         moves.entry(resource.original().namespace).or_default().insert(resource.current().namespace);
@@ -119,15 +126,14 @@ pub fn follow_renames(resources: &mut Resources, kustomize: &dyn Kustomize) -> R
         kustomize.check_time()?;
         let Some(resource) = resources.get(position) else { continue };
         let (mut object, mut outcome, original) = (resource.object.clone(), Ok(()), resource.original());
-        for rule in &rules {
-            for spec in rule.field_specs.iter().filter(|spec| spec.kinds.selects(original.api_version, original.kind)) {
-                let search = Search { resources, moves: &moves, referrer: resource, target: &rule.target, spec };
-                visit(&mut object.json, &spec.path, Missing::Skip, &mut |found| {
-                    if let Err(error) = search.follow(found) {
-                        outcome = Err(error.within(format_args!("{}: `{}`", resource.object.id(), spec.path)));
-                    }
-                });
-            }
+        for (target, spec) in places.iter().filter(|(_, spec)| spec.kinds.selects(original.api_version, original.kind))
+        {
+            let search = Search { resources, moves: &moves, referrer: resource, target, spec };
+            visit(&mut object.json, &spec.path, Missing::Skip, &mut |found| {
+                if let Err(error) = search.follow(found) {
+                    outcome = Err(error.within(format_args!("{}: `{}`", resource.object.id(), spec.path)));
+                }
+            });
         }
         outcome?;
         if object != resource.object {

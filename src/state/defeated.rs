@@ -1,13 +1,11 @@
 //! Stops a run whose options the user's overlay would override, so that it never reports what it did not do.
 
-use super::desired::as_objects;
 use super::{Desired, ManifestInputs};
 use crate::error::{Error, Result};
 use crate::files::{Edited, Files};
 use crate::manifests::build::Build;
 use crate::manifests::compose::Composition;
 use crate::manifests::in_force::{self, Defeat};
-use crate::manifests::sync::SyncObjects;
 use crate::manifests::{Installed, components, culprit};
 use crate::overlay::Kustomize;
 use crate::settings::{OptionId, Settings};
@@ -29,22 +27,21 @@ impl ManifestInputs<'_> {
         if given.has_value(OptionId::Version) {
             self.refuse_empty_upgrade(desired, &files, kustomize)?;
         }
-        let Desired { components, record, .. } = desired;
+        let Desired { components, record, plain_sync, .. } = desired;
         let composition =
             Composition { folder: self.folder, request: self.request, components, record, sync: sync.as_ref() };
-        let written = sync.as_ref().map(as_objects).transpose()?.unwrap_or_default();
         let is_standing = given.has(OptionId::Config) || given.is_on(OptionId::Exact);
         let mut warnings = Vec::new();
-        for Defeat { option, instead } in in_force::defeated(given, &composition, &written, &desired.build)? {
+        for Defeat { option, instead } in in_force::defeated(given, &composition, plain_sync, &desired.build)? {
             let only = given.only(|id| id == option);
             let is_defeated = |build: &Build| {
-                in_force::defeated(&only, &composition, &written, build).is_ok_and(|found| !found.is_empty())
+                in_force::defeated(&only, &composition, plain_sync, build).is_ok_and(|found| !found.is_empty())
             };
             let instead = instead.map(|value| format!(" with {value}")).unwrap_or_default();
             let culprit = self.name_culprit(&files, kustomize, is_defeated);
             let message =
                 text!("{option} has no effect: {culprit} overrides it{instead}"; option => option, culprit => culprit);
-            if !is_standing || self.is_changed(option, desired, &written) {
+            if !is_standing || self.is_changed(option, desired) {
                 return Err(Error::refused(message)
                     .hint(text!("change or remove that patch, or leave out {option}"; option => option)));
             }
@@ -53,14 +50,14 @@ impl ManifestInputs<'_> {
         Ok(warnings)
     }
 
-    fn is_changed(&self, option: OptionId, desired: &Desired, written: &SyncObjects) -> bool {
+    fn is_changed(&self, option: OptionId, desired: &Desired) -> bool {
         let before = self.in_git.as_settings().over(&self.in_git.sync.followed());
         let after = Installed {
             components: Some(desired.components.clone()),
-            sync: written.clone(),
+            sync: desired.plain_sync.clone(),
             record: desired.record.clone(),
         };
-        before.values(option).ne(after.as_settings().over(&written.followed()).values(option))
+        before.values(option).ne(after.as_settings().over(&after.sync.followed()).values(option))
     }
 
     fn refuse_empty_upgrade(&self, desired: &Desired, files: &dyn Files, kustomize: &dyn Kustomize) -> Result<()> {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Link;
 use crate::error::{Error, Result};
 use crate::files::{Edited, Edits, Files};
-use crate::flux::Crd;
+use crate::flux::{ApiType, Crd};
 use crate::manifests::build::{self, Build};
 use crate::manifests::components::{self, ComponentOptions};
 use crate::manifests::compose::Composition;
@@ -25,13 +25,15 @@ pub struct Desired {
     pub components: ComponentOptions,
     pub record: Record,
     /// The API versions and kinds that Git's CRDs serve before the edits, of the CRDs that stay.
-    pub served_before: Vec<(String, String)>,
+    pub served_before: Vec<ApiType>,
     /// Each controller whose image changes, with its tag before and after.
     pub new_images: Vec<[String; 3]>,
     pub edits: Edits,
     /// The present text of the edited files that exist.
     pub replaced: BTreeMap<String, SharedText>,
     pub build: Build,
+    /// The source and the root as the options alone would make them, before any patch.
+    pub plain_sync: SyncObjects,
     /// The objects that the edits take out of Git.
     pub removed: Vec<Object>,
     /// The options that someone who reads only the built objects would get wrong.
@@ -131,13 +133,15 @@ impl ManifestInputs<'_> {
             format!("your overlay holds {controller} at `{image}`, although Flux {} has {wanted}", components.version)
                 .into()
         }));
+        let plain_sync = sync.as_ref().map(as_objects).transpose()?.unwrap_or_default();
         Ok(Desired {
             served_before: Crd::among(before.objects.iter().filter(stays)).flat_map(|crd| crd.served_types()).collect(),
             new_images: in_force::new_images(&before, &build),
             removed: self.removed(&before, &build, &edits, &replaced)?,
             warnings,
             held_back,
-            patched_options: patched_options(&components, sync.as_ref().map(as_objects).transpose()?.as_ref(), &build),
+            patched_options: patched_options(&components, &plain_sync, &build),
+            plain_sync,
             substitutes_variables: substitutes_variables(&build, self.folder),
             unchecked: Vec::new(),
             copied_from: None,
@@ -185,7 +189,7 @@ impl ManifestInputs<'_> {
         let release = release_objects(&files.read_text(&release)?.unwrap_or_default(), kustomize)?;
         Ok(Desired {
             held_back: in_force::held_back(&release, &build, &build),
-            patched_options: patched_options(components, Some(sync), &build),
+            patched_options: patched_options(components, sync, &build),
             components: components.clone(),
             record: record.clone(),
             warnings: Vec::from_iter(
@@ -259,14 +263,14 @@ fn substitutes_variables(build: &Build, folder: &FluxFolder) -> bool {
     build.sync(&folder.namespace).root_spec().substitutes
 }
 
-pub(super) fn as_objects(options: &SyncOptions) -> Result<SyncObjects> {
+fn as_objects(options: &SyncOptions) -> Result<SyncObjects> {
     Ok(SyncObjects::among(&objects_in(&sync_file::render(options, "", "")?, "")?, &options.namespace))
 }
 
-fn patched_options(components: &ComponentOptions, sync: Option<&SyncObjects>, build: &Build) -> Settings {
+fn patched_options(components: &ComponentOptions, sync: &SyncObjects, build: &Build) -> Settings {
     let as_settings = |components: Option<&ComponentOptions>, sync: &SyncObjects| {
         components.map(selection::as_settings).unwrap_or_default().over(&sync.as_settings())
     };
     let seeming = as_settings(components::from_objects(&build.objects).as_ref(), &build.sync(&components.namespace));
-    as_settings(Some(components), sync.unwrap_or(&SyncObjects::default())).differing_from(&seeming)
+    as_settings(Some(components), sync).differing_from(&seeming)
 }

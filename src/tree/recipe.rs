@@ -107,7 +107,7 @@ impl Recipe {
                 let resources = manifests_in(artifact, &self.folder)?;
                 if resources.is_empty() && !artifact.has_folder(&self.folder)? {
                     return Err(Error::new(format!("the folder `./{}` is not among the files that Flux fetches", self.folder))
-.hint("commit it or correct the path; if it is there, look at `.sourceignore` and the sparse checkout"));
+                        .hint("commit it or correct the path; if it is there, look at `.sourceignore` and the sparse checkout"));
                 }
                 let fields = Map::from_iter([("resources".to_owned(), resources.into())]);
                 Kustomization { path: format!("./{}", self.folder), folder: self.folder.clone(), fields }

@@ -131,7 +131,6 @@ pub async fn observe(
         context: client.as_ref().map(|it| KubeContext { name: it.context.clone(), server: it.server.clone() }),
         cluster: sync.known().map_or(state, |observation: &Observation| observation.cluster.clone()),
         sync,
-
         health,
         installation,
         tree,
