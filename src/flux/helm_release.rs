@@ -38,8 +38,6 @@ pub struct HelmReleaseSpec {
     pub values_from: Vec<ValuesReference>,
     pub values: Value,
     pub post_renderers: Vec<Value>,
-    pub post_render_strategy: Option<String>,
-    pub wait_strategy: Option<Value>,
     pub install: Install,
 }
 

@@ -36,7 +36,7 @@ pub use receiver::Receiver;
 pub use request::ReconcileRequest;
 pub use source::Source;
 pub use status::{Condition, Conditions, InventoryEntry, Status};
-pub use written::{WrittenKustomization, WrittenSource};
+pub use written::{WrittenKustomization, WrittenRelease, WrittenSource};
 
 use crate::error::{Error, Result};
 use crate::object::Object;

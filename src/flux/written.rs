@@ -1,10 +1,10 @@
-//! A source and a Kustomization as someone wrote them, before Flux has substituted its variables.
+//! Sources, Kustomizations and HelmReleases as someone wrote them, before Flux has substituted its variables.
 //!
 //! Any field may still be text such as `${PRUNE}`. It then reads as absent, and the other fields still count.
 
 use serde_json::Value;
 
-use crate::object::{Object, texts};
+use crate::object::{Object, items, texts};
 
 /// The spec of a GitRepository or OCIRepository.
 #[derive(Debug, Default)]
@@ -70,6 +70,8 @@ pub struct WrittenKustomization<'a> {
     pub interval: Option<&'a str>,
     pub prunes: bool,
     pub substitutes: bool,
+    pub decryption_secret: Option<&'a str>,
+    substitute_from: &'a [Value],
 }
 
 impl<'a> WrittenKustomization<'a> {
@@ -83,8 +85,46 @@ impl<'a> WrittenKustomization<'a> {
             interval: spec["interval"].as_str(),
             prunes: spec["prune"] == true,
             substitutes: spec["postBuild"].is_object(),
+            decryption_secret: name_in(&spec["decryption"]["secretRef"]),
+            substitute_from: items(&spec["postBuild"]["substituteFrom"]),
         }
     }
+
+    /// The kind and name of each ConfigMap or Secret whose variables it waits for.
+    pub fn required_variables(&self) -> impl Iterator<Item = (&'a str, &'a str)> {
+        required(self.substitute_from)
+    }
+}
+
+/// The spec of a HelmRelease.
+#[derive(Debug)]
+pub struct WrittenRelease<'a> {
+    pub has_wait_strategy: bool,
+    pub has_post_renderers: bool,
+    pub has_post_render_strategy: bool,
+    values_from: &'a [Value],
+}
+
+impl<'a> WrittenRelease<'a> {
+    pub fn of(release: &'a Object) -> Self {
+        let spec = release.spec();
+        Self {
+            has_wait_strategy: !spec["waitStrategy"].is_null(),
+            has_post_renderers: !items(&spec["postRenderers"]).is_empty(),
+            has_post_render_strategy: !spec["postRenderStrategy"].is_null(),
+            values_from: items(&spec["valuesFrom"]),
+        }
+    }
+
+    /// The kind and name of each ConfigMap or Secret whose values it waits for.
+    pub fn required_values(&self) -> impl Iterator<Item = (&'a str, &'a str)> {
+        required(self.values_from)
+    }
+}
+
+fn required(references: &[Value]) -> impl Iterator<Item = (&str, &str)> {
+    let required = references.iter().filter(|entry| entry["optional"] != true);
+    required.filter_map(|entry| entry["kind"].as_str().zip(name_in(entry)))
 }
 
 fn name_in(reference: &Value) -> Option<&str> {

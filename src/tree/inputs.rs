@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::variables::data_id;
 use super::{Live, Lookup, Outcome, Tree, abridged, quoted};
-use crate::flux::{ArtifactGenerator, Crd, FluxObject, HelmRelease, Kind, Kustomization, Reference, View};
+use crate::flux::{ArtifactGenerator, Crd, FluxObject, Kind, Reference, View, WrittenKustomization, WrittenRelease};
 use crate::object::{Object, ObjectId};
 
 /// The controller of each of Flux's optional kinds, by the group, and by the kind if that matters.
@@ -151,19 +151,11 @@ fn needs(id: &ObjectId, object: &Object) -> Vec<ObjectId> {
     }
     let view = FluxObject::of(object);
     let mut needed = Vec::from_iter(view.chart_repository().or(view.source()).into_iter().chain(view.dependencies()));
-    if view.kind == Kind::Kustomization {
-        let spec = Kustomization::of(object).spec;
-        let required = spec.post_build.into_iter().flat_map(|post_build| post_build.substitute_from);
-        needed.extend(
-            required.filter(|entry| !entry.optional).map(|entry| data_id(&entry.kind, &id.namespace, &entry.name)),
-        );
-        let key = spec.decryption.and_then(|decryption| decryption.secret_ref);
-        needed.extend(key.map(|secret| data_id("Secret", &id.namespace, &secret.name)));
-    }
-    if view.kind == Kind::HelmRelease {
-        let required = HelmRelease::of(object).spec.values_from.into_iter().filter(|entry| !entry.optional);
-        needed.extend(required.map(|entry| data_id(&entry.kind, &id.namespace, &entry.name)));
-    }
+    let kustomization = WrittenKustomization::of(object);
+    let key = kustomization.decryption_secret.map(|name| ("Secret", name));
+    let release = WrittenRelease::of(object);
+    let data = kustomization.required_variables().chain(release.required_values()).chain(key);
+    needed.extend(data.map(|(kind, name)| data_id(kind, &id.namespace, name)));
     needed.retain(|needed| !needed.name.is_empty() && !needed.kind.is_empty() && !needed.namespace.is_empty());
     needed
 }

@@ -5,7 +5,8 @@
 use super::variables::{Data, Entries, data_id, data_of};
 use super::{Live, Outcome, Tree, abridged, quoted};
 use crate::error::Error;
-use crate::flux::{Deployment, HelmRelease, Kind, Pod, View, WrittenKustomization};
+use crate::flux::{Kind, WrittenKustomization, WrittenRelease};
+use crate::manifests::components;
 use crate::object::Object;
 use crate::values::FluxVersion;
 
@@ -38,7 +39,7 @@ const CHANGES: [Change; 7] = [
         mend: "set `spec.waitStrategy.name: legacy` on one that does",
         source: "https://github.com/fluxcd/helm-controller/blob/v1.5.0/CHANGELOG.md",
         way_back: Some(("helm-controller", "UseHelm3Defaults=true")),
-        find: |cluster| cluster.releases(|release| release.spec.wait_strategy.is_none()),
+        find: |cluster| cluster.releases(|release| !release.has_wait_strategy),
     },
     Change {
         minor: 9,
@@ -54,11 +55,7 @@ const CHANGES: [Change; 7] = [
         mend: "if the patches must not touch hooks, set `spec.postRenderStrategy: nohooks` along with the upgrade",
         source: "https://github.com/fluxcd/helm-controller/blob/v1.6.0/CHANGELOG.md",
         way_back: Some(("helm-controller", "UseHelm3Defaults=true")),
-        find: |cluster| {
-            cluster.releases(|release| {
-                !release.spec.post_renderers.is_empty() && release.spec.post_render_strategy.is_none()
-            })
-        },
+        find: |cluster| cluster.releases(|release| release.has_post_renderers && !release.has_post_render_strategy),
     },
     Change {
         minor: 9,
@@ -187,9 +184,9 @@ impl<'a> Cluster<'a> {
         self.tree.with_live(self.live, group, kind).into_iter()
     }
 
-    fn releases(&self, test: fn(&HelmRelease) -> bool) -> Vec<Hit> {
+    fn releases(&self, test: fn(&WrittenRelease<'_>) -> bool) -> Vec<Hit> {
         let releases = self.all(Kind::HelmRelease.group(), Kind::HelmRelease.name());
-        releases.filter(|release| test(&HelmRelease::of(release))).map(Hit::possible).collect()
+        releases.filter(|release| test(&WrittenRelease::of(release))).map(Hit::possible).collect()
     }
 
     fn secret_of(&self, object: &Object) -> Option<Entries> {
@@ -200,8 +197,7 @@ impl<'a> Cluster<'a> {
     fn has_gate(&self, controller: &str, gate: &str) -> bool {
         let objects = self.tree.objects().map(|applied| &applied.object);
         let deployments = objects.filter(|object| object.kind() == "Deployment" && object.name() == controller);
-        let pods = Vec::from_iter(deployments.map(|deployment| Deployment::of(deployment).spec.template));
-        let arguments = pods.iter().filter_map(Pod::arguments).flatten();
+        let arguments = deployments.flat_map(components::arguments);
         let lists = arguments.filter_map(|argument| argument.strip_prefix("--feature-gates="));
         lists.flat_map(|list| list.split(',')).any(|setting| setting.trim() == gate)
     }
