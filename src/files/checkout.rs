@@ -47,7 +47,10 @@ impl Checkout {
         let mut listing = Listing::new();
         for entry in fs_err::read_dir(self.on_disk(folder)).context(ATTEMPT)? {
             let entry = entry.context(ATTEMPT)?;
-            listing.insert(entry.file_name().to_string_lossy().into_owned(), entry.file_type().context(ATTEMPT)?);
+            // No manifest can refer to a name that is not text.
+            if let Ok(name) = entry.file_name().into_string() {
+                listing.insert(name, entry.file_type().context(ATTEMPT)?);
+            }
         }
         Ok(listings().entry(folder.to_owned()).or_insert(listing.into()).clone())
     }
@@ -105,5 +108,21 @@ impl Files for Checkout {
         }
         paths.sort();
         Ok(paths)
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::ffi::OsStr;
+    use std::os::unix::ffi::OsStrExt;
+
+    use super::*;
+
+    #[test]
+    fn a_folder_whose_name_is_not_text_does_not_stop_a_walk() {
+        let folder = tempfile::tempdir().unwrap();
+        fs_err::create_dir(folder.path().join(OsStr::from_bytes(b"caf\xe9"))).unwrap();
+        fs_err::write(folder.path().join("app.yaml"), "").unwrap();
+        assert_eq!(Checkout::open(folder.path()).unwrap().walk("").unwrap(), ["app.yaml"]);
     }
 }
