@@ -21,4 +21,4 @@ mod write;
 
 pub use client::Cluster;
 pub use connect::{KubeEnvironment, KubeLogin, Kubeconfigs};
-pub use write::Written;
+pub use write::{Written, changed_meanwhile};

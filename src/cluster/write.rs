@@ -149,7 +149,7 @@ impl Cluster {
     }
 }
 
-pub(super) fn changed_meanwhile(id: &ObjectId) -> Error {
+pub fn changed_meanwhile(id: &ObjectId) -> Error {
     Error::new(format!("someone else changed {id} during this run"))
         .with_kind(ErrorKind::Conflict)
         .hint("run the command again")

@@ -102,6 +102,9 @@ impl Placement {
     pub fn keeps_its_only_credential(&self) -> bool {
         let Some(cluster) = &self.cluster else { return true };
         let (secret, key_owner) = (self.current_secret(cluster), KeyOwner::new(&self.folder, &cluster.uid));
+        if self.abandoned_secret(cluster).is_some() {
+            return false;
+        }
         let (keys, tokens) =
             own_credentials(&secret, &key_owner, self.repository.listed_keys(), self.repository.listed_tokens());
         let flags = &self.request.options.credential;

@@ -115,6 +115,12 @@ impl Placement {
         if named.exists() && !is_left_behind { named } else { in_use }
     }
 
+    /// The Secret that the source gives up, with its credential, for one that has a credential already.
+    pub fn abandoned_secret(&self, cluster: &ClusterState) -> Option<Secret> {
+        let in_use = cluster.secret(cluster.sync().secret_name()?);
+        (in_use.id() != self.current_secret(cluster).id()).then_some(in_use)
+    }
+
     /// What `--webhook-url` is to be, and what it is in Git and in the cluster.
     pub fn webhook_addresses(&self) -> Vec<WebhookUrl> {
         let in_cluster = self.cluster.as_ref().and_then(|cluster| cluster.installed.record.webhook_url());

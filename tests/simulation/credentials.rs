@@ -162,6 +162,35 @@ fn a_change_to_a_secret_that_has_its_own_key_revokes_the_key_of_the_old_one() {
     });
 }
 
+/// A source for another repository that was made by hand, and shares the usual Secret.
+const APPS: &str =
+    "{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: apps, namespace: flux-system},
+  spec: {url: 'ssh://git@git.test/acme/fleet', ref: {branch: main}, secretRef: {name: flux-system}}}";
+
+#[test]
+fn a_change_to_a_secret_that_has_its_own_key_spares_an_old_key_that_another_source_uses() {
+    simulate(&["a"], async |world| {
+        world.bootstrap("a", "secret-name=git-login").at("a apply Deployment", Fate::Kill).await;
+        world.bootstrap("a", "path=other/a").succeeds().await;
+        // With a title such as flux gives, only the Secret shows that the key is this cluster's.
+        world.edit(|state| state.forge.project("acme/fleet").keys[1].title = "flux-system-main".to_owned());
+        world.add_foreign("a", APPS);
+        let moved = world.bootstrap("a", "path=clusters/a secret-name=git-login allow=repoint").succeeds().await;
+        assert!(moved.warns("GitRepository/flux-system/apps still fetches") && moved.count("host delete key") == 0);
+    });
+}
+
+#[test]
+fn an_uninstall_spares_a_secret_that_was_left_behind_and_that_a_handmade_source_uses() {
+    simulate(&["a"], async |world| {
+        world.bootstrap("a", "").succeeds().await;
+        world.add_foreign("a", APPS);
+        world.bootstrap("a", "secret-name=git-login").succeeds().await;
+        world.uninstall("a", "allow=data-loss").succeeds().await;
+        assert!(world.has("a", "Secret/flux-system/flux-system") && !world.has("a", "Secret/flux-system/git-login"));
+    });
+}
+
 #[test]
 fn an_uninstall_deletes_the_secret_that_a_change_of_name_left_behind() {
     simulate(&["a"], async |world| {

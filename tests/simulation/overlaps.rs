@@ -25,6 +25,18 @@ fn a_first_install_does_not_redirect_a_cluster_that_another_has_installed_meanwh
 }
 
 #[test]
+fn a_kustomization_above_fluxs_folder_does_not_hide_another_first_install() {
+    simulate(&["a"], async |world| {
+        let labelled = Some("{resources: [flux-system], commonAnnotations: {team: edge}}");
+        world.edit(|state| state.forge.commit("acme/fleet", "main", &[("other/a/kustomization.yaml", labelled)]));
+        let late = world.bootstrap("a", "secret-name=git-login path=other/a").at("a apply Namespace", Fate::Yield);
+        let [late, first] = interleave(late, world.bootstrap("a", "")).await;
+        assert!(first.is_success() && gave_way(&late), "{}{}", first.errors(), late.errors());
+        assert_eq!(field(&world, "Kustomization", "/spec/path"), "./clusters/a");
+    });
+}
+
+#[test]
 fn two_equal_first_installs_that_need_no_new_credential_both_succeed() {
     simulate(&["a"], async |world| {
         world.bootstrap("a", "token-auth").at("a apply Deployment", Fate::Kill).await;
@@ -92,6 +104,31 @@ fn a_token_that_lost_the_race_to_the_secret_is_revoked_although_the_secret_has_t
         let late = world.bootstrap("a", "deploy-token-auth").at(WRITE_SECRET, Fate::Yield);
         let [late, _] = interleave(late, world.bootstrap("a", "token-auth").at("git push", Fate::Kill)).await;
         assert!(gave_way(&late) && late.count("host delete token") == 1, "{}", late.errors());
+    });
+}
+
+#[test]
+fn a_credential_that_is_newer_than_the_hosts_list_is_not_taken_for_a_revoked_one() {
+    for flags in ["", "deploy-token-auth"] {
+        simulate(&["a"], async |world| {
+            world.bootstrap("a", flags).succeeds().await;
+            let late = world.bootstrap("a", "path=moved/a allow=repoint").at("a get Secret", Fate::Yield);
+            let [late, rotation] = interleave(late, world.rotate_key("a")).await;
+            assert!(rotation.is_success() && gave_way(&late), "{}{}", rotation.errors(), late.errors());
+            assert_eq!((late.writes().len(), world.credentials().len()), (0, 1));
+        });
+    }
+}
+
+#[test]
+fn an_uninstall_stops_if_the_cluster_has_moved_to_another_credential_since_its_plan() {
+    simulate(&["a"], async |world| {
+        world.bootstrap("a", "").succeeds().await;
+        let late = world.uninstall("a", "").at_write(0, Fate::Yield);
+        let [late, moved] = interleave(late, world.bootstrap("a", "deploy-token-auth secret-name=git-login")).await;
+        assert!(moved.is_success() && gave_way(&late), "{}{}", moved.errors(), late.errors());
+        world.uninstall("a", "").succeeds().await;
+        assert!(world.credentials().is_empty());
     });
 }
 

@@ -6,14 +6,18 @@ use futures::future::try_join_all;
 
 use super::repository::offered_host_keys;
 use super::{Observer, Repository};
+use crate::cluster::changed_meanwhile;
 use crate::credentials::known_hosts;
-use crate::credentials::secret::CredentialKind;
+use crate::credentials::secret::{Annotation, CredentialKind};
 use crate::engine::session::Session;
 use crate::error::{Error, ErrorKind, Result};
 use crate::git::Auth;
 use crate::manifests::ClusterRequest;
 use crate::settings::{Command, Only, chosen, is_on};
-use crate::state::{ClusterState, CredentialState, HostKeys, OtherProject, Placement, Reading, SourceLogin, link};
+use crate::state::{
+    ClusterState, CredentialState, DeployKey, DeployToken, HostKeys, OtherProject, Placement, Reading, SourceLogin,
+    link,
+};
 use crate::values::{ProjectPath, Provider, RepositoryUrl};
 
 /// How long an SSH connection may take when the run can do without its answer.
@@ -35,14 +39,42 @@ pub fn start_scan(session: &Session, command: Command, request: &ClusterRequest,
 impl Observer<'_> {
     pub(super) async fn credential(&self, repository: &Repository, placement: &Placement) -> Result<CredentialState> {
         let other_projects = placement.other_projects().into_iter().map(|path| self.other_project(repository, path));
-        let ((host_keys, unlisted_key_works), other_projects, other_logins, branch_blocks_key) = tokio::try_join!(
+        let ((host_keys, unlisted_key_works), other_projects, other_logins, branch_blocks_key, ()) = tokio::try_join!(
             self.ssh_access(repository, placement),
             try_join_all(other_projects),
             self.other_logins(placement),
             async { Ok(branch_blocks_key(repository, placement).await) },
+            self.check_lists_are_current(repository, placement),
         )?;
         let other_projects = other_projects.into_iter().flatten().collect();
         Ok(CredentialState { host_keys, unlisted_key_works, other_projects, other_logins, branch_blocks_key })
+    }
+
+    /// The host's lists are read once for a whole fleet, so a rotation may have run since. Its new credential would then
+    /// look like a revoked one, and be replaced and left behind.
+    async fn check_lists_are_current(&self, repository: &Repository, placement: &Placement) -> Result<()> {
+        let (Some(host), Some(cluster), Some(_)) = (&repository.host, &placement.cluster, &repository.state.project)
+        else {
+            return Ok(());
+        };
+        if self.command == Command::Status || !placement.link.is_same_repository {
+            return Ok(());
+        }
+        let (secret, listed) = (placement.current_secret(cluster), &placement.repository);
+        let kind = secret.annotation(Annotation::Credential);
+        let was_registered = secret.annotation(Annotation::KeyPermission).is_some();
+        let is_newer = match (secret.key().map(|key| key.public()), secret.get_public("username")) {
+            (_, Some(name)) if kind == Some(CredentialKind::DeployToken.name()) => {
+                let has = |tokens: &[DeployToken]| tokens.iter().any(|token| token.username == name);
+                listed.tokens.as_deref().is_ok_and(|tokens| !has(tokens)) && has(&host.deploy_tokens().await?)
+            }
+            (Some(key), _) if was_registered => {
+                let has = |keys: &[DeployKey]| keys.iter().any(|listed| listed.key == key);
+                listed.keys.as_deref().is_ok_and(|keys| !has(keys)) && has(&host.deploy_keys().await?)
+            }
+            _ => false,
+        };
+        if is_newer { Err(changed_meanwhile(&secret.id())) } else { Ok(()) }
     }
 
     /// The host keys, and whether the cluster's key works although it is not listed as a deploy key.

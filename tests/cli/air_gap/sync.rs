@@ -105,6 +105,12 @@ fn a_cluster_moves_between_git_and_a_private_registry_and_nothing_is_pruned() {
     site.cluster().reconcile(Cluster::SOURCE);
     wait_until("the later apps", || app(&site, "desk").is_some());
     let desk = app(&site, "desk");
+    // An earlier attempt with a mistyped tag has left its source, which the root does not read.
+    site.cluster().apply(json!({
+        "apiVersion": "source.toolkit.fluxcd.io/v1", "kind": "OCIRepository",
+        "metadata": {"name": "flux-system", "namespace": "flux-system"},
+        "spec": {"url": format!("oci://{host}/private/fleet"), "ref": {"tag": "prd"}, "interval": "1h"},
+    }));
     with_login().run().succeeds();
     assert_follows_artifact(&site);
     assert_eq!((app(&site, "shop"), app(&site, "desk")), (shop, desk));

@@ -119,8 +119,12 @@ impl<'a> CredentialFacts<'a> {
             return self.leave_to(manager, &stored);
         }
         let tls_entries = USERS_TLS_ENTRIES.iter().filter(|_| kind != CredentialKind::Key);
-        for entry in kind.entries().iter().chain(tls_entries).filter(|_| current.id() != stored.id()) {
-            current.get(entry).inspect(|value| wanted.set(entry, value.expose_secret()));
+        if current.id() != stored.id() {
+            // A Secret that was left behind must not lend entries of its older credential to the copy.
+            kind.entries().iter().for_each(|entry| wanted.remove(entry));
+            for entry in kind.entries().iter().chain(tls_entries) {
+                current.get(entry).inspect(|value| wanted.set(entry, value.expose_secret()));
+            }
         }
         match kind {
             CredentialKind::Key => self.key(supply, &mut wanted, &mut plan)?,

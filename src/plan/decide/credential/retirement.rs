@@ -105,11 +105,9 @@ impl CredentialFacts<'_> {
             CredentialKind::DeployToken if !mints => Kept { key: None, token: self.live_deploy_token() },
             _ => Kept::default(),
         };
-        let (current, in_use) = (self.current(), self.cluster.sync_secret());
-        plan.revoke = revocations(self.observation, self.cluster, &current, &kept, &mut plan.unchecked)?;
-        if in_use.id() != current.id() && self.cluster.sync().source.is_some() {
-            // The source changes to a Secret that has a credential already, and so gives up the one in its old Secret.
-            let mut more = revocations(self.observation, self.cluster, &in_use, &kept, &mut Vec::new())?;
+        plan.revoke = revocations(self.observation, self.cluster, &self.current(), &kept, &mut plan.unchecked)?;
+        if let Some(abandoned) = self.observation.abandoned_secret(self.cluster) {
+            let mut more = revocations(self.observation, self.cluster, &abandoned, &kept, &mut Vec::new())?;
             more.retain(|step| plan.revoke.iter().all(|known| known.change() != step.change()));
             plan.revoke.extend(more);
         }

@@ -163,7 +163,23 @@ impl<'a> Install<'a> {
 
     fn redirection(&self) -> Redirection {
         let is_exact = !self.observation.impact.lacks_outer_patches;
-        Redirection { from: self.cluster.sync().clone(), to: self.wanted(), is_exact }
+        let live = self.cluster.sync();
+        let from = SyncObjects {
+            source: self.as_found(&self.source, live.source.as_ref()),
+            kustomization: self.as_found(&self.kustomization, live.kustomization.as_ref()),
+        };
+        Redirection { from, to: self.wanted(), is_exact }
+    }
+
+    /// The live version of the source or the root. It may exist without being the one that the cluster syncs with.
+    fn as_found(&self, wanted: &Object, running: Option<&Object>) -> Option<Object> {
+        if let Some(running) = running.filter(|running| running.id() == wanted.id()) {
+            return Some(running.clone());
+        }
+        let (live, namespace) = (self.observation.impact.live(wanted)?, &*self.cluster.namespace);
+        // The first look finds a pair with the usual names, so such an object is newer than that, and another run's.
+        let usual = SyncObjects::rooted_at(std::slice::from_ref(live), namespace, namespace);
+        (running.is_some() || usual.both().next().is_none()).then(|| live.clone())
     }
 
     fn is_moving(&self) -> bool {

@@ -131,7 +131,9 @@ impl Install<'_> {
                 ));
             }
             steps.push(match is_direct {
-                true if is_sync => Step::Redirect { object: object.clone(), redirection: self.redirection(), diff },
+                true if is_sync => {
+                    Step::Redirect { object: object.clone(), redirection: self.redirection().ahead(), diff }
+                }
                 true => Step::Apply { object: object.clone(), exists: live.is_some(), diff },
                 false => Step::LeaveToFlux(
                     Change::new(Place::Cluster, Action::to_reach(live.is_some()), object.id()).with_diff(diff),

@@ -64,7 +64,7 @@ impl Parts<'_> {
 
                 Part::Confirm => {
                     let stages = if is_committed { after } else { before };
-                    stages.add(Confirmation::TITLE, self.credential.confirmations(install.redirection()));
+                    stages.add(Confirmation::TITLE, self.credential.confirmations(install.redirection().ahead()));
                 }
                 Part::Commit => is_committed = true,
                 Part::Pause => {

@@ -12,9 +12,9 @@ use self::objects::Removal;
 use super::credential::{Kept, revocations};
 use super::{succession, webhook};
 use crate::error::{Error, Result};
-use crate::plan::stages::ClusterPlan;
+use crate::plan::{ClusterPlan, Confirmation, Step};
 use crate::settings::is_on;
-use crate::state::{ClusterState, KeyOwner, Observation, ObservedCluster};
+use crate::state::{ClusterState, KeyOwner, Observation, ObservedCluster, Redirection};
 use crate::text::text;
 
 pub fn plan(observed: &ObservedCluster) -> Result<ClusterPlan> {
@@ -27,11 +27,16 @@ pub fn plan(observed: &ObservedCluster) -> Result<ClusterPlan> {
         return Ok(plan);
     };
     let mut removal = Removal::new(&observed.request.options, cluster, inventory);
+    // If another run moves the cluster meanwhile, this plan would miss the new credential.
+    let staying = Confirmation::Sync(Redirection::staying(cluster.sync().clone()));
+    let check = cluster.sync().source.is_some().then_some(Step::Confirm(staying));
+    plan.before_commit.add(Confirmation::TITLE, check.clone());
     if let Some(live) = &observed.tree {
         removal.gone = workloads::tear_down(&mut plan, &removal, (cluster, inventory, live))?;
     }
     removal.suspend(&mut plan.before_commit);
     removal.stop_controllers(&mut plan.after_commit);
+    plan.after_commit.add(Confirmation::TITLE, check);
     if let Some(observation) = observation {
         revoke(&mut plan, observation, cluster, !inventory.other_fluxes.is_empty())?;
     }

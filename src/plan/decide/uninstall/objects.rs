@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::credentials::secret::{Annotation, Secret};
+use crate::flux::WrittenSource;
 use crate::manifests::sync::DEFAULT_SECRET;
 use crate::object::{Object, ObjectId};
 use crate::plan::{ClusterPlan, Stages, Step};
@@ -79,7 +80,12 @@ impl<'a> Removal<'a> {
         let in_use = self.cluster.sync().source.as_ref().map(|_| self.cluster.sync_secret());
         let usual = self.cluster.secret(DEFAULT_SECRET);
         let is_other = in_use.as_ref().is_none_or(|in_use| in_use.id() != usual.id());
-        let usual = (is_other && usual.annotation(Annotation::Provider).is_some()).then_some(usual);
+        let needs_usual = |source: &&Object| {
+            source.namespace() == &*self.cluster.namespace
+                && WrittenSource::of(source).login_secret == Some(DEFAULT_SECRET)
+        };
+        let is_spare = is_other && !self.handmade.iter().any(needs_usual);
+        let usual = (is_spare && usual.annotation(Annotation::Provider).is_some()).then_some(usual);
         let secrets = in_use.iter().chain(&usual).filter(|secret| secret.exists() && secret.manager().is_none());
         let rest = self.inventory.parts.iter().filter(|part| part.kind() != "Deployment");
         let own: Vec<&Object> = rest.chain(secrets.map(Secret::expose_object)).collect();
