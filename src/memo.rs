@@ -28,12 +28,16 @@ impl<K, V, const CAPACITY: usize> Memo<K, V, CAPACITY> {
         K: Borrow<Q>,
         V: Clone,
     {
+        self.find_or_try(|known| known.borrow() == key, || Ok((key.to_owned(), make()?)))
+    }
+
+    fn find_or_try<E>(&self, is_key: impl Fn(&K) -> bool, make: impl FnOnce() -> Result<(K, V), E>) -> Result<V, E>
+    where
+        V: Clone,
+    {
         let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = entries.iter().position(|(known, _)| known.borrow() == key).and_then(|index| entries.remove(index));
-        let (key, value) = match known {
-            Some(entry) => entry,
-            None => (key.to_owned(), make()?),
-        };
+        let known = entries.iter().position(|(known, _)| is_key(known)).and_then(|index| entries.remove(index));
+        let (key, value) = known.map_or_else(make, Ok)?;
         entries.push_front((key, value.clone()));
         entries.truncate(CAPACITY);
         Ok(value)
@@ -47,6 +51,14 @@ impl<K, V, const CAPACITY: usize> Memo<K, V, CAPACITY> {
     {
         let Ok(value) = self.get_or_try(key, || Ok::<_, Infallible>(make()));
         value
+    }
+}
+
+impl<V: Clone, const CAPACITY: usize> Memo<String, V, CAPACITY> {
+    /// Like [`Memo::get_or_try`], for a long text. With musl, `==` compares one byte at a time.
+    pub fn for_text<E>(&self, text: &str, make: impl FnOnce() -> Result<V, E>) -> Result<V, E> {
+        let is_key = |known: &String| memchr::arch::all::is_equal(known.as_bytes(), text.as_bytes());
+        self.find_or_try(is_key, || Ok((text.to_owned(), make()?)))
     }
 }
 

@@ -1,5 +1,6 @@
 //! What the builds of a fleet share. Its clusters mostly have the same manifests, so they share the work and the memory.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -25,7 +26,7 @@ impl Cache {
     /// Parses each document of Flux's components once, however many clusters have it.
     pub fn objects_in(&self, text: &str, origin: &str) -> Result<Vec<(Object, Blanks)>> {
         yaml::check_size(text, origin)?;
-        let parse = |document| self.documents.get_or_try(document, || resource::objects(document, origin));
+        let parse = |document| self.documents.for_text(document, || resource::objects(document, origin));
         Ok(yaml::split(text).into_iter().map(parse).collect::<Result<Vec<_>>>()?.concat())
     }
 
@@ -47,7 +48,9 @@ impl Cache {
             let (head, body) = yaml::split_off_crd_body(document);
             [head.into(), self.crd_bodies.get_or(body, || body.into())]
         };
-        self.texts.get_or(text, || yaml::split(text).into_iter().flat_map(pieces).collect())
+        let split = || Ok::<_, Infallible>(yaml::split(text).into_iter().flat_map(pieces).collect());
+        let Ok(shared) = self.texts.for_text(text, split);
+        shared
     }
 }
 

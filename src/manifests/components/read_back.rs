@@ -19,7 +19,7 @@ pub struct ReadBacks(Memo<String, Option<ComponentOptions>, 16>);
 
 impl ReadBacks {
     pub fn of(&self, text: &str) -> Result<Option<ComponentOptions>> {
-        self.0.get_or_try(text, || read_back(text))
+        self.0.for_text(text, || read_back(text))
     }
 }
 
