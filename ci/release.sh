@@ -59,7 +59,7 @@ build() {
   for target in "$@"; do
     describe "$target"
     cargo build --manifest-path "$root/Cargo.toml" --target-dir "$root/target" --locked --package bowline \
-      --profile dist --target "$target"
+      --config "$root/.cargo/config.toml" --profile dist --target "$target"
     mkdir -p "$programs/$target"
     cp "$root/target/$target/dist/bowline$suffix" "$programs/$target/"
     # A program that asks for a loader does not start in an image without that loader, such as Terraform's own.

@@ -1,10 +1,11 @@
 //! Which credentials on the host are a cluster's own, and what else is known about the one that it uses.
 
 use super::link::kind_in_use;
-use super::{Address, DeployKey, DeployToken, HostKeys, KeyOwner, Placement, Reading, SourceLogin};
+use super::{Address, ClusterState, DeployKey, DeployToken, HostKeys, KeyOwner, Placement, Reading, SourceLogin};
 use crate::credentials::KeyPair;
 use crate::credentials::secret::{Annotation, CredentialKind, Secret};
 use crate::error::Result;
+use crate::manifests::FluxFolder;
 use crate::values::ProjectPath;
 
 #[derive(Default)]
@@ -61,6 +62,18 @@ pub fn own_credentials<'k>(
 }
 
 impl Placement {
+    /// Whose credentials a run may revoke. If a cluster moves after it has lost its Secret, only their titles for the
+    /// old folder show which were its own.
+    pub fn key_owner_for_revoking(&self, cluster: &ClusterState) -> KeyOwner {
+        let owner = KeyOwner::new(&self.folder, &cluster.uid);
+        match cluster.sync().path() {
+            Some(path) if !cluster.sync_secret().exists() && cluster.hidden_secrets.is_none() => {
+                owner.coming_from(&FluxFolder { cluster: path, ..self.folder.clone() })
+            }
+            _ => owner,
+        }
+    }
+
     /// The key that the cluster is to use, if the project does not list it and it may be a user's own.
     pub fn unlisted_key(&self) -> Option<KeyPair> {
         let (secret, repository) = (self.current_secret(self.cluster.as_ref()?), &self.repository);
@@ -101,7 +114,7 @@ impl Placement {
     /// one in use, and nothing asks for another.
     pub fn keeps_its_only_credential(&self) -> bool {
         let Some(cluster) = &self.cluster else { return true };
-        let (secret, key_owner) = (self.current_secret(cluster), KeyOwner::new(&self.folder, &cluster.uid));
+        let (secret, key_owner) = (self.current_secret(cluster), self.key_owner_for_revoking(cluster));
         if self.abandoned_secret(cluster).is_some() {
             return false;
         }

@@ -11,6 +11,8 @@ const LONGEST_PATH: usize = 100;
 /// Titles read `bowline:PATH:NAMESPACE:CLUSTER-UID:SUFFIX`. The suffix is there because Gitea wants them unique.
 pub struct KeyOwner {
     place: String,
+    /// The place that the cluster is leaving, if its titles count too.
+    earlier_place: Option<String>,
     uid: String,
     /// How flux starts and ends a title for this path, around the branch and the Secret's name.
     by_flux: (String, String),
@@ -21,7 +23,17 @@ impl KeyOwner {
         let path = folder.cluster.to_string();
         let path = if path.len() > LONGEST_PATH { hex::encode(Sha256::digest(&path)) } else { path };
         let by_flux = (format!("{}-", folder.namespace), format!("-{}", folder.cluster.in_flux_form()));
-        Self { place: format!("{PREFIX}{path}:{}:", folder.namespace), uid: uid.to_owned(), by_flux }
+        Self {
+            place: format!("{PREFIX}{path}:{}:", folder.namespace),
+            earlier_place: None,
+            uid: uid.to_owned(),
+            by_flux,
+        }
+    }
+
+    /// The same owner, who also owns what is titled for it in this other folder.
+    pub fn coming_from(self, folder: &FluxFolder) -> Self {
+        Self { earlier_place: Some(Self::new(folder, &self.uid).place), ..self }
     }
 
     pub fn title(&self, unique: &str) -> String {
@@ -42,12 +54,13 @@ impl KeyOwner {
     }
 
     pub fn owns_title(&self, title: &str) -> bool {
-        self.is_on_this_path(title) && !self.is_another_clusters(title)
+        let was_here = self.earlier_place.as_ref().is_some_and(|place| is_at(title, place));
+        (self.is_on_this_path(title) || was_here) && !self.is_another_clusters(title)
     }
 
     /// Whether the title is of any cluster that syncs, or once synced, this path.
     pub fn is_on_this_path(&self, title: &str) -> bool {
-        title.strip_prefix(&self.place).is_some_and(|rest| rest.matches(':').count() == 1)
+        is_at(title, &self.place)
     }
 
     /// Whether flux made the title for this path. It names no cluster, so it is no proof that a key is ours.
@@ -62,6 +75,10 @@ impl KeyOwner {
     pub fn is_another_clusters(&self, title: &str) -> bool {
         title.starts_with(PREFIX) && title.rsplit(':').nth(1) != Some(&self.uid)
     }
+}
+
+fn is_at(title: &str, place: &str) -> bool {
+    title.strip_prefix(place).is_some_and(|rest| rest.matches(':').count() == 1)
 }
 
 #[cfg(test)]

@@ -162,6 +162,36 @@ fn a_change_to_a_secret_that_has_its_own_key_revokes_the_key_of_the_old_one() {
     });
 }
 
+#[test]
+fn an_uninstall_after_a_killed_switch_of_credential_leaves_none_on_the_host() {
+    for (before, after) in [("", "token-auth"), ("token-auth", "token-auth=false"), ("deploy-token-auth", "token-auth")]
+    {
+        simulate(&["a"], async |world| {
+            world.bootstrap("a", before).succeeds().await;
+            let switch = |world: &World| world.bootstrap("a", after);
+            let whole = switch(&world.fork()).succeeds().await;
+            // Until the Secret is written, nothing in the cluster tells of a new key.
+            let stored = whole.writes().iter().position(|write| *write == WRITE_SECRET).unwrap();
+            for killed_at in stored + 1..whole.writes().len() {
+                let world = world.fork();
+                switch(&world).at_write(killed_at, Fate::Kill).await;
+                world.uninstall("a", "").succeeds().await;
+                assert!(world.credentials().is_empty(), "`{after}` was killed at write {killed_at}");
+            }
+        });
+    }
+}
+
+#[test]
+fn a_move_after_the_loss_of_the_secret_revokes_the_key_of_the_old_path() {
+    simulate(&["a"], async |world| {
+        world.bootstrap("a", "").succeeds().await;
+        world.edit(|state| state.kube("a").lose(|id| id.kind == "Secret"));
+        world.bootstrap("a", "path=moved/a allow=repoint").succeeds().await;
+        assert!(world.can_fetch("a") && world.credentials().len() == 1);
+    });
+}
+
 /// A source for another repository that was made by hand, and shares the usual Secret.
 const APPS: &str =
     "{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: apps, namespace: flux-system},

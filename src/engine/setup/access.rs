@@ -230,8 +230,11 @@ fn removal_needs_host(session: &Session, cluster: &RequestedCluster, state: &Clu
     let has_path = secret.exists() || state.sync().path().is_some();
     let Some(address) = Address::recalled(&secret, state.sync().url()).filter(|_| has_path) else { return false };
     let kind = link::kind_in_use(state.sync(), Some(&secret));
-    let is_revocable = matches!(kind, None | Some(CredentialKind::Key | CredentialKind::DeployToken))
-        && secret.annotation(Annotation::KeySupplied).is_none();
+    // A switch that was cut short leaves a credential which the source uses no longer, or not yet.
+    let is_registered = matches!(kind, None | Some(CredentialKind::Key | CredentialKind::DeployToken))
+        || secret.annotation(Annotation::KeyPermission).is_some();
+    let is_revocable = (is_registered && secret.annotation(Annotation::KeySupplied).is_none())
+        || secret.annotation(Annotation::Retiring).is_some();
     let is_named = options.repository.hostname.is_some() || options.repository.provider.is_some();
     let has_api = !Address::is_recorded_as_plain(&secret) && (matches!(address, Address::Hosted { .. }) || is_named);
     let has_webhook = state.installed.record.webhook_url().is_some();

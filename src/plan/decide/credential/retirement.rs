@@ -16,7 +16,7 @@ use crate::plan::decide::secrets::write_step;
 use crate::plan::step::{Step, WhichProject};
 use crate::state::link::kind_in_use;
 use crate::state::ownership::as_observed;
-use crate::state::{ClusterState, DeployToken, KeyOwner, Observation, own_credentials};
+use crate::state::{ClusterState, DeployToken, Observation, own_credentials};
 use crate::text::Text;
 
 /// What the cluster goes on fetching with, on its current project.
@@ -34,7 +34,7 @@ pub fn revocations(
     kept: &Kept<'_>,
     unchecked: &mut Vec<Text>,
 ) -> Result<Vec<Step>> {
-    let (repository, key_owner) = (&observation.repository, KeyOwner::new(&observation.folder, &cluster.uid));
+    let (repository, key_owner) = (&observation.repository, observation.key_owner_for_revoking(cluster));
     let others = observation.credential.other_projects.iter();
     let projects = others
         .map(|other| (WhichProject::Other(other.path.clone()), other.path.to_string(), &other.keys, &other.tokens))
