@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use super::{Address, Reading, ownership, readiness};
 use crate::credentials::secret::Secret;
 use crate::error::Error;
-use crate::flux::{Source, View};
+use crate::flux::{Deployment, Source, View};
+use crate::manifests::components::ComponentOptions;
 use crate::manifests::sync::{DEFAULT_SECRET, SyncObjects};
 use crate::manifests::{Installed, components};
 use crate::object::Object;
@@ -78,6 +79,21 @@ impl ClusterState {
 
     pub fn sync(&self) -> &SyncObjects {
         &self.installed.sync
+    }
+
+    /// What runs, with the controllers that are missing by accident and not by anyone's choice.
+    pub fn choices(&self) -> Installed {
+        // Bowline labels a controller for the root Kustomization, which it makes last.
+        let awaits_root = |controller: &Object| Deployment::of(controller).metadata.applier().is_some();
+        let was_cut_short = self.sync().both().next().is_none() && self.controllers.iter().all(awaits_root);
+        let mut choices = self.installed.clone();
+        if let Some(ComponentOptions { components, .. }) = &mut choices.components {
+            let mut whole = ComponentOptions::default().components;
+            whole.retain(|name| was_cut_short || CORE_CONTROLLERS.contains(&&**name) || components.contains(name));
+            components.retain(|name| !whole.contains(name));
+            components.splice(..0, whole);
+        }
+        choices
     }
 
     pub fn secret(&self, name: &str) -> Secret {

@@ -153,5 +153,5 @@ impl Placement {
 
 /// What Git holds, and for what Git lacks, what the cluster runs.
 fn earlier_choices(in_git: &Installed, cluster: Option<&ClusterState>) -> Installed {
-    cluster.map_or_else(|| in_git.clone(), |cluster| in_git.or(&cluster.installed))
+    cluster.map_or_else(|| in_git.clone(), |cluster| in_git.or(&cluster.choices()))
 }

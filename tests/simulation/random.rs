@@ -120,6 +120,12 @@ impl Story {
             if ended.report.outcome() == Outcome::Pending && !self.one_in(4) {
                 self.world.state().audit.history.push("the requests are merged".to_owned());
                 self.world.edit(|state| state.forge.merge_all());
+                // A request that has gone stale may cut a cluster off. That is the merge's doing, and no later run's.
+                let polled = self.world.fork();
+                polled.pass_interval();
+                if self.names.iter().any(|name| self.world.can_fetch(name) && !polled.can_fetch(name)) {
+                    self.world.pass_interval();
+                }
             }
             if self.random.bool() {
                 self.world.pass_interval();

@@ -111,3 +111,17 @@ fn suffer(state: &mut State, random: &mut Rng) {
         }
     }
 }
+
+#[test]
+fn controllers_that_an_unfinished_install_lacks_are_not_remembered_as_left_out() {
+    simulate(&["a"], async |world| {
+        world.bootstrap("a", "").at("a apply GitRepository", Fate::Kill).await;
+        let is_spared = |name: &str| name == "kustomize-controller";
+        world.edit(|state| {
+            state.kube("a").lose(|id| id.kind == "Kustomization" || (id.kind == "Deployment" && !is_spared(&id.name)))
+        });
+        world.bootstrap("a", "path=other/a").succeeds().await;
+        assert!(world.has("a", "Deployment/flux-system/source-controller"));
+        assert!(world.has("a", "Deployment/flux-system/helm-controller"));
+    });
+}
