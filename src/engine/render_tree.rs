@@ -1,7 +1,7 @@
 //! `bowline render --tree`: prints what Flux would apply from a checkout.
 
-use std::fmt::Write;
 use std::path::Path;
+use std::thread;
 
 use serde_json::{Value, json};
 
@@ -53,22 +53,38 @@ pub(super) fn render_tree(
     let files = Edited { base: &files, edits: &edits };
     let tree = Tree::build(Inputs { files: &files, root: &root, flux: &flux, live: &live, kustomize })?;
 
-    let mut failures = tree.failures().chain(tree.breakage(&LENIENT, &known.unwrap_or(LENIENT), &live).certain);
+    let breakage = tree.breakage(&LENIENT, &known.unwrap_or(LENIENT), &live);
+    let mut failures = Vec::from_iter(tree.failures()).into_iter().chain(breakage.certain);
     if let Some(first) = failures.next() {
         return Err(with_root_hint(first, &tree).list(failures.map(|other| other.message)));
     }
     tree.warnings(&live).iter().for_each(|warning| warn(warning));
     tree.unchecked().iter().for_each(|line| warn(&format!("unchecked: {line}")));
 
-    let mut output = String::new();
+    Ok(printed(documents_of(tree)))
+}
+
+/// Each object, after a comment that names its Kustomization and its file.
+fn documents_of(tree: Tree) -> Vec<(String, Object)> {
+    let mut documents = Vec::new();
     for node in &tree.nodes {
         let owner = format!("{}/{}", node.definition.object.namespace(), node.definition.object.name());
         for applied in node.objects() {
-            let _ = writeln!(output, "---\n# {}: {}", owner.escape_debug(), applied.file.escape_debug());
-            output += &yaml::emit(&masked(&applied.object).json);
+            let heading = format!("---\n# {}: {}\n", owner.escape_debug(), applied.file.escape_debug());
+            documents.push((heading, masked(&applied.object)));
         }
     }
-    Ok(output)
+    documents
+}
+
+/// Printing the objects and freeing them takes a sixth of a run, so two threads share the work.
+fn printed(mut documents: Vec<(String, Object)>) -> String {
+    let print = |documents: Vec<(String, Object)>| {
+        String::from_iter(documents.into_iter().flat_map(|(heading, object)| [heading, yaml::emit(&object.json)]))
+    };
+    let later = documents.split_off(documents.len() / 2);
+    let later = thread::spawn(move || print(later));
+    print(documents) + &later.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 fn with_root_hint(error: Error, tree: &Tree) -> Error {
