@@ -44,6 +44,13 @@ impl Cluster {
         }
     }
 
+    /// Fails if someone else has written the Secret at all.
+    pub async fn confirm_untouched(&self, expected: &Secret) -> Result<()> {
+        let id = expected.id();
+        let live = self.secret(&id.namespace, &id.name).await?;
+        if live.version() == expected.version() { Ok(()) } else { Err(changed_meanwhile(&id)) }
+    }
+
     /// Fails if someone else has replaced the Secret's credential of this kind, or has switched it to another kind.
     pub async fn confirm_credential(&self, expected: &Secret, kind: CredentialKind) -> Result<()> {
         let id = expected.id();

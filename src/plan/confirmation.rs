@@ -11,6 +11,9 @@ pub enum Confirmation {
     Sync(Redirection),
     /// The Secret's credential is still as it was observed, or as this run has written it since.
     Credential { observed: Secret, kind: CredentialKind },
+    /// Nobody else has written the Secret that the source is about to leave. A run that revokes claims that there
+    /// first, and to such a run a credential in another Secret looks like an orphan.
+    Untouched(Secret),
 }
 
 impl Confirmation {

@@ -85,6 +85,17 @@ fn a_switch_stops_short_of_a_credential_that_another_run_has_revoked() {
 }
 
 #[test]
+fn a_switch_to_another_secret_stops_short_of_a_credential_that_another_run_has_revoked() {
+    simulate(&["a"], async |world| {
+        world.bootstrap("a", "").succeeds().await;
+        let switch = world.bootstrap("a", "deploy-token-auth secret-name=git-login").at("git push", Fate::Yield);
+        let [switch, plain] = interleave(switch, world.bootstrap("a", "")).await;
+        assert!(plain.count("host delete token") == 1 && gave_way(&switch), "{}", switch.errors());
+        assert_eq!(field(&world, "GitRepository", "/spec/secretRef/name"), "flux-system");
+    });
+}
+
+#[test]
 fn nothing_is_revoked_once_another_run_has_pointed_the_source_at_it() {
     simulate(&["a"], async |world| {
         world.bootstrap("a", "").succeeds().await;

@@ -182,12 +182,14 @@ impl Executor<'_> {
 
     async fn confirm(&self, confirmation: &Confirmation) -> Result<()> {
         let client = self.client().await?;
+        let as_last_known =
+            |observed: &Secret| self.journal.entries().secrets.get(&observed.id()).unwrap_or(observed).clone();
         match confirmation {
             Confirmation::Sync(redirection) => client.confirm_sync(redirection).await,
             Confirmation::Credential { observed, kind } => {
-                let written = self.journal.entries().secrets.get(&observed.id()).cloned();
-                client.confirm_credential(written.as_ref().unwrap_or(observed), *kind).await
+                client.confirm_credential(&as_last_known(observed), *kind).await
             }
+            Confirmation::Untouched(observed) => client.confirm_untouched(&as_last_known(observed)).await,
         }
     }
 

@@ -42,6 +42,8 @@ pub struct CredentialPlan {
     pub store: Option<Step>,
     /// Makes sure that no other run has replaced the credential in the Secret.
     confirm: Option<Confirmation>,
+    /// Makes sure of the Secret that the source leaves, until it has left it.
+    confirm_old_secret: Option<Confirmation>,
     /// Takes the old host's keys out of `known_hosts`, between the commit and the first fetch from the new host.
     pub drop_host_keys: Option<Step>,
     pub revoke: Vec<Step>,
@@ -59,11 +61,13 @@ pub struct CredentialPlan {
 impl CredentialPlan {
     /// The checks that no other run has replaced the credential, or has pointed the cluster anywhere but as `sync` says.
     pub fn confirmations(&self, sync: Redirection) -> impl Iterator<Item = Step> + use<> {
-        self.confirm.clone().into_iter().chain([Confirmation::Sync(sync)]).map(Step::Confirm)
+        let all = [self.confirm.clone(), self.confirm_old_secret.clone(), Some(Confirmation::Sync(sync))];
+        all.into_iter().flatten().map(Step::Confirm)
     }
 
     /// Adds the stages that do away with the old credential, once the cluster has fetched with the new one.
     pub fn add_retirement(&mut self, stages: &mut Stages, sync: Redirection) {
+        self.confirm_old_secret = None;
         if !self.revoke.is_empty() || !self.tidy.is_empty() {
             stages.add(Confirmation::TITLE, self.confirmations(sync));
         }

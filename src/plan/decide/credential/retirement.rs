@@ -12,6 +12,7 @@ use super::{CredentialFacts, CredentialPlan};
 use crate::credentials::secret::{Annotation, CredentialKind, Secret};
 use crate::credentials::{KeyPair, PublicKey};
 use crate::error::{Error, ErrorKind, Result};
+use crate::plan::Confirmation;
 use crate::plan::decide::secrets::write_step;
 use crate::plan::step::{Step, WhichProject};
 use crate::state::link::kind_in_use;
@@ -160,6 +161,7 @@ impl CredentialFacts<'_> {
         if !old.exists() || self.cluster.sync().source.is_none() || old.id() == self.stored().id() {
             return;
         }
+        plan.confirm_old_secret = old.manager().is_none().then(|| Confirmation::Untouched(old.clone()));
         let is_retired =
             old.annotation(Annotation::Credential).is_some_and(|kind| kind != self.observation.link.kind.name());
         let is_shared = self.cluster.other_users_of(&old).next().is_some();
