@@ -37,6 +37,18 @@ fn a_kustomization_above_fluxs_folder_does_not_hide_another_first_install() {
 }
 
 #[test]
+fn a_first_install_does_not_take_over_the_secret_of_one_that_finishes_during_its_push() {
+    simulate(&["a"], async |world| {
+        world.edit(|state| state.forge.commit("acme/next", "main", &[("README.md", Some("Next"))]));
+        let first = world.bootstrap("a", "").at("a apply Deployment", Fate::Yield);
+        let late = world.bootstrap("a", "repository=next").at("git push", Fate::Yield);
+        let [first, late] = interleave(first, late).await;
+        assert!(first.is_success() && gave_way(&late), "{}{}", first.errors(), late.errors());
+        assert!(world.can_fetch("a") && late.count("a write Secret") == 0);
+    });
+}
+
+#[test]
 fn two_equal_first_installs_that_need_no_new_credential_both_succeed() {
     simulate(&["a"], async |world| {
         world.bootstrap("a", "token-auth").at("a apply Deployment", Fate::Kill).await;

@@ -39,9 +39,10 @@ pub(super) enum Part {
 pub(super) fn of(transition: Transition) -> &'static [Part] {
     use Part::*;
     match transition {
-        Transition::FirstInstall => {
-            &[Credential, Handover, Confirm, Commit, Objects, Fetch, Revocation, Apply, Rollout, Leftovers, Webhook]
-        }
+        Transition::FirstInstall => &[
+            Credential, Handover, Confirm, Commit, Confirm, Objects, Fetch, Revocation, Apply, Rollout, Leftovers,
+            Webhook,
+        ],
         // The old credential is out of use after the fetch, whatever becomes of the user's own manifests.
         Transition::Update => {
             &[Credential, Secrets, Handover, Commit, Objects, Fetch, Revocation, Apply, Rollout, Leftovers, Webhook]

@@ -44,6 +44,7 @@ impl Parts<'_> {
     pub fn add_to(mut self, plan: &mut ClusterPlan, order: &[Part]) {
         let (install, transition) = (self.install, plan.transition);
         let (impact, root) = (&install.observation.impact, install.kustomization.reference());
+        let has_secret = install.cluster.secret(install.observation.secret_name()).exists();
         let mut is_committed = false;
         for part in order {
             let (before, after) = (&mut plan.before_commit, &mut plan.after_commit);
@@ -62,6 +63,8 @@ impl Parts<'_> {
                     plan.before_merge.add("Migrating stored objects", take(&mut self.migrations));
                 }
 
+                // Creating the Secret is a check in itself, since only one run can do that.
+                Part::Confirm if is_committed && transition == Transition::FirstInstall && !has_secret => {}
                 Part::Confirm => {
                     let stages = if is_committed { after } else { before };
                     stages.add(Confirmation::TITLE, self.credential.confirmations(install.redirection().ahead()));
